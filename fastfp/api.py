@@ -1,0 +1,181 @@
+"""The five solvers, as functions of the rows.
+
+All but the closed form solve
+
+    minimise ½ ‖Xw - y‖²  subject to  w ≥ 0,  Σw ≤ t1,  div(w) = dᵀw - wᵀGw ≥ t2
+
+where ``G = XᵀX`` and d is its diagonal.
+"""
+
+from typing import Any, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import statistics, validation
+from .problem import Problem
+from .result import Result
+from .solvers import incremental
+from .solvers.certify import check_limits
+from .solvers.iterative import Options
+from .solvers.on_gram import GramOptions
+
+
+def solve(
+    X: ArrayLike,
+    y: ArrayLike,
+    t1: float,
+    t2: float | None = None,
+    *,
+    sample_weight: ArrayLike | None = None,
+    w0: ArrayLike | None = None,
+    sum_to_t1: bool = False,
+) -> Result:
+    """Return the certified optimum, by the exact active-set method. This is the fastest solver.
+
+    Parameters
+    ----------
+    X : array-like of shape (M, N)
+        ``X[m, n]`` is member n's output on sample m.
+    y : array-like of shape (M,)
+        The targets; ±1 for votes.
+    t1 : float
+        The limit on the sum of the weights.
+    t2 : float, optional
+        The least diversity. None drops the constraint, and 0 does not.
+    sample_weight : array-like of shape (M,), optional
+        A weight of 2 counts a row twice, in the loss and in the diversity.
+    w0 : array-like of shape (N,), optional
+        Weights to start from, such as a nearby solution.
+    sum_to_t1 : bool
+        Require Σw = t1. With t1 = 1 the ensemble is then a weighted mean.
+
+    Raises
+    ------
+    InfeasibleError
+        If no weights reach `t2`.
+
+    Warns
+    -----
+    AccuracyWarning
+        If the result's status is not "optimal".
+    """
+    return Problem(X, y, sample_weight).solve(t1, t2, w0=w0, sum_to_t1=sum_to_t1)
+
+
+def solve_incremental(
+    X: ArrayLike,
+    y: ArrayLike,
+    t1: float,
+    t2: float | None = None,
+    *,
+    problem: Problem | None = None,
+    polish: bool = True,
+    sample_weight: ArrayLike | None = None,
+    **options: Unpack[Options],
+) -> Result:
+    """Run the paper's Algorithm 3.2 with one operator and one gradient step a row.
+
+    Parameters
+    ----------
+    X, y, t1, t2, sample_weight
+        As in `solve`.
+    problem : Problem, optional
+        ``Problem(X, y, sample_weight)``, to save its pass in a loop over the same data.
+    polish : bool
+        Finish with the exact method, which is what makes the answer optimal. Without it the
+        result is the last iterate, neither exactly feasible nor sparse, and the run is longer.
+    w0 : array-like of shape (N,), default zeros
+        The first iterate.
+    step, decay : float
+        Pass n takes steps of ``step / (1 + n / decay)``. The defaults follow the data's scale.
+    alpha : float, default 0.5
+        Each operator Q is relaxed to ``alpha Id + (1 - alpha) Q``.
+    radius : float, default 10 t1
+        The radius of the ball K that bounds the iterates.
+    max_iter : int
+        The number of passes: by default one if `polish`, else enough for 10⁷ visits.
+    step_tol : float, default 0
+        Stop when a pass moves w by less than this.
+    history : bool, default False
+        Record each pass in ``Result.history``.
+    """
+    if validation.is_dask(X):
+        raise TypeError(
+            "solve_incremental needs its rows in memory or memory-mapped; "
+            "for a Dask array use fastfp.Problem(X, y).solve(t1, t2)"
+        )
+    X, y, weights = validation.rows(X, y, sample_weight)
+    if problem is None:
+        stats = statistics.from_rows(X, y, weights)
+    else:
+        stats = _statistics_of(problem, X, y, weights)
+    limits = check_limits(stats, t1, t2)
+    return incremental.solve(stats, limits, polish, options, X, y, weights)
+
+
+def _statistics_of(
+    problem: Problem, X: NDArray[Any], y: NDArray[Any], weights: NDArray[Any] | None
+) -> statistics.Statistics:
+    """Return the problem's statistics, after such checks against the rows as cost no pass."""
+    if not isinstance(problem, Problem):
+        raise TypeError(f"problem must be a fastfp.Problem, not {type(problem).__name__}")
+    stats = problem._stats
+    if problem.n_members != X.shape[1] or stats.rows not in (None, len(X)):
+        raise ValueError(f"problem is {problem!r}, but X has shape {X.shape}")
+    if not statistics.is_consistent(stats, X, y, weights):
+        raise ValueError("problem was not built from this X, y and sample_weight")
+    return stats
+
+
+def solve_fixed_point(
+    X: ArrayLike,
+    y: ArrayLike,
+    t1: float,
+    t2: float | None = None,
+    *,
+    polish: bool = True,
+    sample_weight: ArrayLike | None = None,
+    **options: Unpack[GramOptions],
+) -> Result:
+    """Run the paper's eq. (3.2): average the three operators, then take one gradient step on G.
+
+    The keywords are those of `solve_incremental`, with iterations in place of passes, and
+
+    omega : three floats, default equal
+        The shares of the orthant, l1 and diversity operators. They sum to 1.
+    """
+    return Problem(X, y, sample_weight).solve_fixed_point(t1, t2, polish=polish, **options)
+
+
+def solve_cyclic(
+    X: ArrayLike,
+    y: ArrayLike,
+    t1: float,
+    t2: float | None = None,
+    *,
+    polish: bool = True,
+    sample_weight: ArrayLike | None = None,
+    **options: Unpack[GramOptions],
+) -> Result:
+    """Run the paper's eq. (3.3): each operator in turn, each followed by a gradient step on G.
+
+    The keywords are those of `solve_fixed_point`; `omega` shares out the gradient.
+    """
+    return Problem(X, y, sample_weight).solve_cyclic(t1, t2, polish=polish, **options)
+
+
+def solve_closed_form(
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    l1_penalty: float = 0.0,
+    diversity_penalty: float = 0.0,
+    sample_weight: ArrayLike | None = None,
+) -> NDArray[np.float64]:
+    """Return the paper's baseline, eq. (4.1): ``G⁺(b + β d - α) / (1 + 2β)``.
+
+    α is `l1_penalty` and β is `diversity_penalty`. The weights are dense and may be negative.
+    """
+    problem = Problem(X, y, sample_weight)
+    return problem.solve_closed_form(l1_penalty=l1_penalty, diversity_penalty=diversity_penalty)

@@ -1,0 +1,168 @@
+"""The one pass over the rows: ``[X y]ᵀ S [X y]``, by whichever kernel suits the data."""
+
+import functools
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import resources
+from .kernels import dense, votes
+from .kernels.policy import Floats, read_only
+
+_BLOCK_ENTRIES = 1 << 18  # 2 MB as float64: what is converted at a time.
+_BLAS_FROM = 320  # Members. BLAS is the faster from here on, and uses threads well by itself.
+_BLAS_BLOCK_ENTRIES = 1 << 21
+_PART_ENTRIES = 1 << 21  # The least work that pays for a thread.
+_MAX_PARTS = 16
+_PARTS_BYTES = 16 << 20  # What the parts' sums and buffers may take together.
+_NO_FACTORS = read_only(np.empty(0))
+
+
+def spans(rows: int, size: int) -> Iterator[slice]:
+    """Cut `rows` into consecutive slices of `size`."""
+    return (slice(start, start + size) for start in range(0, rows, size))
+
+
+def block_rows(members: int) -> int:
+    """Return how many rows to convert to float64 at a time."""
+    return max(1, _BLOCK_ENTRIES // members)
+
+
+def as_floats(array: NDArray[Any]) -> Floats:
+    """Return `array` in the one form that kernels take, copying only if it is in another."""
+    array = np.ascontiguousarray(array, dtype=np.float64)
+    return read_only(array if array.flags.aligned else array.copy())
+
+
+@functools.cache
+def _encoding(dtype: np.dtype[Any]) -> tuple[int, int, int] | None:
+    """Describe ±1 in `dtype` for `add_votes`; None if the entries need converting first."""
+    if not dtype.isnative or dtype.itemsize > 8 or dtype.kind not in "fi":
+        return None
+    pair = np.array([1, -1] if dtype.kind == "f" else [-1, 1], dtype).view(f"i{dtype.itemsize}")
+    return dtype.itemsize, int(pair[0]), int(pair[1])
+
+
+def _bytes_of(X: NDArray[Any]) -> tuple[NDArray[np.uint8], tuple[int, int, int], int]:
+    """Return X as `add_votes` reads it: in place if stored by rows or by columns."""
+    encoding = _encoding(X.dtype)
+    if encoding is None or not X.flags.aligned:
+        return _bytes_of(np.array(X, dtype=np.float64, order="C"))
+    row_stride, column_stride = X.strides
+    if not X.flags.c_contiguous and row_stride == X.itemsize and column_stride > 0:
+        length = (X.shape[1] - 1) * column_stride + len(X) * X.itemsize
+        first = X[:, 0].view(np.uint8)
+        data = np.lib.stride_tricks.as_strided(first, (length,), (1,), writeable=False)
+        return data, encoding, column_stride
+    data = X.ravel().view(np.uint8)
+    data.setflags(write=False)
+    return data, encoding, 0
+
+
+def _add_votes(X: NDArray[Any], y: NDArray[Any], gram: Floats, stop: threading.Event) -> int:
+    """Add blocks of rows for as long as they are ±1 votes, and return how many rows that was."""
+    n = X.shape[1]
+    scratch = np.empty(votes.scratch_size(n), np.int64)
+    size = votes.BLOCK_ROWS
+    if n > 4 * _BLAS_FROM:  # Keep a block's packed words in cache, and any copy of it small.
+        size = max(512, size * 4 * _BLAS_FROM // n // 512 * 512)
+    for start in range(0, len(X), size):
+        block, target = X[start : start + size], as_floats(y[start : start + size])
+        found = votes.add_votes(*_bytes_of(block), target, gram, scratch)
+        if found == votes.NOT_VOTES or stop.is_set():
+            return start
+        if found == votes.MEMBERS_ONLY:
+            gram[n, :n] += np.einsum("mn,m->n", block, target, dtype=float, casting="same_kind")
+            gram[n, n] += np.einsum("m,m->", target, target)
+    return len(X)
+
+
+def _reduce(
+    X: NDArray[Any],
+    y: NDArray[Any],
+    weights: NDArray[Any] | None,
+    scale: float,
+    packed: bool,
+    stop: threading.Event,
+) -> Floats:
+    n = X.shape[1]
+    gram = np.zeros((n + 1, n + 1))
+    if packed:
+        done = _add_votes(X, y, gram, stop)
+        if done == len(X):
+            return gram
+        X, y = X[done:], y[done:]
+
+    narrow = n < _BLAS_FROM
+    scratch = np.empty(dense.scratch_size(n) if narrow else 0)
+    # A float64 overflow is no error here: the caller sees it on the diagonal, and rescales.
+    with np.errstate(all="ignore"):
+        for span in spans(len(X), block_rows(n) if narrow else max(1024, _BLAS_BLOCK_ENTRIES // n)):
+            if stop.is_set():
+                break
+            target, factors = as_floats(y[span]), _NO_FACTORS
+            if weights is not None:
+                factors = read_only(scale * np.sqrt(as_floats(weights[span])))
+            elif scale != 1.0:
+                factors = read_only(np.full(len(target), scale))
+            if narrow:
+                dense.add_rows(as_floats(X[span]), target, factors, gram, scratch)
+            else:
+                _add_with_blas(X[span], target, factors, gram)
+    return gram
+
+
+def _add_with_blas(X: NDArray[Any], y: Floats, factors: Floats, gram: Floats) -> None:
+    if len(factors):
+        X, y = np.multiply(X, factors[:, None], dtype=np.float64), y * factors
+    elif X.dtype != np.float64 or not (X.flags.aligned and X.flags.forc):
+        X = np.array(X, dtype=np.float64)
+    gram[:-1, :-1] += X.T @ X
+    gram[-1, :-1] += y @ X
+    gram[-1, -1] += y @ y
+
+
+_NEVER = threading.Event()
+
+
+def lower_gram(
+    X: NDArray[Any], y: NDArray[Any], weights: NDArray[Any] | None, scale: float = 1.0
+) -> Floats:
+    """Return a matrix whose lower triangle is that of ``scale² [X y]ᵀ diag(weights) [X y]``."""
+    m, n = X.shape
+    packed = weights is None and scale == 1.0 and m > 0 and X.dtype.kind != "u"
+    packed = packed and X.item(0) in (1, -1) and X.dtype.kind != "b"
+    parts = min(X.size // _PART_ENTRIES, _MAX_PARTS, max(2, _PARTS_BYTES // (8 * n * n)))
+    if parts < 2 or (n >= _BLAS_FROM and not (packed and np.all(np.abs(X[0]) == 1))):
+        return _reduce(X, y, weights, scale, packed, _NEVER)
+
+    from concurrent.futures import ThreadPoolExecutor
+
+    # The parts and the order of their sum depend on the shape alone, so the answer is the same,
+    # bit for bit, on any number of threads.
+    stop = threading.Event()
+
+    def reduce_part(span: slice) -> Floats:
+        part_weights = None if weights is None else weights[span]
+        return _reduce(X[span], y[span], part_weights, scale, packed, stop)
+
+    def total(grams: Iterator[Floats]) -> Floats:
+        with np.errstate(all="ignore"):
+            return functools.reduce(np.ndarray.__iadd__, grams)
+
+    pieces = spans(m, -(-m // parts))
+    # Input that is not read in place costs each thread a converted block.
+    in_place = (
+        X.flags.forc and _encoding(X.dtype) if packed else X.flags.c_contiguous and X.dtype == float
+    )
+    threads = min(resources.thread_limit(), parts if in_place else min(parts, 4))
+    if threads == 1:
+        return total(map(reduce_part, pieces))
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            return total(pool.map(reduce_part, pieces))
+        finally:
+            stop.set()  # After a Ctrl-C, the workers end with their current block.

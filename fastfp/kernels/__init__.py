@@ -1,0 +1,1 @@
+"""Compiled code: arrays and scalars in, scalars out, and no allocation."""

@@ -1,0 +1,226 @@
+"""The exact method: a bracketed search over the diversity constraint's multiplier.
+
+With θ = 2β / (1 + 2β), the weights w(θ) minimise ``½ wᵀGw - ((1 - θ) b + θ d/2)ᵀw``. Their
+diversity never falls as θ rises, and on a fixed support it is ``c - q (1 - θ)²``.
+"""
+
+import math
+
+from . import active_set
+from .active_set import (
+    COUNTS,
+    EPOCH,
+    LIMIT,
+    REFINED,
+    SIZE,
+    SOLVED,
+    STEPS,
+    TIDIED,
+    Workspace,
+)
+from .certificate import DIVERSITY_TOLERANCE
+from .cholesky import solve_lower
+from .linalg import copy
+from .policy import EPSILON, Floats, Indices, helper, inlined, kernel
+
+OUT_OF_REACH = 3  # Beside the active set's outcomes: t2 exceeds the greatest diversity.
+
+# Slots of the search's state.
+_THETA, _TARGET, _LOW, _HIGH, _LOW_DIVERSITY, _HIGH_DIVERSITY, _ROUNDS, _STATE = range(8)
+_VECTORS = 13
+_MAX_ROUNDS = 200
+_MODEL_ROUNDS = 20  # After so many, every other round bisects.
+_CAUTIOUS_ROUNDS = 3  # Until then θ = 1, whose support is the largest, is avoided.
+_STEPS_PER_MEMBER = 50
+_DIVERSITY_NOISE = 4 * EPSILON
+
+
+def buffer_shapes(n: int) -> tuple[tuple[int, int], int]:
+    """Return the shapes of the float64 and int64 buffers for n members."""
+    return (_VECTORS + n, max(n + 1, _STATE)), COUNTS + 2 * (n + 1)
+
+
+@inlined
+def _lay_out(gram: Floats, rows: Floats, integers: Indices) -> Workspace:
+    """Share out the buffers. The search itself keeps the first three rows."""
+    k = len(gram)
+    return Workspace(
+        gram, rows[3][:k], rows[4], rows[5], rows[6], rows[7], rows[8], rows[9], rows[10],
+        rows[11:_VECTORS], rows[_VECTORS:], integers[COUNTS:], integers[COUNTS + k :], integers,
+    )  # fmt: skip
+
+
+@helper
+def _start(space: Workspace, w0: Floats, t1: float, sum_to_t1: bool, keep: int) -> None:
+    """Start from the `keep` largest positive entries of w0, rescaled if their sum requires it."""
+    gram, w, support, counts = space.gram, space.w, space.support, space.counts
+    n = len(w0)
+    for k in range(COUNTS):
+        counts[k] = 0
+    counts[EPOCH] = 1
+    for j in range(n + 1):
+        w[j] = 0.0
+        space.tried[j] = 0
+        space.norms[j] = math.sqrt(gram[j, j]) if j < n else 0.0
+
+    size, total = 0, 0.0
+    while size < keep:
+        best, largest = -1, 0.0
+        for j in range(n):
+            if w0[j] > largest and w[j] == 0.0:
+                best, largest = j, w0[j]
+        if best < 0:
+            break
+        support[size], w[best] = best, min(largest, t1)
+        size, total = size + 1, total + w[best]
+
+    if total < t1 and not sum_to_t1:
+        support[size], w[n] = n, t1 - total
+        size += 1
+    elif size:
+        for j in range(n):
+            w[j] = t1 * (w[j] / total)
+    else:
+        best = 0
+        for j in range(n):
+            if t1 * (gram[j, j] - gram[best, best]) < 2.0 * (gram[n, j] - gram[n, best]):
+                best = j
+        support[0], w[best], size = best, t1, 1
+    for i in range(size):
+        space.tried[support[i]] = -1
+    counts[SIZE] = size
+    active_set.choose_pivot(space)
+
+
+@helper
+def _pose(space: Workspace, theta: float) -> None:
+    """Set the QP's linear term for θ."""
+    gram, counts, n = space.gram, space.counts, len(space.gram) - 1
+    for j in range(n):
+        spread = 0.5 * theta * gram[j, j]
+        space.c[j] = (1.0 - theta) * gram[n, j] + spread
+        space.c_size[j] = (1.0 - theta) * abs(gram[n, j]) + spread
+    counts[REFINED] = counts[TIDIED] = 0
+    counts[EPOCH] += 1
+    counts[LIMIT] = counts[STEPS] + _STEPS_PER_MEMBER * (n + 1)
+    active_set.refresh_gradient(space)
+
+
+@helper
+def _measure_diversity(space: Workspace) -> tuple[float, float]:
+    """Return div(w), and the magnitude of its terms."""
+    diversity = linear = mass = 0.0
+    for j in range(len(space.gram) - 1):
+        diversity += space.w[j] * (space.gram[j, j] - (space.gradient[j] + space.c[j]))
+        linear += space.w[j] * space.gram[j, j]
+        mass += space.w[j] * space.norms[j]
+    return diversity, linear + mass * mass
+
+
+@helper
+def _predict_theta(space: Workspace, theta: float, shortfall: float) -> float:
+    """Return the θ at which the current support would gain `shortfall`, or NaN if none."""
+    gram, support, n = space.gram, space.support, len(space.gram) - 1
+    size, rates = space.counts[SIZE], space.direction
+    for i in range(size):
+        j = support[i]
+        rates[i] = 0.5 * gram[j, j] - gram[n, j] if j < n else 0.0
+    for i in range(1, size):
+        rates[i] -= rates[0]
+    change = shortfall / solve_lower(space.factor, size - 1, rates[1:])
+    rest = 1.0 - theta
+    return theta + change / (rest + math.sqrt(rest * rest - change))
+
+
+@helper
+def _next_theta(state: Floats, predicted: float) -> float:
+    """Take the prediction if it falls inside the bracket, else shrink the bracket."""
+    low, high, rounds = state[_LOW], state[_HIGH], state[_ROUNDS]
+    if low < predicted < high and (rounds < _MODEL_ROUNDS or rounds % 2 == 0):
+        return predicted
+    if state[_HIGH_DIVERSITY] == math.inf and rounds > _CAUTIOUS_ROUNDS:
+        return 1.0
+    # Diversity can jump at θ = 0 only, where many weights may fit equally well.
+    return high / 16.0 if low == 0.0 and rounds > _CAUTIOUS_ROUNDS else 0.5 * (low + high)
+
+
+@helper
+def _search(
+    space: Workspace, state: Floats, ends: tuple[Floats, Floats], t1: float, candidates: int
+) -> int:
+    """Find the θ at which div(w(θ)) meets the target, and leave its weights in ``space.w``."""
+    low_w, high_w = ends
+    while True:
+        outcome = active_set.minimise(space, t1, candidates)
+        if outcome != SOLVED:
+            return outcome
+        theta = state[_THETA]
+        diversity, magnitude = _measure_diversity(space)
+        shortfall, noise = state[_TARGET] - diversity, _DIVERSITY_NOISE * magnitude
+        if state[_TARGET] == -math.inf or (theta == 0.0 and shortfall <= noise):
+            return SOLVED
+        if theta < 1.0 and abs(shortfall) <= noise:
+            return SOLVED
+        if theta == 1.0 and shortfall > 0.0:
+            if shortfall > 0.5 * DIVERSITY_TOLERANCE * magnitude:
+                return OUT_OF_REACH
+            state[_TARGET], shortfall = diversity, 0.0
+
+        if shortfall > 0.0:
+            state[_LOW], state[_LOW_DIVERSITY] = theta, diversity
+            copy(space.w, low_w)
+        else:
+            state[_HIGH], state[_HIGH_DIVERSITY] = theta, diversity
+            copy(space.w, high_w)
+        state[_ROUNDS] += 1
+        jump = state[_HIGH_DIVERSITY] - state[_LOW_DIVERSITY]
+        closed = state[_HIGH] - state[_LOW] <= EPSILON * max(state[_HIGH], 1e-16)
+        if jump < math.inf and (closed or state[_ROUNDS] >= _MAX_ROUNDS):
+            # div is concave, so this blend of the two ends has at least the target.
+            share = (state[_TARGET] - state[_LOW_DIVERSITY]) / jump if jump > 0.0 else 0.0
+            for j in range(len(space.w)):
+                space.w[j] = (1.0 - share) * low_w[j] + share * high_w[j]
+            return SOLVED
+        if state[_ROUNDS] >= _MAX_ROUNDS:
+            return active_set.EXHAUSTED
+        state[_THETA] = _next_theta(state, _predict_theta(space, theta, shortfall))
+        _pose(space, state[_THETA])
+
+
+@kernel
+def exact_steps(
+    gram: Floats,
+    w: Floats,
+    t1: float,
+    t2: float,
+    sum_to_t1: bool,
+    theta: float,
+    keep: int,
+    floats: Floats,
+    integers: Indices,
+) -> tuple[int, float, int]:
+    """Run one slice of the exact method, and write the weights so far to w.
+
+    Parameters
+    ----------
+    t2
+        Minus infinity for no search: the result is then w(`theta`). Otherwise `theta` must be 0.
+    keep
+        How many of w's largest entries to start from; negative to resume after `PAUSED`.
+    floats, integers
+        Buffers of `buffer_shapes`, which carry the state from slice to slice.
+
+    Returns
+    -------
+    outcome, theta, steps
+    """
+    space = _lay_out(gram, floats, integers)
+    state, n = floats[0], len(w)
+    if keep >= 0:
+        state[_THETA], state[_TARGET], state[_ROUNDS] = theta, t2, 0.0
+        state[_LOW], state[_HIGH], state[_HIGH_DIVERSITY] = 0.0, 1.0, math.inf
+        _start(space, w, t1, sum_to_t1, keep)
+        _pose(space, theta)
+    outcome = _search(space, state, (floats[1], floats[2]), t1, n if sum_to_t1 else n + 1)
+    copy(space.w[:n], w)
+    return outcome, state[_THETA], space.counts[STEPS]

@@ -1,0 +1,59 @@
+"""The one compile policy, shared by every kernel."""
+
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.extending import register_jitable
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.int64]
+EPSILON = float(np.finfo(np.float64).eps)
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+_OPTIONS = {
+    # Enough to vectorise sums; full fastmath would let a NaN pass a comparison.
+    "fastmath": {"reassoc", "contract"},
+    "error_model": "numpy",
+    # Without Numba's runtime, slices cost no reference counting, and code that allocates
+    # does not compile.
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+}
+_SOURCE_DIGEST = zlib.crc32(
+    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+)
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile an entry point on first use: serial, without the GIL, and cached on disk."""
+    # Numba names cache files after the function and watches only its own source file. The digest
+    # also retires them when a helper in another file changes.
+    function.__qualname__ += f"_{_SOURCE_DIGEST:08x}"
+    try:
+        compiled = numba.njit(function, cache=True, nogil=True, **_OPTIONS)
+    except RuntimeError:  # No folder is writable.
+        compiled = numba.njit(function, nogil=True, **_OPTIONS)
+    return cast(_Function, compiled)
+
+
+def helper(function: _Function) -> _Function:
+    """Make a function callable from kernels."""
+    return cast(_Function, register_jitable(**_OPTIONS)(function))
+
+
+def inlined(function: _Function) -> _Function:
+    """Make a short function callable from kernels, with no cost for the call."""
+    return cast(_Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """Return a read-only view, so that one compiled version serves writable input too."""
+    view = array.view()
+    view.setflags(write=False)
+    return view

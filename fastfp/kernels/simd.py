@@ -1,0 +1,138 @@
+"""One vector register of 64-bit lanes as a Numba type, for loops that LLVM vectorises poorly.
+
+Everything here emits portable LLVM IR. Loads and stores check no bounds.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import binding, ir
+from numba import config, types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+
+def _register_width() -> int:
+    features = config.CPU_FEATURES
+    if features is None:
+        try:
+            features = binding.get_host_cpu_features().flatten()
+        except RuntimeError:  # LLVM cannot name the features of every processor.
+            features = ""
+    return 8 if "+avx512f" in features else 4 if "+avx" in features else 2
+
+
+LANES = _register_width()
+_INT32 = ir.IntType(32)
+
+
+class _Vector(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(name=f"fastfp.Vector({dtype})")
+
+
+@register_model(_Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: _Vector) -> None:
+        lane = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(lane, LANES))
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+    element = builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
+    lane = context.get_value_type(array_type.dtype)
+    return builder.bitcast(element, ir.VectorType(lane, LANES).as_pointer())
+
+
+def _call(builder: Any, name: str, returns: Any, arguments: Any) -> Any:
+    signature = ir.FunctionType(returns, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """Return ``array[index : index + LANES]``."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature.args[0], *values), align=8)
+
+    return _Vector(array.dtype)(array, types.intp), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
+    """Set ``array[index : index + LANES]``."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, signature.args[0], *values[:2])
+        builder.store(values[2], address, align=8)
+
+    return types.void(array, types.intp, _Vector(array.dtype)), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start fetching ``array[index]`` into the second-level cache. Any index is safe."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, signature.args[0], *values)
+        arguments = [builder.bitcast(address, cgutils.voidptr_t), _INT32(0), _INT32(2), _INT32(1)]
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), arguments)
+
+    return types.void(array, types.intp), emit
+
+
+@intrinsic
+def splat(_: Any, scalar: Any) -> Any:
+    """Return a vector with `scalar` in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        blank = ir.Constant(context.get_value_type(signature.return_type), ir.Undefined)
+        first = builder.insert_element(blank, values[0], _INT32(0))
+        return builder.shuffle_vector(first, blank, ir.VectorType(_INT32, LANES)([0] * LANES))
+
+    lane = types.unliteral(scalar)
+    return _Vector(lane)(lane), emit
+
+
+@intrinsic
+def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """Return ``a * b + c`` for vectors of floats."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _call(builder, f"llvm.fmuladd.v{LANES}f64", values[0].type, values)
+
+    return a(a, b, c), emit
+
+
+@intrinsic
+def count_ones(_: Any, vector: Any) -> Any:
+    """Return the number of set bits in each lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _call(builder, f"llvm.ctpop.v{LANES}i64", values[0].type, values)
+
+    return vector(vector), emit
+
+
+def _define_integer_operator(function: Callable[..., Any], instruction: str) -> None:
+    @intrinsic
+    def apply(_: Any, a: Any, b: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return getattr(builder, instruction)(*values)
+
+        return a(a, b), emit
+
+    @overload(function, jit_options={"forceinline": True})
+    def select(a, b):  # type: ignore[no-untyped-def]  # Numba compares this with the lambda.
+        if a == b == _Vector(types.int64):
+            return lambda a, b: apply(a, b)
+        return None
+
+
+_define_integer_operator(operator.add, "add")
+_define_integer_operator(operator.xor, "xor")
+_define_integer_operator(operator.and_, "and_")
+_define_integer_operator(operator.or_, "or_")

@@ -1,0 +1,122 @@
+"""`Problem`: one pass over the rows, then any number of solves."""
+
+from collections.abc import Iterable
+from typing import Any, NoReturn, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import statistics, validation
+from .result import Result
+from .solvers import closed_form, exact, on_gram
+from .solvers.certify import check_limits
+from .solvers.on_gram import GramOptions
+from .statistics import Statistics
+
+_PICKLE_FORMAT = 1
+
+
+class Problem:
+    """The statistics ``G = XᵀX``, ``b = Xᵀy`` and ``yᵀy``, on which every solve depends.
+
+    A problem keeps none of its rows, so a solve costs the same at any number of them. It is
+    immutable, can be pickled, and can be shared between threads. ``a + b`` joins the rows of two.
+
+    Parameters
+    ----------
+    X : array-like of shape (M, N)
+        ``X[m, n]`` is member n's output on sample m.
+    y : array-like of shape (M,)
+        The targets; ±1 for votes.
+    sample_weight : array-like of shape (M,), optional
+        A weight of 2 counts a row twice, in the loss and in the diversity.
+    """
+
+    __slots__ = ("_stats",)
+    _stats: Statistics
+
+    def __init__(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> None:
+        stats = statistics.from_rows(*validation.rows(X, y, sample_weight))
+        object.__setattr__(self, "_stats", stats)
+
+    @classmethod
+    def _of(cls, stats: Statistics) -> "Problem":
+        problem = object.__new__(cls)
+        object.__setattr__(problem, "_stats", stats)
+        return problem
+
+    @classmethod
+    def from_gram(cls, G: ArrayLike, b: ArrayLike, yty: float) -> "Problem":
+        """Build a problem from ``XᵀX``, ``Xᵀy`` and ``yᵀy``, which are checked and copied."""
+        return cls._of(statistics.from_gram(G, b, yty))
+
+    @property
+    def n_members(self) -> int:
+        """N, the number of columns of X."""
+        return len(self._stats.gram) - 1
+
+    def solve(
+        self,
+        t1: float,
+        t2: float | None = None,
+        *,
+        w0: ArrayLike | None = None,
+        sum_to_t1: bool = False,
+    ) -> Result:
+        """Return the certified optimum; see `fastfp.solve`."""
+        return exact.solve_from(self._stats, check_limits(self._stats, t1, t2, sum_to_t1), w0)
+
+    def solve_fixed_point(
+        self,
+        t1: float,
+        t2: float | None = None,
+        *,
+        polish: bool = True,
+        **options: Unpack[GramOptions],
+    ) -> Result:
+        """Run eq. (3.2); see `fastfp.solve_fixed_point`."""
+        limits = check_limits(self._stats, t1, t2)
+        return on_gram.solve(self._stats, limits, polish, options, cyclic=False)
+
+    def solve_cyclic(
+        self,
+        t1: float,
+        t2: float | None = None,
+        *,
+        polish: bool = True,
+        **options: Unpack[GramOptions],
+    ) -> Result:
+        """Run eq. (3.3); see `fastfp.solve_cyclic`."""
+        limits = check_limits(self._stats, t1, t2)
+        return on_gram.solve(self._stats, limits, polish, options, cyclic=True)
+
+    def solve_closed_form(
+        self, *, l1_penalty: float = 0.0, diversity_penalty: float = 0.0
+    ) -> NDArray[np.float64]:
+        """Return the weights of eq. (4.1); see `fastfp.solve_closed_form`."""
+        return closed_form.solve(self._stats, l1_penalty, diversity_penalty)
+
+    def diversity_range(self, t1: float, *, sum_to_t1: bool = False) -> tuple[float, float]:
+        """Return ``(low, high)``: t2 costs no loss up to `low`, and is infeasible above `high`."""
+        return exact.diversity_range(self._stats, check_limits(self._stats, t1, None, sum_to_t1))
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError("a Problem is immutable")
+
+    def __delattr__(self, name: str) -> NoReturn:
+        raise AttributeError("a Problem is immutable")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"format": _PICKLE_FORMAT, **self._stats._asdict()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        fields = dict(state)
+        if fields.pop("format") != _PICKLE_FORMAT:
+            raise ValueError("this Problem was pickled by a newer fastfp; upgrade to load it")
+        # A loader may hand over a read-only or memory-mapped array, which would mean a recompile.
+        fields["gram"] = np.array(fields["gram"], dtype=np.float64, order="C")
+        object.__setattr__(self, "_stats", Statistics(**fields))
+
+    def __repr__(self) -> str:
+        rows = "" if self._stats.rows is None else f"{self._stats.rows} rows, "
+        return f"Problem({rows}{self.n_members} members)"

@@ -1,0 +1,111 @@
+"""What the solvers return and raise."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Status(StrEnum):
+    """How a solve ended. Members compare equal to their strings."""
+
+    OPTIMAL = "optimal"
+    INACCURATE = "inaccurate"
+    STALLED = "stalled"
+    MAX_ITER = "max_iter"
+
+
+class AccuracyWarning(RuntimeWarning):
+    """The exact method could not certify its answer."""
+
+
+class InfeasibleError(ValueError):
+    """No weights within `t1` reach the diversity `t2`.
+
+    Attributes
+    ----------
+    max_diversity : float
+        The greatest t2 that can be met.
+    """
+
+    def __init__(self, message: str, max_diversity: float) -> None:
+        super().__init__(message)
+        self.max_diversity = max_diversity
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (str(self), self.max_diversity)
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """One entry for each iteration (or pass), measured at the iterate that it produced.
+
+    Attributes
+    ----------
+    objective, violation
+        As in `Result`.
+    residual
+        ``‖w - Q(w)‖``, for the averaged operator Q of eq. (2.7).
+    """
+
+    objective: NDArray[np.float64]
+    violation: NDArray[np.float64]
+    residual: NDArray[np.float64]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """Weights, and the evidence for them. All figures are taken at `weights`.
+
+    Attributes
+    ----------
+    weights
+        One a member, read-only. A pruned member's is exactly 0.
+    objective
+        ``½ ‖Xw - y‖²``.
+    diversity
+        ``dᵀw - wᵀGw``.
+    gap
+        `objective` minus a lower bound on the optimum. An infeasible iterate can make it negative.
+    violation
+        The largest amount by which a constraint is missed, in that constraint's units.
+    multiplier
+        The diversity constraint's Lagrange multiplier β, at which the bound was taken.
+    status
+        "optimal" only if the constraints hold and the gap is within 1e-9 of max(f(0), f(w)).
+    raw_weights
+        The last iterate of the paper's algorithm; None if none ran.
+    n_iter
+        Iterations of the paper's algorithm; passes, for `solve_incremental`.
+    n_exact_steps
+        Steps of the exact method.
+    history
+        The iterations' course, if it was asked for.
+    """
+
+    weights: NDArray[np.float64]
+    objective: float
+    diversity: float
+    gap: float
+    violation: float
+    multiplier: float
+    status: Status
+    raw_weights: NDArray[np.float64] | None = None
+    n_iter: int = 0
+    n_exact_steps: int = 0
+    history: History | None = None
+
+    @property
+    def support(self) -> NDArray[np.intp]:
+        """The indices of the members whose weight is not zero, in rising order."""
+        return np.flatnonzero(self.weights)
+
+    def __repr__(self) -> str:
+        return (
+            f"Result(status='{self.status}', members={len(self.support)}/{len(self.weights)}, "
+            f"objective={self.objective:.8g}, diversity={self.diversity:.8g}, gap={self.gap:.1e}, "
+            f"violation={self.violation:.1e}, n_iter={self.n_iter}, "
+            f"n_exact_steps={self.n_exact_steps})"
+        )

@@ -1,0 +1,74 @@
+"""Turn weights into a `Result`, with the status that they earn."""
+
+import math
+import sys
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import validation
+from ..kernels.certificate import certify
+from ..kernels.policy import Floats
+from ..result import AccuracyWarning, Result, Status
+from ..statistics import Statistics
+
+# With an offset in the data, an objective under this share of yᵀy is mostly rounding error.
+_BLURRED_OBJECTIVE = 1e-7
+
+
+class Limits(NamedTuple):
+    """The constraints, in the units of the statistics. No diversity constraint is t2 = -inf."""
+
+    t1: float
+    t2: float = -math.inf
+    sum_to_t1: bool = False
+
+
+def check_limits(stats: Statistics, t1: float, t2: float | None, sum_to_t1: bool = False) -> Limits:
+    """Check the caller's constraints and convert them."""
+    t1, sum_to_t1 = validation.positive(t1, "t1"), validation.flag(sum_to_t1, "sum_to_t1")
+    if t2 is None:
+        return Limits(t1, -math.inf, sum_to_t1)
+    return Limits(t1, min(stats.scaled(validation.finite(t2, "t2")), sys.float_info.max), sum_to_t1)
+
+
+def judge(
+    stats: Statistics,
+    limits: Limits,
+    w: Floats,
+    beta: float = math.nan,
+    otherwise: Status = Status.INACCURATE,
+    **stages: Any,
+) -> Result:
+    """Certify w, trying the multiplier `beta` first. If that fails, the status is `otherwise`."""
+    objective, diversity, gap, beta, violation, optimal = certify(
+        stats.gram, w, *limits, beta, np.empty(len(w))
+    )
+    status = Status.OPTIMAL if optimal and not _is_blurred(stats, objective) else otherwise
+    shortfall = limits.t2 - diversity
+    if stats.exponent:
+        objective, diversity, gap, shortfall = map(
+            stats.unscaled, (objective, diversity, gap, shortfall)
+        )
+    return Result(w, objective, diversity, gap, max(violation, shortfall), beta, status, **stages)
+
+
+def _is_blurred(stats: Statistics, objective: float) -> bool:
+    return stats.blurred and objective < _BLURRED_OBJECTIVE * stats.gram[-1, -1]
+
+
+def warn_uncertified(stats: Statistics, result: Result) -> None:
+    """Say why the exact method's result is not "optimal"."""
+    if _is_blurred(stats, stats.scaled(result.objective)):
+        cause = "X and y share an offset over 1e5 times their spread; subtract it from both"
+    elif result.status == Status.MAX_ITER:
+        cause = "the exact method reached its limit of steps"
+    elif result.multiplier > 1e4:
+        cause = "t2 is at the edge of the attainable range, where rounding decides the objective"
+    else:
+        cause = "rounding error is too large; centre or rescale X and y, or lower t1"
+    validation.warn(
+        f"The weights are not certified optimal (status '{result.status}', gap {result.gap:.2g}, "
+        f"violation {result.violation:.2g}): {cause}.",
+        AccuracyWarning,
+    )

@@ -1,0 +1,19 @@
+"""The baseline, eq. (4.1)."""
+
+import numpy as np
+
+from .. import validation
+from ..kernels.policy import EPSILON, Floats
+from ..statistics import Statistics
+
+
+def solve(stats: Statistics, l1_penalty: float, diversity_penalty: float) -> Floats:
+    """Return ``G⁺(b + β d - α) / (1 + 2β)``."""
+    alpha = stats.scaled(validation.non_negative(l1_penalty, "l1_penalty"))
+    beta = validation.non_negative(diversity_penalty, "diversity_penalty")
+    G, b = stats.gram[:-1, :-1], stats.gram[-1, :-1]
+    values, vectors = np.linalg.eigh(G)
+    kept = values > len(b) * EPSILON * values[-1]
+    vectors = vectors[:, kept]
+    weights: Floats = vectors @ ((b + beta * G.diagonal() - alpha) @ vectors / values[kept])
+    return weights / (1.0 + 2.0 * beta)

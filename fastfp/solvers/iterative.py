@@ -1,0 +1,120 @@
+"""What the paper's three algorithms share: their settings, and the loop that drives them."""
+
+import math
+from collections.abc import Callable
+from types import MappingProxyType
+from typing import Any, NamedTuple, TypedDict
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import validation
+from ..kernels.iterations import Schedule, fixed_point_residual
+from ..kernels.policy import Floats
+from ..result import History, Result, Status
+from ..statistics import Statistics
+from . import exact
+from .certify import Limits, judge
+
+PAPER_SETTINGS: MappingProxyType[str, Any] = MappingProxyType(
+    {"step": 1e-3, "decay": 1.0, "alpha": 0.5, "max_iter": 1000, "step_tol": 1e-2, "polish": False}
+)
+
+_EQUAL_OMEGA = (1 / 3, 1 / 3, 1 / 3)
+_RADIUS_OVER_T1 = 10.0
+_POLISH_FROM = 8  # How many of the iterate's largest weights the exact method starts from.
+
+# Advances w from iteration `first` towards `last`; returns the next one, and whether it stalled.
+Advance = Callable[[Floats, Schedule, int, int], tuple[int, bool]]
+
+
+class Options(TypedDict, total=False):
+    """The keywords that the three algorithms share. None asks for the default."""
+
+    w0: ArrayLike | None
+    step: float | None
+    decay: float | None
+    alpha: float | None
+    radius: float | None
+    max_iter: int | None
+    step_tol: float | None
+    history: bool
+
+
+class Defaults(NamedTuple):
+    """What an algorithm suggests for this data. `step` is in the units of the statistics."""
+
+    step: float
+    decay: float
+    polished_iterations: int
+    unpolished_iterations: int
+
+
+def _schedule(stats: Statistics, limits: Limits, options: Options, defaults: Defaults) -> Schedule:
+    step, decay, radius = defaults.step, defaults.decay, _RADIUS_OVER_T1 * limits.t1
+    alpha, step_tol = 0.5, 0.0
+    for name, value in options.items():
+        if name not in Options.__annotations__:
+            known = ", ".join(Options.__annotations__)
+            raise TypeError(f"unexpected keyword argument {name!r}; the settings are {known}")
+        if value is None:
+            continue
+        if name == "step":  # A step has the units of one over the objective.
+            step = stats.unscaled(validation.positive(value, name))
+        elif name == "decay":
+            decay = validation.positive(value, name)
+        elif name == "alpha":
+            alpha = validation.fraction(value, name, allow_one=False)
+        elif name == "step_tol":
+            step_tol = validation.non_negative(value, name)
+        elif name == "radius":
+            radius = validation.positive(value, name)
+            if radius < limits.t1:
+                raise ValueError(f"radius must be at least t1={limits.t1:g}, not {radius:g}")
+    return Schedule(limits.t1, limits.t2, step, decay, alpha, radius, step_tol)
+
+
+def iterate(
+    stats: Statistics,
+    limits: Limits,
+    polish: bool,
+    options: Options,
+    defaults: Defaults,
+    advance: Advance,
+    slice_length: int,
+    omega: tuple[float, ...] = _EQUAL_OMEGA,
+) -> Result:
+    """Run an algorithm, `slice_length` iterations a call so that Ctrl-C is seen, then polish."""
+    schedule = _schedule(stats, limits, options, defaults)
+    polish = validation.flag(polish, "polish")
+    record = validation.flag(options.get("history", False), "history")
+    total = defaults.polished_iterations if polish else defaults.unpolished_iterations
+    max_iter = options.get("max_iter")
+    if max_iter is not None:
+        total = validation.count(max_iter, "max_iter")
+    w = validation.start_weights(options.get("w0"), len(stats.gram) - 1)
+    if not polish or max_iter is not None:
+        exact.require_feasible(stats, limits)
+
+    done, stalled = 0, False
+    course: list[tuple[float, float, float]] = []
+    while done < total and not stalled:
+        done, stalled = advance(
+            w, schedule, done, min(total, done + (1 if record else slice_length))
+        )
+        if record:
+            now = judge(stats, limits, w, 0.0)
+            residual = fixed_point_residual(stats.gram, w, limits[:2], omega, np.empty((2, len(w))))
+            course.append((now.objective, now.violation, residual))
+    history = History(*np.array(course).T) if record else None
+    stages: dict[str, Any] = {"raw_weights": w, "n_iter": done, "history": history}
+
+    if polish:
+        result = exact.solve(stats, limits, w.copy(), _POLISH_FROM, **stages)
+    else:
+        otherwise = Status.STALLED if stalled else Status.MAX_ITER
+        result = judge(stats, limits, w, otherwise=otherwise, **stages)
+        if not math.isfinite(result.gap) and not np.isfinite(w).all():
+            raise ValueError("the iterations overflowed; lower step, radius or w0")
+    w.setflags(write=False)
+    return result

@@ -1,0 +1,45 @@
+"""Eqs. (3.2) and (3.3), which differ only in their kernel and the length of their steps."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import validation
+from ..kernels.iterations import (
+    Schedule,
+    curvature_bound,
+    cyclic_iterations,
+    fixed_point_iterations,
+)
+from ..kernels.policy import Floats
+from ..result import Result
+from ..statistics import Statistics
+from .certify import Limits
+from .iterative import Defaults, Options, iterate
+
+_WORK_PER_SLICE = 20_000_000  # Entries of G.
+_UNPOLISHED_WORK = 2_000_000_000
+
+
+class GramOptions(Options, total=False):
+    """The shared keywords, and the shares ω of the three operators."""
+
+    omega: ArrayLike | None
+
+
+def solve(
+    stats: Statistics, limits: Limits, polish: bool, options: GramOptions, *, cyclic: bool
+) -> Result:
+    """Run eq. (3.3) if `cyclic`, else eq. (3.2)."""
+    gram, n = stats.gram, len(stats.gram) - 1
+    shares, scratch = validation.shares(options.pop("omega", None), 3), np.empty((2, n))
+    kernel = cyclic_iterations if cyclic else fixed_point_iterations
+
+    def advance(w: Floats, schedule: Schedule, first: int, last: int) -> tuple[int, bool]:
+        return kernel(gram, w, schedule, shares, first, last, scratch)
+
+    work = (n + 16) ** 2
+    step = 1.0 / (curvature_bound(gram) or 1.0)
+    defaults = Defaults(step, 1000.0, 10, max(1000, min(100_000, _UNPOLISHED_WORK // work)))
+    return iterate(
+        stats, limits, polish, options, defaults, advance, 1 + _WORK_PER_SLICE // work, shares
+    )
