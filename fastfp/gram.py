@@ -42,14 +42,13 @@ def _encoding(dtype: np.dtype[Any]) -> tuple[int, int, int] | None:
     """Describe ±1 in `dtype` for `add_votes`; None if the entries need converting first."""
     if not dtype.isnative or dtype.itemsize > 8 or dtype.kind not in "fi":
         return None
-    pair = np.array([1, -1] if dtype.kind == "f" else [-1, 1], dtype).view(f"i{dtype.itemsize}")
-    return dtype.itemsize, int(pair[0]), int(pair[1])
+    return votes.encode(dtype)
 
 
 def _bytes_of(X: NDArray[Any]) -> tuple[NDArray[np.uint8], tuple[int, int, int], int]:
     """Return X as `add_votes` reads it: in place if stored by rows or by columns."""
     encoding = _encoding(X.dtype)
-    if encoding is None or not X.flags.aligned:
+    if encoding is None:
         return _bytes_of(np.array(X, dtype=np.float64, order="C"))
     row_stride, column_stride = X.strides
     if not X.flags.c_contiguous and row_stride == X.itemsize and column_stride > 0:
@@ -71,7 +70,7 @@ def _add_votes(X: NDArray[Any], y: NDArray[Any], gram: Floats, stop: threading.E
         size = max(512, size * 4 * _BLAS_FROM // n // 512 * 512)
     for start in range(0, len(X), size):
         block, target = X[start : start + size], as_floats(y[start : start + size])
-        found = votes.add_votes(*_bytes_of(block), target, gram, scratch)
+        found = votes.add_votes(*_bytes_of(block), target.view(np.uint8), gram, scratch)
         if found == votes.NOT_VOTES or stop.is_set():
             return start
         if found == votes.MEMBERS_ONLY:

@@ -1,6 +1,6 @@
 """`Problem`: one pass over the rows, then any number of solves."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn, Unpack
 
 import numpy as np
@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import statistics, validation
 from .result import Result
-from .solvers import closed_form, exact, on_gram
+from .solvers import closed_form, exact, on_gram, subset
 from .solvers.certify import check_limits
 from .solvers.on_gram import GramOptions
 from .statistics import Statistics
@@ -49,6 +49,19 @@ class Problem:
     def from_gram(cls, G: ArrayLike, b: ArrayLike, yty: float) -> "Problem":
         """Build a problem from ``XᵀX``, ``Xᵀy`` and ``yᵀy``, which are checked and copied."""
         return cls._of(statistics.from_gram(G, b, yty))
+
+    @classmethod
+    def from_chunks(cls, chunks: Iterable[Sequence[Any]]) -> "Problem":
+        """Build a problem from blocks of rows, holding one at a time.
+
+        Each chunk is ``(X, y)`` or ``(X, y, sample_weight)``, and may be empty.
+        """
+        return cls._of(statistics.from_chunks(chunks))
+
+    def __add__(self, other: "Problem") -> "Problem":
+        if not isinstance(other, Problem):
+            return NotImplemented
+        return self._of(statistics.join(self._stats, other._stats))
 
     @property
     def n_members(self) -> int:
@@ -95,6 +108,36 @@ class Problem:
     ) -> NDArray[np.float64]:
         """Return the weights of eq. (4.1); see `fastfp.solve_closed_form`."""
         return closed_form.solve(self._stats, l1_penalty, diversity_penalty)
+
+    def select(
+        self,
+        max_members: int | None,
+        t1: float = 1.0,
+        t2: float | None = None,
+        *,
+        diversity: float = 0.0,
+        sum_to_t1: bool = False,
+    ) -> Result:
+        """Choose at most `max_members` members, and return their optimal weights.
+
+        The choice is by forward selection and swaps, and need not be the best possible. The
+        result's gap and status speak of the weights of the chosen members only.
+
+        Parameters
+        ----------
+        max_members : int or None
+            The cap; None for none.
+        t1, t2, sum_to_t1
+            As in `fastfp.solve`.
+        diversity : float
+            In place of `t2`: a fraction, from 0 to 1, of the chosen members' `diversity_range`.
+        """
+        cap = None if max_members is None else validation.count(max_members, "max_members")
+        diversity = validation.fraction(diversity, "diversity")
+        if diversity and t2 is not None:
+            raise ValueError("give t2 or diversity, not both")
+        limits = check_limits(self._stats, t1, t2, sum_to_t1)
+        return subset.select(self._stats, limits, cap, diversity)
 
     def diversity_range(self, t1: float, *, sum_to_t1: bool = False) -> tuple[float, float]:
         """Return ``(low, high)``: t2 costs no loss up to `low`, and is infeasible above `high`."""

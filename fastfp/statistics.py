@@ -1,6 +1,7 @@
 """What a problem keeps of its rows, and the guards against what float64 cannot hold."""
 
 import math
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -77,6 +78,30 @@ def from_rows(
     if gram[0, 0] != gram[-1, -1] and len(X) and X.item(0) in (1, -1):
         _warn_of_zero_one_labels(X, y)
     return Statistics(gram, exponent, len(X), parallel and _is_blurred(gram, X, y, weights))
+
+
+def from_chunks(chunks: Iterable[Sequence[Any]]) -> Statistics:
+    """Reduce ``(X, y)`` or ``(X, y, sample_weight)`` blocks, one at a time."""
+    total, seen, has_weight = None, 0, False
+    for index, chunk in enumerate(chunks):
+        if not isinstance(chunk, tuple | list) or len(chunk) not in (2, 3):
+            raise TypeError(f"chunk {index} must be a tuple (X, y) or (X, y, sample_weight)")
+        if np.shape(chunk[1]) == (0,) and np.shape(chunk[0]) == (0,):
+            continue
+        try:
+            weights = chunk[2] if len(chunk) == 3 else None
+            X, y, weights = validation.rows(chunk[0], chunk[1], weights, allow_empty=True)
+            part = from_rows(X, y, weights, seen)
+            total = part if total is None else join(total, part)
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"chunk {index}: {error}") from error
+        seen += len(X)
+        has_weight = has_weight or bool(len(X) if weights is None else weights.any())
+    if total is None or not seen:
+        raise ValueError("the chunks are empty: they hold no rows")
+    if not has_weight:
+        raise ValueError("sample_weight is all zero; at least one row needs weight")
+    return total
 
 
 def _log_norms(
@@ -212,7 +237,7 @@ def is_consistent(
     for span in spans(len(X), block_rows(1)):
         target, member = as_floats(y[span]), as_floats(X[span, 0])
         weighted = target if weights is None else target * weights[span]
-        yty, first = yty + weighted @ target, first + weighted @ member
+        yty, first = yty + float(weighted @ target), first + float(weighted @ member)
     if not math.isfinite(yty + first):
         from_rows(X, y, weights)  # Names the entry.
     gram = stats.gram

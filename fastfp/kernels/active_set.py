@@ -10,22 +10,24 @@ is that of the Gram matrix of the other support members' differences from the pi
 import math
 from typing import NamedTuple
 
-from .cholesky import delete_row, solve_lower, solve_upper
+from .cholesky import delete_row, row_start, solve_lower, solve_upper
 from .linalg import gram_product
-from .policy import EPSILON, Floats, Indices, helper, inlined
+from .policy import EPSILON, Floats, Indices, helper
+from .simd import pointer
 
 SOLVED, PAUSED, EXHAUSTED = range(3)
 
 # Slots of `Workspace.counts`.
 SIZE = 0  # Members in the support.
-FACTORED = 1  # How many of them, from the front, the factor covers; the pivot counts.
+FACTORED = 1  # How many of them, from the front, the factor covers; 0 until there is a pivot.
 REFINED = 2  # Whole Newton steps since the support or c changed.
 EPOCH = 3  # Rises whenever a weight becomes, or stops being, zero.
-TIDIED = 4  # Whether negligible weights have been dropped since c changed.
-STEPS = 5  # Changes of the support and Newton steps, in all.
+TIDYING = 4  # 0 until the QP is solved, 1 while negligible weights are dropped, then 2.
+STEPS = 5  # Newton steps, ray steps and drops, in all.
 LIMIT = 6  # The value of STEPS at which to give up on this c.
 WORK = 7  # Multiplications since the last pause, roughly.
-COUNTS = 8
+STALE = 8  # Whether w or c has changed since the gradient was computed.
+COUNTS = 9
 
 _GRADIENT_NOISE = 8 * EPSILON
 _CLEARLY_INDEPENDENT = 1e-7  # A squared Cholesky pivot this large, relatively, needs no check.
@@ -37,7 +39,7 @@ _WORK_PER_SLICE = 50_000_000
 
 
 class Workspace(NamedTuple):
-    """Views of the caller's buffers. Vectors have N + 1 entries, the slack's last."""
+    """G, and pointers into the caller's buffers. Vectors have N + 1 entries, the slack's last."""
 
     gram: Floats
     w: Floats
@@ -56,9 +58,14 @@ class Workspace(NamedTuple):
 
 
 @helper
-def refresh_gradient(space: Workspace) -> None:
-    """Recompute the gradient from w, so that no error accumulates."""
-    n = len(space.gram) - 1
+def _refresh(space: Workspace, t1: float) -> None:
+    """Recompute the pivot's weight and the gradient, so that no error accumulates."""
+    n, others = len(space.gram) - 1, 0.0
+    for i in range(1, space.counts[SIZE]):
+        others += space.w[space.support[i]]
+    if space.w[space.support[0]] > 0.0 and others < t1:
+        space.w[space.support[0]] = t1 - others
+
     w, gradient, norms, noise = space.w, space.gradient, space.norms, space.noise
     c, c_size = space.c, space.c_size
     gram_product(space.gram, w, gradient)
@@ -70,10 +77,11 @@ def refresh_gradient(space: Workspace) -> None:
         noise[j] = _GRADIENT_NOISE * (norms[j] * mass + c_size[j])
     gradient[n] = noise[n] = 0.0
     space.counts[WORK] += n * space.counts[SIZE]
+    space.counts[STALE] = 0
 
 
 @helper
-def choose_pivot(space: Workspace) -> None:
+def _choose_pivot(space: Workspace) -> None:
     """Move the slack, or else the member of smallest norm, to the front, and clear the factor."""
     support, norms, n = space.support, space.norms, len(space.gram) - 1
     best = 0
@@ -104,7 +112,7 @@ def _drop(space: Workspace, position: int) -> None:
     for i in range(position, counts[SIZE]):
         support[i] = support[i + 1]
     if position == 0:
-        choose_pivot(space)
+        counts[FACTORED] = 0
     elif position < counts[FACTORED]:
         delete_row(space.factor, counts[FACTORED] - 1, position - 1, space.rotations)
         counts[FACTORED] -= 1
@@ -125,59 +133,51 @@ def _longest_step(space: Workspace, count: int) -> tuple[float, int]:
 
 
 @helper
-def _move(space: Workspace, count: int, length: float, blocker: int, t1: float) -> None:
-    """Move w along the direction, and drop the member at position `blocker`, if not negative."""
+def _move(space: Workspace, count: int, length: float, blocker: int) -> None:
+    """Move w along the direction, but for the blocker, which is about to be dropped."""
     w, support = space.w, space.support
-    if length > 0.0:
-        for i in range(count):
-            if i != blocker:
-                before = w[support[i]]
-                w[support[i]] = max(before + length * space.direction[i], 0.0)
-                space.counts[EPOCH] += before == 0.0 and w[support[i]] > 0.0
-    if blocker >= 0:
-        _drop(space, blocker)
-    if length > 0.0:
-        _restore_sum(space, t1)
-        refresh_gradient(space)
+    for i in range(count):
+        if i != blocker:
+            before = w[support[i]]
+            w[support[i]] = max(before + length * space.direction[i], 0.0)
+            if before == 0.0 and w[support[i]] > 0.0:
+                space.counts[EPOCH] += 1
+    space.counts[STALE] = 1
 
 
 @helper
-def _restore_sum(space: Workspace, t1: float) -> None:
-    """Give the pivot whatever rounding has taken from Σw."""
-    others = 0.0
-    for i in range(1, space.counts[SIZE]):
-        others += space.w[space.support[i]]
-    if space.w[space.support[0]] > 0.0 and others < t1:
-        space.w[space.support[0]] = t1 - others
-
-
-@helper
-def _factor_next(space: Workspace, t1: float) -> None:
-    """Extend the factor by the next support member, or remove a dependence by a ray step."""
+def _factor_next(space: Workspace) -> tuple[float, int]:
+    """Extend the factor by the next support member, or return the ray step that it calls for."""
     support, pivot_row = space.support, space.pivot_row
     position = space.counts[FACTORED]
     member, pivot = support[position], support[0]
-    source, row = space.gram[member], space.factor[position - 1]
+    source, row = (
+        pointer(space.gram, member * len(space.gram)),
+        row_start(space.factor, position - 1),
+    )
     offset = pivot_row[member] - pivot_row[pivot]
     for i in range(1, position + 1):
         row[i - 1] = (source[support[i]] - pivot_row[support[i]]) - offset
     curvature = row[position - 1] - solve_lower(space.factor, position - 1, row)
-    clear = curvature > _CLEARLY_INDEPENDENT * (source[member] + pivot_row[pivot])
-    if clear or not _follow_ray(space, position, curvature, t1):
+    length, blocker = 0.0, -1
+    if not curvature > _CLEARLY_INDEPENDENT * (source[member] + pivot_row[pivot]):
+        length, blocker = _ray_step(space, position, curvature)
+    if blocker < 0:
         row[position - 1] = math.sqrt(curvature)
         space.counts[FACTORED] += 1
+    return length, blocker
 
 
 @helper
-def _follow_ray(space: Workspace, position: int, curvature: float, t1: float) -> bool:
-    """If the member at `position` depends on those before it, move downhill until one leaves.
+def _ray_step(space: Workspace, position: int, curvature: float) -> tuple[float, int]:
+    """If the member at `position` depends on those before it, head downhill until one leaves.
 
-    Along that ray Xw stays put, so the objective is linear. Return whether a member left.
+    Along that ray Xw stays put, so the objective is linear. An independent member gives (0, -1).
     """
     support, direction, pivot = space.support, space.direction, space.support[0]
     for i in range(1, position):
-        direction[i] = -space.factor[position - 1, i - 1]
-    solve_upper(space.factor, position - 1, direction[1:])
+        direction[i] = -row_start(space.factor, position - 1)[i - 1]
+    solve_upper(space.factor, position - 1, pointer(direction, 1))
     direction[position] = 1.0
     reach = slope = noise = 0.0
     for i in range(1, position + 1):
@@ -186,19 +186,17 @@ def _follow_ray(space: Workspace, position: int, curvature: float, t1: float) ->
         slope += direction[i] * (space.gradient[member] - space.gradient[pivot])
         noise += abs(direction[i]) * (space.noise[member] + space.noise[pivot])
     if curvature > _DEPENDENT * reach * reach:
-        return False
+        return 0.0, -1
     if slope >= -noise:  # On level ground the later member leaves, so duplicates resolve alike.
         for i in range(1, position + 1):
             direction[i] = -direction[i]
     length, blocker = _longest_step(space, position + 1)
     if noise < abs(slope) < length * curvature:  # The ray would pass the minimum.
-        return False
-    _move(space, position + 1, length, blocker, t1)
-    space.counts[STEPS] += 1
-    return True
+        return 0.0, -1
+    return length, blocker
 
 
-@inlined
+@helper
 def _is_stationary(space: Workspace) -> bool:
     gradient, noise, pivot = space.gradient, space.noise, space.support[0]
     for i in range(space.counts[SIZE] - 1, 0, -1):
@@ -209,19 +207,16 @@ def _is_stationary(space: Workspace) -> bool:
 
 
 @helper
-def _newton_step(space: Workspace, t1: float) -> None:
-    """Move towards the minimum over the support, as far as w ≥ 0 allows."""
+def _newton_step(space: Workspace) -> tuple[float, int]:
+    """Head for the minimum over the support, as far as w ≥ 0 allows."""
     size, direction = space.counts[SIZE], space.direction
     for i in range(1, size):
         direction[i] = space.gradient[space.support[0]] - space.gradient[space.support[i]]
-    solve_lower(space.factor, size - 1, direction[1:])
-    solve_upper(space.factor, size - 1, direction[1:])
+    solve_lower(space.factor, size - 1, pointer(direction, 1))
+    solve_upper(space.factor, size - 1, pointer(direction, 1))
     length, blocker = _longest_step(space, size)
-    if length > 1.0:
-        length, blocker = 1.0, -1
     space.counts[REFINED] += 1
-    space.counts[STEPS] += 1
-    _move(space, size, length, blocker, t1)
+    return (1.0, -1) if length > 1.0 else (length, blocker)
 
 
 @helper
@@ -246,31 +241,24 @@ def _admit_steepest(space: Workspace, candidates: int) -> bool:
         counts[REFINED] = 0
         slack = best == len(space.gram) - 1
         if slack or _PIVOT_NORM_RATIO * space.norms[best] < space.norms[space.support[0]]:
-            choose_pivot(space)
+            counts[FACTORED] = 0
     return counts[SIZE] > before
 
 
 @helper
-def _drop_negligible(space: Workspace, t1: float) -> bool:
-    """Drop weights that are only rounding error. Any that mattered is admitted again."""
+def _find_negligible(space: Workspace) -> int:
+    """Return the position of a weight that is only rounding error, or -1."""
     w, norms, n = space.w, space.norms, len(space.gram) - 1
     total = mass = 0.0
     for j in range(n):
         total += w[j]
         mass += w[j] * norms[j]
-    before = space.counts[SIZE]
-    for position in range(before - 1, -1, -1):
+    for position in range(space.counts[SIZE]):
         j = space.support[position]
         small = w[j] <= _NEGLIGIBLE_WEIGHT * total and w[j] * norms[j] <= _NEGLIGIBLE_WEIGHT * mass
-        if j < n and small:
-            _drop(space, position)
-            if position == 0:  # A new pivot has been chosen.
-                break
-    if space.counts[SIZE] == before:
-        return False
-    _restore_sum(space, t1)
-    refresh_gradient(space)
-    return True
+        if small and j < n and space.counts[SIZE] > 1:
+            return position
+    return -1
 
 
 @helper
@@ -285,12 +273,31 @@ def minimise(space: Workspace, t1: float, candidates: int) -> int:
         if counts[WORK] > _WORK_PER_SLICE:
             counts[WORK] = 0
             return PAUSED
-        if counts[FACTORED] < counts[SIZE]:
-            _factor_next(space, t1)
+        if counts[FACTORED] == 0:
+            _choose_pivot(space)
+        if counts[STALE]:
+            _refresh(space, t1)
+
+        length, blocker = 0.0, -1
+        if counts[TIDYING] == 1:  # A dropped weight that mattered is admitted again afterwards.
+            blocker = _find_negligible(space)
+            if blocker < 0:
+                counts[TIDYING] = 2
+            else:
+                counts[STALE] = 1
+        elif counts[FACTORED] < counts[SIZE]:
+            length, blocker = _factor_next(space)
         elif counts[REFINED] < _MAX_REFINEMENTS and not _is_stationary(space):
-            _newton_step(space, t1)
+            length, blocker = _newton_step(space)
         elif not _admit_steepest(space, candidates):
-            if counts[TIDIED] or not _drop_negligible(space, t1):
+            if counts[TIDYING] or _find_negligible(space) < 0:
                 return SOLVED
-            counts[TIDIED] = 1
+            counts[TIDYING] = 1
+
+        if length > 0.0:  # A ray also moves the first member that the factor does not cover.
+            _move(space, min(counts[FACTORED] + 1, counts[SIZE]), length, blocker)
+        if blocker >= 0:
+            _drop(space, blocker)
+        if length > 0.0 or blocker >= 0:
+            counts[STEPS] += 1
     return EXHAUSTED

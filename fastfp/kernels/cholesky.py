@@ -1,11 +1,18 @@
 """A lower Cholesky factor L that grows and shrinks by one row at a time.
 
-`factor` is a buffer whose leading `size` rows and columns hold L.
+`factor` holds the rows of L's triangle back to back, from `row_start`.
 """
 
 import math
 
-from .policy import Floats, helper
+from .policy import Floats, helper, inlined
+from .simd import pointer
+
+
+@inlined
+def row_start(factor: Floats, i: int) -> Floats:
+    """Return a pointer to row i."""
+    return pointer(factor, i * (i + 1) >> 1)
 
 
 @helper
@@ -13,7 +20,7 @@ def solve_lower(factor: Floats, size: int, x: Floats) -> float:
     """Set x to ``L⁻¹x``, and return its squared norm."""
     square = 0.0
     for i in range(size):
-        row, total = factor[i], x[i]
+        row, total = row_start(factor, i), x[i]
         for j in range(i):
             total -= row[j] * x[j]
         x[i] = total / row[i]
@@ -25,7 +32,7 @@ def solve_lower(factor: Floats, size: int, x: Floats) -> float:
 def solve_upper(factor: Floats, size: int, x: Floats) -> None:
     """Set x to ``L⁻ᵀx``."""
     for i in range(size - 1, -1, -1):
-        row = factor[i]
+        row = row_start(factor, i)
         x[i] = solved = x[i] / row[i]
         for j in range(i):
             x[j] -= solved * row[j]
@@ -34,9 +41,9 @@ def solve_upper(factor: Floats, size: int, x: Floats) -> None:
 @helper
 def delete_row(factor: Floats, size: int, gone: int, rotations: Floats) -> None:
     """Remove row and column `gone` of ``LLᵀ``, by Givens rotations. `rotations` is scratch."""
-    cosines, sines = rotations[0], rotations[1]
+    cosines, sines = rotations, pointer(rotations, size)
     for i in range(gone, size - 1):
-        source, target = factor[i + 1], factor[i]
+        source, target = row_start(factor, i + 1), row_start(factor, i)
         for j in range(gone):
             target[j] = source[j]
         carried = source[gone]

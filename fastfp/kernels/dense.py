@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .linalg import first_aligned
 from .policy import Floats, helper, inlined, kernel
 from .simd import LANES, load, multiply_add, prefetch, splat, store
 
@@ -61,10 +62,10 @@ def add_rows(X: Floats, y: Floats, factors: Floats, gram: Floats, scratch: Float
     """
     n = X.shape[1]
     length = _row_length(n)
-    aligned = scratch[(-np.int64(scratch.ctypes.data) & 63) // 8 :]
-    panel, sums = aligned[: _ROWS * length], aligned[_ROWS * length :]
-    for k in range(len(aligned)):
-        aligned[k] = 0.0
+    buffer = scratch[first_aligned(scratch) :]
+    panel, sums = buffer[: _ROWS * length], buffer[_ROWS * length :]
+    for k in range(len(buffer)):
+        buffer[k] = 0.0
 
     for start in range(0, len(y), _ROWS):
         rows = min(_ROWS, len(y) - start)

@@ -14,20 +14,21 @@ from .active_set import (
     REFINED,
     SIZE,
     SOLVED,
+    STALE,
     STEPS,
-    TIDIED,
+    TIDYING,
     Workspace,
 )
 from .certificate import DIVERSITY_TOLERANCE
 from .cholesky import solve_lower
-from .linalg import copy
-from .policy import EPSILON, Floats, Indices, helper, inlined, kernel
+from .policy import EPSILON, Floats, Indices, helper, kernel
+from .simd import pointer
 
 OUT_OF_REACH = 3  # Beside the active set's outcomes: t2 exceeds the greatest diversity.
 
 # Slots of the search's state.
 _THETA, _TARGET, _LOW, _HIGH, _LOW_DIVERSITY, _HIGH_DIVERSITY, _ROUNDS, _STATE = range(8)
-_VECTORS = 13
+_VECTORS = 12
 _MAX_ROUNDS = 200
 _MODEL_ROUNDS = 20  # After so many, every other round bisects.
 _CAUTIOUS_ROUNDS = 3  # Until then θ = 1, whose support is the largest, is avoided.
@@ -35,18 +36,21 @@ _STEPS_PER_MEMBER = 50
 _DIVERSITY_NOISE = 4 * EPSILON
 
 
-def buffer_shapes(n: int) -> tuple[tuple[int, int], int]:
-    """Return the shapes of the float64 and int64 buffers for n members."""
-    return (_VECTORS + n, max(n + 1, _STATE)), COUNTS + 2 * (n + 1)
+def buffer_sizes(n: int) -> tuple[int, int]:
+    """Return the lengths of the float64 and int64 buffers for n members."""
+    return _STATE + _VECTORS * (n + 1) + n * (n + 1) // 2, COUNTS + 2 * (n + 1)
 
 
-@inlined
-def _lay_out(gram: Floats, rows: Floats, integers: Indices) -> Workspace:
-    """Share out the buffers. The search itself keeps the first three rows."""
+@helper
+def _lay_out(gram: Floats, floats: Floats, integers: Indices) -> Workspace:
+    """Share out the buffers, after the search's state and its two vectors."""
     k = len(gram)
+    v = pointer(floats, _STATE + 2 * k)
     return Workspace(
-        gram, rows[3][:k], rows[4], rows[5], rows[6], rows[7], rows[8], rows[9], rows[10],
-        rows[11:_VECTORS], rows[_VECTORS:], integers[COUNTS:], integers[COUNTS + k :], integers,
+        gram, v, pointer(v, k), pointer(v, 2 * k), pointer(v, 3 * k), pointer(v, 4 * k),
+        pointer(v, 5 * k), pointer(v, 6 * k), pointer(v, 7 * k), pointer(v, 8 * k),
+        pointer(v, 10 * k), pointer(integers, COUNTS), pointer(integers, COUNTS + k),
+        pointer(integers, 0),
     )  # fmt: skip
 
 
@@ -89,7 +93,6 @@ def _start(space: Workspace, w0: Floats, t1: float, sum_to_t1: bool, keep: int) 
     for i in range(size):
         space.tried[support[i]] = -1
     counts[SIZE] = size
-    active_set.choose_pivot(space)
 
 
 @helper
@@ -100,10 +103,10 @@ def _pose(space: Workspace, theta: float) -> None:
         spread = 0.5 * theta * gram[j, j]
         space.c[j] = (1.0 - theta) * gram[n, j] + spread
         space.c_size[j] = (1.0 - theta) * abs(gram[n, j]) + spread
-    counts[REFINED] = counts[TIDIED] = 0
+    counts[REFINED] = counts[TIDYING] = 0
     counts[EPOCH] += 1
     counts[LIMIT] = counts[STEPS] + _STEPS_PER_MEMBER * (n + 1)
-    active_set.refresh_gradient(space)
+    counts[STALE] = 1
 
 
 @helper
@@ -127,7 +130,7 @@ def _predict_theta(space: Workspace, theta: float, shortfall: float) -> float:
         rates[i] = 0.5 * gram[j, j] - gram[n, j] if j < n else 0.0
     for i in range(1, size):
         rates[i] -= rates[0]
-    change = shortfall / solve_lower(space.factor, size - 1, rates[1:])
+    change = shortfall / solve_lower(space.factor, size - 1, pointer(rates, 1))
     rest = 1.0 - theta
     return theta + change / (rest + math.sqrt(rest * rest - change))
 
@@ -145,11 +148,10 @@ def _next_theta(state: Floats, predicted: float) -> float:
 
 
 @helper
-def _search(
-    space: Workspace, state: Floats, ends: tuple[Floats, Floats], t1: float, candidates: int
-) -> int:
+def _search(space: Workspace, state: Floats, t1: float, candidates: int) -> int:
     """Find the θ at which div(w(θ)) meets the target, and leave its weights in ``space.w``."""
-    low_w, high_w = ends
+    n = len(space.gram) - 1
+    low_w, high_w = pointer(state, _STATE), pointer(state, _STATE + n + 1)
     while True:
         outcome = active_set.minimise(space, t1, candidates)
         if outcome != SOLVED:
@@ -167,18 +169,18 @@ def _search(
             state[_TARGET], shortfall = diversity, 0.0
 
         if shortfall > 0.0:
-            state[_LOW], state[_LOW_DIVERSITY] = theta, diversity
-            copy(space.w, low_w)
+            state[_LOW], state[_LOW_DIVERSITY], end = theta, diversity, low_w
         else:
-            state[_HIGH], state[_HIGH_DIVERSITY] = theta, diversity
-            copy(space.w, high_w)
+            state[_HIGH], state[_HIGH_DIVERSITY], end = theta, diversity, high_w
+        for j in range(n):
+            end[j] = space.w[j]
         state[_ROUNDS] += 1
         jump = state[_HIGH_DIVERSITY] - state[_LOW_DIVERSITY]
         closed = state[_HIGH] - state[_LOW] <= EPSILON * max(state[_HIGH], 1e-16)
         if jump < math.inf and (closed or state[_ROUNDS] >= _MAX_ROUNDS):
             # div is concave, so this blend of the two ends has at least the target.
             share = (state[_TARGET] - state[_LOW_DIVERSITY]) / jump if jump > 0.0 else 0.0
-            for j in range(len(space.w)):
+            for j in range(n):
                 space.w[j] = (1.0 - share) * low_w[j] + share * high_w[j]
             return SOLVED
         if state[_ROUNDS] >= _MAX_ROUNDS:
@@ -208,19 +210,20 @@ def exact_steps(
     keep
         How many of w's largest entries to start from; negative to resume after `PAUSED`.
     floats, integers
-        Buffers of `buffer_shapes`, which carry the state from slice to slice.
+        Buffers of `buffer_sizes`, which carry the state from slice to slice.
 
     Returns
     -------
     outcome, theta, steps
     """
     space = _lay_out(gram, floats, integers)
-    state, n = floats[0], len(w)
+    state, n = pointer(floats, 0), len(w)
     if keep >= 0:
         state[_THETA], state[_TARGET], state[_ROUNDS] = theta, t2, 0.0
         state[_LOW], state[_HIGH], state[_HIGH_DIVERSITY] = 0.0, 1.0, math.inf
         _start(space, w, t1, sum_to_t1, keep)
         _pose(space, theta)
-    outcome = _search(space, state, (floats[1], floats[2]), t1, n if sum_to_t1 else n + 1)
-    copy(space.w[:n], w)
+    outcome = _search(space, state, t1, n if sum_to_t1 else n + 1)
+    for j in range(n):
+        w[j] = space.w[j]
     return outcome, state[_THETA], space.counts[STEPS]

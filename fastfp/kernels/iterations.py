@@ -121,17 +121,26 @@ def fixed_point_residual(
 
 
 @kernel
-def curvature_bound(gram: Floats) -> float:
-    """Bound G's largest eigenvalue from above, by the lesser of two norms.
+def measure_scales(gram: Floats) -> tuple[float, float]:
+    """Return what default steps are chosen from.
 
-    The Frobenius norm is tight for correlated members, and the largest row sum for uncorrelated.
+    Returns
+    -------
+    curvature : float
+        An upper bound on G's largest eigenvalue, the lesser of two norms. The Frobenius norm is
+        tight for correlated members, and the largest row sum for uncorrelated ones.
+    free_sum : float
+        The Σw that fits best among equal weights.
     """
     n = len(gram) - 1
-    squares = largest = 0.0
+    squares = largest = everything = fitted = 0.0
     for i in range(n):
         row, total = gram[i], 0.0
         for j in range(n):
             total += abs(row[j])
+            everything += row[j]
             squares += row[j] * row[j]
         largest = max(largest, total)
-    return min(largest, math.sqrt(squares))
+        fitted += row[n]
+    curvature = min(largest, math.sqrt(squares))
+    return curvature if curvature > 0.0 else 1.0, n * fitted / everything if everything > 0 else 0.0

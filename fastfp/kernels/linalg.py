@@ -4,7 +4,16 @@ Throughout the kernels, `gram` is the (N + 1, N + 1) matrix ``[X y]ᵀ[X y]``: G
 and yᵀy.
 """
 
+import numpy as np
+
 from .policy import Floats, helper, inlined
+from .simd import LANES, load, multiply_add, pointer, splat, store
+
+
+@inlined
+def first_aligned(buffer: Floats) -> int:
+    """Return the first index, 7 at most, that starts a cache line, where stores are faster."""
+    return int(-np.int64(buffer.ctypes.data) & 63) >> 3
 
 
 @inlined
@@ -27,22 +36,24 @@ def copy(source: Floats, target: Floats) -> None:
 def gram_product(gram: Floats, w: Floats, out: Floats) -> None:
     """Set ``out[:N]`` to Gw, reading only the rows of non-zero weights, four at a time."""
     n = len(gram) - 1
+    whole = n - n % LANES
     for j in range(n):
         out[j] = 0.0
-    a = b = c = pending = 0
-    for d in range(n):
-        if w[d] == 0.0:
-            continue
-        if pending < 3:
-            a, b, c, pending = d, a, b, pending + 1
-            continue
-        wa, wb, wc, wd = w[a], w[b], w[c], w[d]
-        ga, gb, gc, gd = gram[a], gram[b], gram[c], gram[d]
-        for j in range(n):
-            out[j] += wa * ga[j] + wb * gb[j] + wc * gc[j] + wd * gd[j]
-        pending = 0
-    if pending:
-        wa, wb, wc = w[a], w[b] if pending > 1 else 0.0, w[c] if pending > 2 else 0.0
-        ga, gb, gc = gram[a], gram[b], gram[c]
-        for j in range(n):
-            out[j] += wa * ga[j] + wb * gb[j] + wc * gc[j]
+    a = b = c = d = pending = 0
+    for i in range(n):
+        if w[i] != 0.0:
+            a, b, c, d, pending = i, a, b, c, pending + 1
+        if pending == 4 or (pending and i == n - 1):
+            wa, wb = w[a], w[b] if pending > 1 else 0.0
+            wc, wd = w[c] if pending > 2 else 0.0, w[d] if pending > 3 else 0.0
+            ga, gb = pointer(gram, a * (n + 1)), pointer(gram, b * (n + 1))
+            gc, gd = pointer(gram, c * (n + 1)), pointer(gram, d * (n + 1))
+            for j in range(0, whole, LANES):
+                total = multiply_add(splat(wa), load(ga, j), load(out, j))
+                total = multiply_add(splat(wb), load(gb, j), total)
+                total = multiply_add(splat(wc), load(gc, j), total)
+                store(out, j, multiply_add(splat(wd), load(gd, j), total))
+            for j in range(n % LANES):
+                k = whole + j
+                out[k] += wa * ga[k] + wb * gb[k] + wc * gc[k] + wd * gd[k]
+            pending = 0

@@ -10,7 +10,7 @@ from typing import Any
 from llvmlite import binding, ir
 from numba import config, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 
 def _register_width() -> int:
@@ -40,10 +40,19 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(lane, LANES))
 
 
+def _vector_of(array_type: Any) -> _Vector:
+    return _Vector(types.float64 if array_type.dtype == types.float64 else types.int64)
+
+
+def _element(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+    if isinstance(array_type, types.Array):
+        array = context.make_array(array_type)(context, builder, array).data
+    return builder.gep(array, [index])
+
+
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
-    element = builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
-    lane = context.get_value_type(array_type.dtype)
-    return builder.bitcast(element, ir.VectorType(lane, LANES).as_pointer())
+    element = _element(context, builder, array_type, array, index)
+    return builder.bitcast(element, context.get_value_type(_vector_of(array_type)).as_pointer())
 
 
 def _call(builder: Any, name: str, returns: Any, arguments: Any) -> Any:
@@ -52,24 +61,38 @@ def _call(builder: Any, name: str, returns: Any, arguments: Any) -> Any:
 
 
 @intrinsic
-def load(_: Any, array: Any, index: Any) -> Any:
-    """Return ``array[index : index + LANES]``."""
+def pointer(_: Any, array: Any, index: Any) -> Any:
+    """Return the address of entry `index` of a contiguous array, flattened, or of a pointer.
+
+    It indexes like ``array[index:]``, but has no length and no negative indices, and so compiles
+    to far less code.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature.args[0], *values), align=8)
+        return _element(context, builder, signature.args[0], *values)
 
-    return _Vector(array.dtype)(array, types.intp), emit
+    return types.CPointer(array.dtype)(array, types.intp), emit
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """Return the vector that starts at ``array[index]``. Bytes are read as int64 lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature.args[0], *values), align=1)
+
+    return _vector_of(array)(array, types.intp), emit
 
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
-    """Set ``array[index : index + LANES]``."""
+    """Write a vector, starting at ``array[index]``."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address = _address(context, builder, signature.args[0], *values[:2])
-        builder.store(values[2], address, align=8)
+        builder.store(values[2], address, align=1)
 
-    return types.void(array, types.intp, _Vector(array.dtype)), emit
+    return types.void(array, types.intp, _vector_of(array)), emit
 
 
 @intrinsic
@@ -108,6 +131,31 @@ def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @intrinsic
+def minimum(_: Any, a: Any, b: Any) -> Any:
+    """Return the lesser of two vectors of floats in each lane, or b's if either is NaN."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", *values), *values)
+
+    return a(a, b), emit
+
+
+@intrinsic
+def lane_sum(_: Any, vector: Any) -> Any:
+    """Return the sum of a vector of floats."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        total, half = values[0], LANES // 2
+        while half:
+            partners = ir.VectorType(_INT32, LANES)([lane ^ half for lane in range(LANES)])
+            total = builder.fadd(total, builder.shuffle_vector(total, total, partners))
+            half //= 2
+        return builder.extract_element(total, _INT32(0))
+
+    return types.float64(vector), emit
+
+
+@intrinsic
 def count_ones(_: Any, vector: Any) -> Any:
     """Return the number of set bits in each lane."""
 
@@ -118,21 +166,20 @@ def count_ones(_: Any, vector: Any) -> Any:
 
 
 def _define_integer_operator(function: Callable[..., Any], instruction: str) -> None:
-    @intrinsic
-    def apply(_: Any, a: Any, b: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            return getattr(builder, instruction)(*values)
+    vector = _Vector(types.int64)
 
-        return a(a, b), emit
+    @type_callable(function)
+    def infer(_: Any) -> Any:
+        return lambda a, b: vector if a == b == vector else None
 
-    @overload(function, jit_options={"forceinline": True})
-    def select(a, b):  # type: ignore[no-untyped-def]  # Numba compares this with the lambda.
-        if a == b == _Vector(types.int64):
-            return lambda a, b: apply(a, b)
-        return None
+    @lower_builtin(function, _Vector, _Vector)
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return getattr(builder, instruction)(*values)
 
 
 _define_integer_operator(operator.add, "add")
+_define_integer_operator(operator.sub, "sub")
 _define_integer_operator(operator.xor, "xor")
 _define_integer_operator(operator.and_, "and_")
 _define_integer_operator(operator.or_, "or_")
+_define_integer_operator(operator.rshift, "lshr")  # Shifts in zeros.

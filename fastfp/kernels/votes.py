@@ -11,78 +11,90 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .policy import Floats, Indices, helper, inlined, kernel
-from .simd import LANES, count_ones, load, splat, store
+from .simd import LANES, count_ones, load, pointer, prefetch, splat, store
 
 DEPTH = 120  # Words a member in a block. Not a power of two, whose slabs would share cache sets.
 BLOCK_ROWS = 64 * DEPTH
-_RUN = 2048  # Entries packed at a time.
+_VECTOR = 8 * LANES  # Bytes.
+_LOOKAHEAD = 512  # Bytes of each slab fetched ahead of their use.
 
 NOT_VOTES, MEMBERS_ONLY, MEMBERS_AND_TARGET = range(3)
+
+Bytes = NDArray[np.uint8]
+
+
+def encode(dtype: np.dtype[Any]) -> tuple[int, int, int]:
+    """Return the size of a signed dtype, and 64 bits' worth of its +1 and of its -1."""
+    plus, minus = (np.full(8 // dtype.itemsize, vote, dtype).view(np.int64) for vote in (1, -1))
+    return dtype.itemsize, int(plus[0]), int(minus[0])
+
+
+_FLOAT64 = encode(np.dtype(np.float64))
 
 
 def scratch_size(n: int) -> int:
     """Return the length of the int64 scratch that `add_votes` needs for n members."""
-    return DEPTH * (n + 1) + _RUN + n + 2 * LANES
+    return (2 * DEPTH + 1) * n + DEPTH + 12 * LANES
 
 
 @helper
-def _pack(
-    entries: NDArray[Any], base: int, other: int, words: Indices, signs: NDArray[Any]
-) -> bool:
-    """Set bit r of ``words[k]`` to the sign of ``entries[r * len(words) + k]``.
+def _pad(source: Bytes, stride: int, available: int, plus: int, padded: Bytes) -> None:
+    """Copy eight vectors, `stride` bytes apart, with +1 for whatever lies past the data's end."""
+    for r in range(8):
+        left = available - r * stride
+        store(padded, r * _VECTOR, load(source, r * stride) if left >= _VECTOR else splat(plus))
+        for k in range(left if left < _VECTOR else 0):
+            padded[r * _VECTOR + k] = source[r * stride + k]
 
-    `entries` holds the votes' bit patterns as signed integers, and `signs` is scratch of the same
-    type. Return whether every entry was `base` or `other`, which differ by a power of two.
+
+@helper
+def _pack(data: Bytes, encoding: tuple[int, int, int], words: Indices, scratch: Indices) -> bool:
+    """Set one bit of ``words[k]`` for each r, to the sign of entry ``r * len(words) + k``.
+
+    The entries are read 64 bits at a time whatever their width, so one compiled loop serves every
+    dtype. Return whether they were all ±1.
     """
-    slab = len(words)
-    lane = entries.dtype.type
-    strays = lane(0)
-    for k in range(slab):
+    size, plus, minus = encoding
+    width, slab = 8 * size, size * len(words)
+    sign_bits = 0
+    for k in range(width - 1, 64, width):
+        sign_bits |= 1 << k
+    signs, to_lowest, flips = splat(sign_bits), splat(width - 1), splat(plus ^ minus)
+    strays, padded = splat(0), pointer(scratch.view(np.uint8), 0)
+    fields = pointer(padded, 8 * _VECTOR)
+    for k in range(len(words)):
         words[k] = 0
-    r = 0
-    # Eight slabs at once keep eight memory streams in flight, and fill a byte.
-    while (r + 8) * slab <= len(entries):
-        for start in range(0, slab, _RUN):
-            run = words[start : start + _RUN]
-            slabs = entries[r * slab + start :]
-            rows = (
-                slabs, slabs[slab:], slabs[2 * slab :], slabs[3 * slab :],
-                slabs[4 * slab :], slabs[5 * slab :], slabs[6 * slab :], slabs[7 * slab :],
-            )  # fmt: skip
-            for k in range(len(run)):
-                byte = lane(0)
-                for bit in range(8):
-                    entry = rows[bit][k]
-                    strays = lane(strays | lane(entry - base))
-                    byte = lane(byte | (lane(1 << bit) if entry < 0 else lane(0)))
-                signs[k] = byte
-            for k in range(len(run)):
-                run[k] |= (signs[k] & 0xFF) << r
-            if strays & ~lane(other - base):
+
+    for first in range(0, 64, 8):  # Eight slabs at once keep eight memory streams in flight.
+        for at in range(0, slab, _VECTOR):
+            start = first * slab + at
+            source, stride = pointer(data, start), slab
+            if start + 7 * slab + _VECTOR > len(data):
+                _pad(source, slab, len(data) - start, plus, padded)
+                source, stride = padded, _VECTOR
+            gathered = load(fields, at) if first % width else splat(0)
+            for r in range(8):
+                prefetch(source, r * stride + _LOOKAHEAD)
+                entries = load(source, r * stride)
+                negative = entries & signs
+                spread = negative | (negative - (negative >> to_lowest))
+                strays = strays | (entries ^ splat(plus) ^ (spread & flips))
+                gathered = (gathered >> splat(1)) | negative
+            store(fields, at, gathered)
+        store(scratch, 0, strays)
+        for k in range(LANES):
+            if scratch[k]:
                 return False
-        r += 8
-    while r * slab < len(entries):
-        rest = entries[r * slab : (r + 1) * slab]
-        for k in range(len(rest)):
-            strays = lane(strays | lane(rest[k] - base))
-            words[k] |= np.int64(rest[k] < 0) << r
-        r += 1
-    return not strays & ~lane(other - base)
-
-
-@helper
-def _pack_bytes(
-    data: NDArray[np.uint8], encoding: tuple[int, int, int], words: Indices, signs: Indices
-) -> bool:
-    """Call `_pack` at the entries' own width, so that one compiled kernel serves every dtype."""
-    size, base, other = encoding
-    if size == 8:
-        return _pack(data.view(np.int64), base, other, words, signs)
-    if size == 4:
-        return _pack(data.view(np.int32), base, other, words, signs.view(np.int32))
-    if size == 2:
-        return _pack(data.view(np.int16), base, other, words, signs.view(np.int16))
-    return _pack(data.view(np.int8), base, other, words, signs.view(np.int8))
+        if (first + 8) % width == 0:  # Each entry's field is full: move it to that entry's word.
+            shift = first + 8 - width
+            if size == 1:
+                for k in range(len(words)):
+                    words[k] |= np.int64(fields[k]) << shift
+            else:
+                full, mask = pointer(scratch, 8 * LANES), -1 if size == 8 else (1 << width) - 1
+                for k in range(len(words)):
+                    words[k] |= (full[k * size >> 3] >> (k * width & 63) & mask) << shift
+    return True
 
 
 @inlined
@@ -92,7 +104,7 @@ def _add_bits(a: Any, b: Any, c: Any) -> tuple[Any, Any]:
     return (a & b) | (odd & c), odd ^ c
 
 
-@inlined
+@helper
 def _count_disagreements(
     own: Indices, stride: int, words: Indices, n: int, depth: int, count: int, out: Indices
 ) -> None:
@@ -104,7 +116,7 @@ def _count_disagreements(
         ones = twos = fours = total = splat(0)
         whole = depth - depth % 8
         for k in range(0, whole, 8):
-            a, b = own[k * stride :], words[k * n + j :]
+            a, b = pointer(own, k * stride), pointer(words, k * n + j)
             x0, x1 = splat(a[0]) ^ load(b, 0), splat(a[stride]) ^ load(b, n)
             x2, x3 = splat(a[2 * stride]) ^ load(b, 2 * n), splat(a[3 * stride]) ^ load(b, 3 * n)
             x4, x5 = splat(a[4 * stride]) ^ load(b, 4 * n), splat(a[5 * stride]) ^ load(b, 5 * n)
@@ -128,10 +140,10 @@ def _count_disagreements(
 
 @kernel
 def add_votes(
-    data: NDArray[np.uint8],
+    data: Bytes,
     encoding: tuple[int, int, int],
     column_stride: int,
-    y: Floats,
+    y: Bytes,
     gram: Floats,
     scratch: Indices,
 ) -> int:
@@ -140,11 +152,13 @@ def add_votes(
     Parameters
     ----------
     data
-        The bytes of X, from the block's first entry on.
+        The bytes of X, from the block's first entry to its last.
     encoding
-        The size of an entry, and the two votes' bit patterns.
+        X's dtype, from `encode`.
     column_stride
         Bytes from one column to the next if X is stored by columns, else 0.
+    y
+        The bytes of the targets, in float64.
 
     Returns
     -------
@@ -152,25 +166,25 @@ def add_votes(
         `NOT_VOTES` if nothing was added, or `MEMBERS_ONLY` if y is not ±1 and the last row of
         `gram` is left to the caller.
     """
-    rows, n, size = len(y), len(gram) - 1, encoding[0]
+    rows, n, size = len(y) // 8, len(gram) - 1, encoding[0]
     depth = (rows + 63) // 64
     # Vector loads overrun `words` by less than a register, into `column`; those lanes are unused.
-    words, column = scratch[: depth * n], scratch[DEPTH * n :][:depth]
-    signs, counts = scratch[DEPTH * (n + 1) :][:_RUN], scratch[DEPTH * (n + 1) + _RUN :]
+    words, column = scratch[: depth * n], scratch[DEPTH * n : DEPTH * n + depth]
+    rest = scratch[DEPTH * (n + 1) :]
 
-    if column_stride:
-        for j in range(n):
-            if not _pack_bytes(data[j * column_stride :][: rows * size], encoding, column, signs):
-                return NOT_VOTES
-            for k in range(depth):
-                words[k * n + j] = column[k]
-    elif not _pack_bytes(data[: rows * n * size], encoding, words, signs):
-        return NOT_VOTES
-    labels = _pack(y.view(np.int64), 0x3FF << 52, -0x401 << 52, column, signs)  # 1.0 and -1.0
+    for j in range(n if column_stride else 1):
+        start = j * column_stride
+        entries = data[start : start + rows * size] if column_stride else data
+        if not _pack(entries, encoding, column if column_stride else words, rest):
+            return NOT_VOTES
+        for k in range(depth if column_stride else 0):
+            words[k * n + j] = column[k]
+    labels = _pack(y, _FLOAT64, column, rest)
 
+    packed, counts = pointer(words, 0), pointer(rest, 0)
     for i in range(n + labels):
-        own, stride, count = (words[i:], n, i + 1) if i < n else (column, 1, n)
-        _count_disagreements(own, stride, words, n, depth, count, counts)
+        own, stride, count = (i, n, i + 1) if i < n else (DEPTH * n, 1, n)
+        _count_disagreements(pointer(scratch, own), stride, packed, n, depth, count, counts)
         row = gram[i]
         for j in range(count):
             row[j] += rows - 2 * counts[j]

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from .. import validation
 from ..kernels.active_set import EXHAUSTED, PAUSED
-from ..kernels.exact import OUT_OF_REACH, buffer_shapes, exact_steps
+from ..kernels.exact import OUT_OF_REACH, buffer_sizes, exact_steps
 from ..kernels.policy import Floats
 from ..result import InfeasibleError, Result, Status
 from ..statistics import Statistics
@@ -21,8 +21,8 @@ def run(
     stats: Statistics, limits: Limits, w: Floats, keep: int, theta: float = 0.0
 ) -> tuple[int, float, int]:
     """Solve from the `keep` largest entries of w, in place. Return the outcome, θ and the steps."""
-    float_shape, integer_shape = buffer_shapes(len(w))
-    floats, integers = np.empty(float_shape), np.empty(integer_shape, np.int64)
+    float_count, integer_count = buffer_sizes(len(w))
+    floats, integers = np.empty(float_count), np.empty(integer_count, np.int64)
     while True:
         report = exact_steps(stats.gram, w, *limits, theta, keep, floats, integers)
         if report[0] != PAUSED:

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import validation
 from ..gram import as_floats, block_rows, spans
 from ..kernels.incremental import visit_rows
-from ..kernels.iterations import Schedule, curvature_bound
+from ..kernels.iterations import Schedule
 from ..kernels.policy import Floats, read_only
 from ..result import Result
 from ..statistics import Statistics
@@ -38,7 +39,7 @@ def solve(
         )
         weights = None if weights is None else np.pad(weights, (0, _LEAST_VISITS - len(weights)))
     (m, n), gram = X.shape, stats.gram
-    size, scratch = block_rows(n), np.empty(n)
+    size, scratch = block_rows(n), np.empty(2 * n + 14)
 
     def convert(span: slice) -> Block:
         rows, targets = as_floats(X[span]), as_floats(y[span])
@@ -54,9 +55,10 @@ def solve(
         previous = w.copy() if schedule.step_tol else w
         step = schedule.step / (1.0 + first / schedule.decay)
         for span in spans(m, size):
-            visit_rows(*(only_block or convert(span)), span.start, gram, w, schedule, step, scratch)
+            block = only_block or convert(span)
+            if not visit_rows(*block, span.start, gram, w, schedule, step, scratch):
+                validation.require_finite(block[0], "X", span.start)  # Unseen if given a Problem.
         return last, bool(schedule.step_tol and np.linalg.norm(w - previous) < schedule.step_tol)
 
-    step = 30.0 / (curvature_bound(gram) or 1.0)
-    defaults = Defaults(step, 33.0, 1, max(3, min(100_000, -(-_UNPOLISHED_VISITS // m))))
+    defaults = Defaults(250.0, 2.0, 4.0, 1, max(3, min(100_000, -(-_UNPOLISHED_VISITS // m))))
     return iterate(stats, limits, polish, options, defaults, advance, 1)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import validation
-from ..kernels.iterations import Schedule, fixed_point_residual
+from ..kernels.iterations import Schedule, fixed_point_residual, measure_scales
 from ..kernels.policy import Floats
 from ..result import History, Result, Status
 from ..statistics import Statistics
@@ -22,6 +22,8 @@ PAPER_SETTINGS: MappingProxyType[str, Any] = MappingProxyType(
 
 _EQUAL_OMEGA = (1 / 3, 1 / 3, 1 / 3)
 _RADIUS_OVER_T1 = 10.0
+_FREE_SUM_EXCESS = 1.1  # Equal weights want a larger sum than the best weights, by about this.
+_MAX_PRESSURE = 1e6
 _POLISH_FROM = 8  # How many of the iterate's largest weights the exact method starts from.
 
 # Advances w from iteration `first` towards `last`; returns the next one, and whether it stalled.
@@ -42,17 +44,22 @@ class Options(TypedDict, total=False):
 
 
 class Defaults(NamedTuple):
-    """What an algorithm suggests for this data. `step` is in the units of the statistics."""
+    """An algorithm's default settings, before they are fitted to the data."""
 
-    step: float
+    step: float  # In units of 1 / L, where L bounds the largest eigenvalue of G.
     decay: float
+    haste: float  # How much sooner steps shrink when t1 is tight.
     polished_iterations: int
     unpolished_iterations: int
 
 
 def _schedule(stats: Statistics, limits: Limits, options: Options, defaults: Defaults) -> Schedule:
-    step, decay, radius = defaults.step, defaults.decay, _RADIUS_OVER_T1 * limits.t1
-    alpha, step_tol = 0.5, 0.0
+    curvature, free_sum = measure_scales(stats.gram)
+    # An iterate sits outside the constraints by about its step times the gradient that presses on
+    # them, and that gradient grows as t1 falls short of the sum that the data asks for.
+    pressure = min(max(free_sum / limits.t1 - _FREE_SUM_EXCESS, 0.0), _MAX_PRESSURE)
+    step, decay = defaults.step / curvature, defaults.decay / (1.0 + defaults.haste * pressure)
+    alpha, radius, step_tol = 0.5, _RADIUS_OVER_T1 * limits.t1, 0.0
     for name, value in options.items():
         if name not in Options.__annotations__:
             known = ", ".join(Options.__annotations__)

@@ -6,7 +6,6 @@ from numpy.typing import ArrayLike
 from .. import validation
 from ..kernels.iterations import (
     Schedule,
-    curvature_bound,
     cyclic_iterations,
     fixed_point_iterations,
 )
@@ -38,8 +37,8 @@ def solve(
         return kernel(gram, w, schedule, shares, first, last, scratch)
 
     work = (n + 16) ** 2
-    step = 1.0 / (curvature_bound(gram) or 1.0)
-    defaults = Defaults(step, 1000.0, 10, max(1000, min(100_000, _UNPOLISHED_WORK // work)))
+    unpolished = max(1000, min(100_000, _UNPOLISHED_WORK // work))
+    defaults = Defaults(1.5, 700.0, 6.0 if cyclic else 20.0, 10, unpolished)
     return iterate(
         stats, limits, polish, options, defaults, advance, 1 + _WORK_PER_SLICE // work, shares
     )

@@ -1,0 +1,172 @@
+"""How the library behaves in a process: allocations, compilation, signals, threads, forks."""
+
+import platform
+import shutil
+import sys
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import fastfp
+
+from .support import CONSTRAINED, ITERATIVE, outputs, run_python, votes
+
+SETUP = """
+        import numpy as np, fastfp
+        rng = np.random.default_rng(0)
+        X, y = np.sign(rng.normal(0.3, size=(200, 20))), np.ones(200)
+        solvers = fastfp.solve_incremental, fastfp.solve_cyclic, fastfp.solve_fixed_point
+"""
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs fork and signals")
+
+
+def peak_bytes(call):
+    call()
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def test_kernel_allocations_do_not_grow_with_iterations():
+    code = """
+        from numba.core.runtime import rtsys
+        for solver in solvers:
+            solver(X, y, 1, 1.0, max_iter=1)
+            counts = []
+            for iterations in (1, 1000):
+                before = rtsys.get_allocation_stats().alloc
+                solver(X, y, 1, 1.0, max_iter=iterations)
+                counts.append(rtsys.get_allocation_stats().alloc - before)
+            print(counts[1] - counts[0])
+    """
+    assert run_python(SETUP + code, NUMBA_NRT_STATS="1").split() == ["0"] * 3
+
+
+@pytest.mark.parametrize("solver", ITERATIVE)
+def test_memory_does_not_grow_with_iterations(solver):
+    X, y = votes()
+    short, long = (peak_bytes(lambda n=n: solver(X, y, 1, 1, max_iter=n)) for n in (1, 3000))
+    assert long <= short + 1000
+
+
+@pytest.mark.parametrize("solver", CONSTRAINED[:2])
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("scale", [1, 2])
+def test_no_float64_copy_of_the_input(solver, order, scale):
+    X, y = votes(1000, 100)
+    X, y = np.tile(scale * X.astype(np.int8), (200, 1)).copy(order), np.tile(y, 200)
+    assert peak_bytes(lambda: solver(X, y, 1)) < X.nbytes
+
+
+def test_each_kernel_is_compiled_once_whatever_the_input():
+    code = """
+        import sys
+        from numba.core.dispatcher import Dispatcher
+        for dtype in ("f8", "f4", "i1", "i8", "?"):
+            for order in "CF":
+                for scale in (1, 2):
+                    A = (scale * X).astype(dtype, order=order)
+                    A.setflags(write=order == "C")
+                    for solver in solvers:
+                        solver(A, y.astype(dtype), scale, None if scale == 1 else 0, alpha=0,
+                               max_iter=np.int8(2), history=True, sample_weight=y if scale > 1 else None)
+        modules = [m for name, m in sys.modules.items() if name.startswith("fastfp.kernels.")]
+        print(max(len(k.signatures) for m in modules for k in vars(m).values() if isinstance(k, Dispatcher)))
+    """  # noqa: E501
+    assert run_python(SETUP + code) == "1"
+
+
+def test_import_loads_nothing_heavy():
+    code = "import sys, fastfp; print({'sklearn', 'pandas', 'matplotlib'} & set(sys.modules))"
+    assert run_python(code) == "set()"
+
+
+@posix_only
+def test_ctrl_c_stops_an_endless_solve():
+    code = """
+        import os, signal, threading
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        for solver in solvers:
+            solver(X, y, 1)
+            threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+            try:
+                solver(X, y, 1, polish=False, max_iter=10**15)
+            except KeyboardInterrupt:
+                print("stopped")
+    """
+    assert run_python(SETUP + code).split() == ["stopped"] * 3
+
+
+@posix_only
+def test_forked_workers():
+    code = """
+        import multiprocessing
+        X, y = np.tile(X, (1500, 1)), np.ones(300_000)
+        def work(_):
+            return fastfp.solve_incremental(X, y, 1).objective
+        expected = work(0)
+        with multiprocessing.get_context("fork").Pool(2) as pool:
+            print(pool.map(work, range(2)) == [expected] * 2)
+    """
+    assert run_python(SETUP + code) == "True"
+
+
+@pytest.mark.parametrize("solver", CONSTRAINED)
+def test_threads(solver):
+    pools = [outputs(2000, 30, seed) for seed in range(8)]
+    with ThreadPoolExecutor(4) as executor:
+        results = list(executor.map(lambda pool: solver(*pool, 1), pools))
+    for pool, result in zip(pools, results, strict=True):
+        assert_array_equal(result.weights, solver(*pool, 1).weights)
+
+
+def copy_package(folder):
+    ignore = shutil.ignore_patterns("__pycache__")
+    return shutil.copytree(Path(fastfp.__file__).parent, folder / "fastfp", ignore=ignore)
+
+
+@posix_only
+def test_works_where_no_cache_can_be_written(tmp_path):
+    # A file in a folder's place stops even root from writing there.
+    blocked = copy_package(tmp_path) / "kernels" / "__pycache__"
+    blocked.touch()
+    code = f"""
+        import sys; sys.path.insert(0, {str(tmp_path)!r})
+        import fastfp
+        print(fastfp.__file__, fastfp.solve_closed_form([[2.0]], [1.0])[0])
+    """
+    places = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
+    assert run_python(code, **places) == f"{tmp_path}/fastfp/__init__.py 0.5"
+
+
+def test_a_changed_helper_retires_the_cache(tmp_path):
+    helper = copy_package(tmp_path) / "kernels" / "linalg.py"
+    code = f"""
+        import sys; sys.path.insert(0, {str(tmp_path)!r})
+        import numpy as np
+        from fastfp.kernels.iterations import fixed_point_residual as residual
+        print(residual(np.eye(2), np.ones(1), (9.0, -np.inf), (0.5, 0.2, 0.3), np.ones((2, 1))))
+    """
+    assert run_python(code) == "0.0"
+    helper.write_text(helper.read_text().replace("total = 0.0", "total = 4.0"))
+    assert run_python(code) == "2.0"
+
+
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="names an x86 processor")
+def test_narrow_vector_registers(tmp_path):
+    code = """
+        from fastfp.kernels.simd import LANES
+        for A in (np.tile(X, (40, 1)).astype("i1"), 2 * X):
+            b = np.resize(y, len(A))
+            full = np.c_[A, b]
+            assert np.array_equal(fastfp.Problem(A, b)._stats.gram, full.T @ full)
+        print(LANES)
+    """
+    target = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
+    assert run_python(SETUP + code, **target) == "2"
