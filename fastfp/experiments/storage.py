@@ -1,0 +1,54 @@
+"""The cache folder, and files that are either whole or absent."""
+
+import hashlib
+import os
+import uuid
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+Folder = str | os.PathLike[str]
+
+
+def cache_folder(chosen: Folder | None = None) -> Path:
+    """Return the chosen folder, or else the user's cache folder for fastfp."""
+    import pooch
+
+    return Path(pooch.os_cache("fastfp") if chosen is None else chosen).expanduser()
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Replace `path`, so that neither an interruption nor a second process leaves a part."""
+    partial = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        partial.write_bytes(content)
+        partial.replace(path)
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+
+
+def cached(folder: Path, key: str, compute: Callable[[], bytes]) -> bytes:
+    """Return the bytes kept under `key`, computing them if they are missing or damaged."""
+    path = folder / hashlib.sha256(key.encode()).hexdigest()
+
+    def seal(content: bytes) -> bytes:
+        # Sealing the key in too catches a sound file under the wrong name.
+        return hashlib.sha256(key.encode() + content).hexdigest().encode()
+
+    with suppress(OSError):
+        stored_seal, _, content = path.read_bytes().partition(b"\n")
+        if stored_seal == seal(content):
+            return content
+    content = compute()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, seal(content) + b"\n" + content)
+    except OSError as error:
+        warnings.warn(
+            f"cannot cache in {folder} ({error.strerror}), so the next run will train again; "
+            "choose another folder with --cache-dir",
+            stacklevel=1,
+        )
+    return content
