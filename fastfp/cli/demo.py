@@ -2,7 +2,9 @@
 
 import argparse
 import timeit
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -50,11 +52,12 @@ def run(args: argparse.Namespace) -> None:
 
     print(f"{'method':22}{'members':>8}{'test accuracy':>15}{'gap':>10}{'time':>11}")
     report("plain vote", np.ones(100), "-", "-")
-    for name, call in [
+    methods: list[tuple[str, Callable[[], Any]]] = [
         ("closed form (NumPy)", partial(_closed_form, X, y)),
         ("solve_incremental", partial(solve_incremental, X, y, 1.0, t2)),
         ("solve", partial(solve, X, y, 1.0, t2)),
-    ]:
+    ]
+    for name, call in methods:
         found = call()
         time = f"{1e3 * min(timeit.repeat(call, number=1, repeat=20)):.2f} ms"
         if isinstance(found, np.ndarray):

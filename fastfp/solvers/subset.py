@@ -110,11 +110,20 @@ def _solve_among(
     if diversity:
         low, high = exact.diversity_range(part, limits)
         limits = limits._replace(t2=part.scaled(low + min(diversity, _TOP_OF_RANGE) * (high - low)))
-    result = exact.solve_from(part, limits, None)
-    weights = np.zeros(len(stats.gram) - 1)
-    weights[members] = result.weights
-    weights.setflags(write=False)
-    return dataclasses.replace(result, weights=weights)
+    return widen(exact.solve_from(part, limits, None), members, len(stats.gram) - 1)
+
+
+def widen(result: Result, members: NDArray[np.intp], n: int) -> Result:
+    """Restate a result on some members as one on all n."""
+
+    def spread(w: Floats) -> Floats:
+        full = np.zeros(n)
+        full[members] = w
+        full.setflags(write=False)
+        return full
+
+    raw = None if result.raw_weights is None else spread(result.raw_weights)
+    return dataclasses.replace(result, weights=spread(result.weights), raw_weights=raw)
 
 
 def select(stats: Statistics, limits: Limits, cap: int | None, diversity: float) -> Result:

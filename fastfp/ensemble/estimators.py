@@ -1,0 +1,171 @@
+"""The scikit-learn estimators."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.ensemble import BaggingClassifier, RandomForestRegressor
+from sklearn.utils import check_array
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets, unique_labels
+
+from ..kernels.policy import Floats
+from .base import SparseEnsemble
+from .members import Task
+from .pools import Pool
+from .svm import BaggedSVC
+
+_METHODS = ("auto", "predict_proba", "predict", "decision_function")
+
+
+class SparseEnsembleClassifier(ClassifierMixin, SparseEnsemble):
+    """Prune a bagged ensemble, or blend a list of classifiers, by least squares.
+
+    Parameters
+    ----------
+    estimator : ensemble or list of estimators, default 100 bagged SVMs
+        A bagging ensemble, a random forest, extra trees, or a list of estimators or pipelines.
+        Wrap what is already fitted in a `FrozenEstimator`. Nothing passed here is changed.
+    max_members : int, optional
+        A hard cap on the members kept.
+    cv : "auto", "oob", "prefit", int or splitter
+        Where honest outputs come from. "oob": the rows are the ensemble's training rows.
+        "prefit": the members never saw these rows. Otherwise folds, after which the kept members
+        are fitted on all rows. "auto" is "oob" for an unfitted ensemble whose members leave rows
+        out, five folds for other unfitted models, and an error for frozen ones.
+    response_method : "auto", "predict_proba", "predict" or "decision_function"
+        Weight probabilities, votes or margins. "auto" takes probabilities from the members that
+        have them and votes from the rest.
+    diversity : float, default 0
+        The diversity required, as a fraction of the range that the members can attain.
+    t1, t2 : float, optional
+        The paper's limits, on centred outputs (±1 for two classes). By default the weights sum
+        to 1. With `t2`, margins or another `solver`, `t1` defaults to 1.
+    solver : "exact", "fixed_point", "cyclic" or "closed_form"
+        The method of `Problem` that sets the weights.
+    solver_options : mapping, optional
+        Keywords for that method, such as ``dict(fastfp.PAPER_SETTINGS)``.
+    n_jobs : int, optional
+        Workers for fitting members and for their outputs.
+    random_state : int or RandomState, optional
+        Seeds the unfitted models that have no seed of their own.
+    verbose : int, default 0
+        Show a progress bar.
+
+    Attributes
+    ----------
+    estimators_ : list
+        The kept members.
+    weights_ : ndarray
+        Their weights.
+    support_ : ndarray
+        Their indices in the pool.
+    result_ : Result
+        The solver's result, with a weight for every member of the pool.
+    n_rows_left_out_ : int
+        Rows that had no honest output, and so no part in the weights.
+    classes_ : ndarray
+        The labels in y, and any others that frozen members know.
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        max_members: int | None = None,
+        cv: Any = "auto",
+        response_method: str = "auto",
+        diversity: float = 0.0,
+        t1: float | None = None,
+        t2: float | None = None,
+        solver: str = "exact",
+        solver_options: Mapping[str, Any] | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        super().__init__(
+            estimator,
+            max_members=max_members,
+            cv=cv,
+            diversity=diversity,
+            t1=t1,
+            t2=t2,
+            solver=solver,
+            solver_options=solver_options,
+            n_jobs=n_jobs,
+            random_state=random_state,
+            verbose=verbose,
+        )
+        self.response_method = response_method
+
+    def _default_estimator(self) -> Any:
+        return BaggingClassifier(BaggedSVC(), n_estimators=100)
+
+    def _read_targets(self, y: NDArray[Any], pool: Pool) -> tuple[NDArray[Any], Task]:
+        if self.response_method not in _METHODS:
+            raise ValueError(
+                f"response_method must be one of {_METHODS}, not {self.response_method!r}"
+            )
+        check_classification_targets(y)
+        classes = np.unique(y)
+        if pool.frozen:
+            known = unique_labels(*(model.classes_ for model in pool.frozen))
+            strangers = set(classes.tolist()) - set(known.tolist())
+            if strangers and len(pool.frozen) == len(pool.models):
+                raise ValueError(
+                    f"y holds the label {strangers.pop()!r}, but the frozen models know only "
+                    f"{known.tolist()}"
+                )
+            classes = unique_labels(known, classes) if strangers else known
+        if len(classes) < 2:
+            raise ValueError("y holds one class only; at least two are needed")
+        self.classes_ = classes
+        return y, Task(classes, self.response_method)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Return the class with the highest weighted score."""
+        best = self._scores(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def _scores(self, X: Any) -> Floats:
+        """Return the weighted mean of the members' scores."""
+        scores = self._weighted_sum(X) / self.weights_.sum() + self._centre
+        if self._members[0].method == "decision_function":
+            return scores
+        scores = np.maximum(scores, 0.0)  # Rounding, or an unpolished solver's negative weights.
+        return scores / scores.sum(axis=1, keepdims=True)
+
+    @available_if(lambda self: self.response_method != "decision_function")
+    def predict_proba(self, X: Any) -> Floats:
+        """Return the weighted mean of the kept members' probabilities or votes."""
+        return self._scores(X)
+
+    @available_if(lambda self: self.response_method == "decision_function")
+    def decision_function(self, X: Any) -> Floats:
+        """Return the weighted mean of the kept members' margins, centred over the classes."""
+        margins = 2 * (self._scores(X) - self._centre)
+        return margins[:, 1] if len(self.classes_) == 2 else margins
+
+
+class SparseEnsembleRegressor(RegressorMixin, SparseEnsemble):
+    """Prune a bagged ensemble, or blend a list of regressors, by least squares.
+
+    The parameters and attributes are those of `SparseEnsembleClassifier`, less `response_method`
+    and `classes_`. The default `estimator` is a random forest of 100 trees. Under `t1` the weights
+    may sum to other than 1, and apply to the members' departures from the mean of y.
+    """
+
+    def _default_estimator(self) -> Any:
+        return RandomForestRegressor(n_estimators=100)
+
+    def _read_targets(self, y: NDArray[Any], pool: Pool) -> tuple[NDArray[Any], Task]:
+        return check_array(y, ensure_2d=False, dtype=np.float64, input_name="y"), Task(
+            None, "predict"
+        )
+
+    def predict(self, X: Any) -> Floats:
+        """Return the weighted mean of the kept members' predictions."""
+        return self._weighted_sum(X) + self._centre
