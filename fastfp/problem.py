@@ -6,7 +6,7 @@ from typing import Any, NoReturn, Unpack
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import statistics, validation
+from . import dask_arrays, statistics, validation
 from .result import Result
 from .solvers import closed_form, exact, on_gram, subset
 from .solvers.certify import check_limits
@@ -25,7 +25,8 @@ class Problem:
     Parameters
     ----------
     X : array-like of shape (M, N)
-        ``X[m, n]`` is member n's output on sample m.
+        ``X[m, n]`` is member n's output on sample m. A Dask array is reduced where its blocks
+        are, and only the statistics come back.
     y : array-like of shape (M,)
         The targets; ±1 for votes.
     sample_weight : array-like of shape (M,), optional
@@ -36,7 +37,11 @@ class Problem:
     _stats: Statistics
 
     def __init__(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> None:
-        stats = statistics.from_rows(*validation.rows(X, y, sample_weight))
+        # Small problems are built in loops, so a plain array skips the search for Dask's hooks.
+        if type(X) is not np.ndarray and validation.is_dask(X):
+            stats = dask_arrays.from_dask(X, y, sample_weight)
+        else:
+            stats = statistics.from_rows(*validation.rows(X, y, sample_weight))
         object.__setattr__(self, "_stats", stats)
 
     @classmethod

@@ -6,10 +6,10 @@ import warnings
 from collections.abc import Sequence
 
 from .. import __version__
-from . import demo, reproduce
+from . import apply, demo, fit, reproduce
 
 # These modules import their heavy dependencies inside `run`, so that --help is quick.
-_COMMANDS = {"demo": demo, "reproduce": reproduce}
+_COMMANDS = {"fit": fit, "apply": apply, "demo": demo, "reproduce": reproduce}
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:

@@ -1,0 +1,35 @@
+"""Writing a file so that a failure leaves the older one whole."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """Yield a new file, which takes the place of `path` if the block ends without an error."""
+    path = Path(path)
+    if path.exists() and not path.is_file():  # A device or a pipe must stay what it is.
+        with path.open("wb") as file:
+            yield file
+        return
+    real = path.resolve()  # Write through a symbolic link.
+    draft = real.with_name(f".fastfp-{secrets.token_hex(6)}.tmp")
+    try:
+        draft.touch(exist_ok=False)
+    except OSError as error:
+        raise OSError(error.errno, f"cannot write {path}: {error.strerror}") from error
+    try:
+        with draft.open("wb") as file:
+            if real.exists():
+                shutil.copymode(real, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(real)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,48 @@
+"""Blend new predictions with the weights in a blend file."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from ..ensemble.blend import Blend
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    """Add the command's arguments."""
+    add = parser.add_argument
+    add("blend", type=Path, metavar="BLEND", help="the file that `fastfp fit` wrote")
+    add("files", nargs="+", metavar="FILE", help="one table, or a file for each kept member")
+    add(
+        "-o",
+        "--output",
+        type=Path,
+        required=True,
+        metavar="FILE",
+        help="CSV, TSV, their gzip, Parquet or .npy, by its name",
+    )
+    add("--id", metavar="COLUMN", help="align rows by this (default: as in the fit)")
+    add("--ignore", action="append", default=[], metavar="COLUMN", help="not a member; repeatable")
+    add("--hard", action="store_true", help="write the likeliest class, not probabilities")
+
+
+def run(args: argparse.Namespace) -> None:
+    """Stream the kept members' files into the output."""
+    from .blending.output import blended, locate
+    from .blending.paths import expand
+    from .files.formats import split_name
+    from .files.write import check_output, write_table
+
+    blend, paths = Blend.load(args.blend), expand(args.files)
+    check_output(args.output, [args.blend, *paths])
+    numbers_only = split_name(args.output)[1] == ".npy"
+    if args.hard and (numbers_only or not blend.classes):
+        raise ValueError("--hard needs a blend of classifiers, and an output other than .npy")
+    sources, members = locate(blend, paths, args.id, args.ignore)
+    write_table(
+        args.output, blended(blend, sources, members, hard=args.hard, with_ids=not numbers_only)
+    )
+
+    # Standard output stays clean, since it may be the output file.
+    for member in members:
+        print(f"{member.name}: {sources[member.file].table.path}", file=sys.stderr)
+    print(f"Wrote {args.output}", file=sys.stderr)

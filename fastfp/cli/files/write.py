@@ -1,0 +1,81 @@
+"""Writing blocks of rows as CSV, TSV, their gzip, Parquet or .npy."""
+
+import csv
+import gzip
+import io
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from itertools import chain
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from ... import atomic
+from .buffers import to_numpy
+from .formats import PARQUET, split_name
+
+
+def check_output(output: Path, inputs: Iterable[Path]) -> None:
+    """Refuse, before a long read, an output that cannot be written or would replace an input."""
+    if output.is_dir():
+        raise ValueError(f"cannot write {output}: it is a folder")
+    if not output.parent.is_dir():
+        raise ValueError(f"cannot write {output}: there is no folder {output.parent}")
+    if not os.access(output if output.exists() else output.parent, os.W_OK):
+        raise ValueError(f"cannot write {output}: permission denied")
+    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
+        raise ValueError(f"{output} is also an input, and would be lost; choose another output")
+
+
+def _write_text(file: Any, names: list[str], blocks: Iterator[Any], delimiter: str) -> None:
+    header = io.StringIO()
+    csv.writer(header, delimiter=delimiter, lineterminator="\n").writerow(names)
+    file.write(header.getvalue().encode())
+    for block in blocks:
+        # Arrow quotes all text or none, and refuses none if a cell holds a delimiter or a quote.
+        for quoting in ("none", "needed"):
+            text = pa.BufferOutputStream()
+            options = pyarrow.csv.WriteOptions(False, delimiter=delimiter, quoting_style=quoting)
+            try:
+                pyarrow.csv.write_csv(block, text, options)
+                break
+            except pa.ArrowInvalid:
+                if quoting == "needed":
+                    raise
+        file.write(text.getvalue())
+
+
+def _write_npy(file: BinaryIO, width: int, blocks: Iterator[Any]) -> None:
+    def write_header(rows: int) -> None:
+        shape = (rows, width) if width > 1 else (rows,)
+        header = {"descr": np.dtype(np.float64).str, "fortran_order": False, "shape": shape}
+        np.lib.format.write_array_header_1_0(file, header)
+
+    write_header(rows := 0)  # NumPy pads it, so that the count can grow in place.
+    for block in blocks:
+        file.write(np.column_stack([to_numpy(column) for column in block.columns]).tobytes())
+        rows += len(block)
+    file.seek(0)
+    write_header(rows)
+
+
+def write_table(path: Path, blocks: Iterator[Any]) -> None:
+    """Write Arrow tables with the same columns as one file, in the format that its name gives."""
+    _, suffix, gzipped = split_name(path)
+    first = next(blocks)
+    blocks = chain([first], blocks)
+    with atomic.replacing(path) as file:
+        if suffix in PARQUET:
+            with pq.ParquetWriter(file, first.schema) as writer:
+                for block in blocks:
+                    writer.write_table(block)
+        elif suffix == ".npy":
+            _write_npy(file, first.num_columns, blocks)
+        else:
+            with gzip.GzipFile("", "wb", 6, file, 0) if gzipped else nullcontext(file) as text:
+                _write_text(text, first.column_names, blocks, "\t" if suffix == ".tsv" else ",")
