@@ -164,7 +164,11 @@ def _download(source: _Source, folder: Path) -> Path:
                 file.write(b"\n")
 
     try:
-        return Path(pooch.retrieve(source.url, source.text_sha256, source.file, folder, fetch))
+        return Path(
+            pooch.retrieve(
+                source.url, source.text_sha256, fname=source.file, path=folder, downloader=fetch
+            )
+        )
     except requests.HTTPError as error:
         cause = f"the server answered {getattr(error.response, 'status_code', 'with an error')}"
     except requests.exceptions.ChunkedEncodingError:
