@@ -9,6 +9,7 @@ from tqdm import tqdm
 
 from .. import __version__
 from ..kernels.policy import Floats
+from ..resources import thread_limit
 from . import convergence, methods, pools, summary
 from .convergence import Curve
 from .summary import Record
@@ -18,7 +19,7 @@ def run(
     data: Mapping[str, tuple[Floats, Floats]], seed: int, bag_rows: int, cache: Path, trace: bool
 ) -> tuple[Record, dict[str, list[Curve]]]:
     """Return the report and, if `trace`, the convergence on each data set's first fold."""
-    datasets, curves = {}, {}
+    datasets, curves, threads = {}, {}, thread_limit()
     for name, (X, y) in data.items():
         svms, scores, training_rows = [], [], 0
         total = pools.count_svms(y, seed)
@@ -29,7 +30,7 @@ def run(
                 training_rows = max(training_rows, len(fold.test.y))
                 # At this size BLAS threads only disturb the timings, the closed form's most.
                 with threadpool_limits(1, "blas"):
-                    scores.append(methods.compare(fold))
+                    scores.append(methods.compare(fold, threads))
                     if trace and name not in curves:
                         bar.set_postfix_str("tracing")
                         curves[name] = convergence.trace(fold.test)

@@ -1,9 +1,10 @@
 """The methods that are compared, and the one rule that tunes them all."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cache, partial
+from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -24,7 +25,7 @@ DIVERSITY_SHARES = (0.0, 0.25, 0.5, 0.75, 0.9)  # Of `Problem.diversity_range`.
 L1_PENALTIES_PER_ROW = (0.0, 0.01, 0.1, 0.3, 0.6)
 DIVERSITY_PENALTIES = (0.0, 0.03, 0.2, 1.0, 5.0)
 PASSES = 100  # Of the per-sample algorithm.
-_TIMING_SECONDS, _LEAST_TIMINGS = 0.05, 3
+_TIMING_SECONDS, _LEAST_TIMINGS = 0.02, 3
 
 Parameters = dict[str, float]
 
@@ -150,27 +151,29 @@ def _measure(method: Method, pool: Pool, point: Parameters) -> Score:
     return score
 
 
-def compare(fold: Fold) -> dict[str, Score]:
+def _merit(method: Method, trials: Iterable[tuple[Pool, Problem, Parameters]]) -> float:
+    try:
+        total = sum(
+            pool.accuracy(_weights(method.solve(pool, problem, **point)))
+            for pool, problem, point in trials
+        )
+    except relaxation.UnboundedError:
+        return -np.inf
+    return round(total, 9)  # So that a tie goes to the earlier point, whatever the rounding.
+
+
+def compare(fold: Fold, threads: int = 1) -> dict[str, Score]:
     """Give each method the point of its grid that is best on the inner folds, and score it."""
-    pools = [*fold.inner, fold.test]
-    problems = [Problem(pool.X, pool.y) for pool in pools]
-    grid_of = cache(lambda grid, i: grid(pools[i], problems[i]))
-
-    def merit(method: Method, index: int) -> float:
-        total = 0.0
-        for i, pool in enumerate(fold.inner):
-            try:
-                found = method.solve(pool, problems[i], **grid_of(method.grid, i)[index])
-            except relaxation.UnboundedError:
-                return -np.inf
-            total += pool.accuracy(_weights(found))
-        return round(total, 9)  # So that a tie goes to the earlier point, whatever the rounding.
-
+    inner = [(pool, Problem(pool.X, pool.y)) for pool in fold.inner]
+    whole = Problem(fold.test.X, fold.test.y)
     scores = {}
     for name, method in METHODS.items():
-        grid = grid_of(method.grid, len(fold.inner))
-        for index in sorted(range(len(grid)), key=partial(merit, method), reverse=True):
-            with suppress(relaxation.UnboundedError):
+        grids = [[(*part, point) for point in method.grid(*part)] for part in inner]
+        with ThreadPoolExecutor(threads) as workers:
+            merits = list(workers.map(partial(_merit, method), zip(*grids, strict=True)))
+        grid = method.grid(fold.test, whole)
+        for index in np.argsort(np.negative(merits), kind="stable"):
+            with suppress(relaxation.UnboundedError):  # Never so at β = 0, so the loop breaks.
                 scores[name] = _measure(method, fold.test, grid[index])
                 break
     members = fold.test.X.shape[1]
