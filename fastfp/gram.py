@@ -11,9 +11,13 @@ from numpy.typing import NDArray
 from . import resources
 from .kernels import dense, votes
 from .kernels.policy import Floats, read_only
+from .kernels.simd import LANES
 
 _BLOCK_ENTRIES = 1 << 18  # 2 MB as float64: what is converted at a time.
-_BLAS_FROM = 320  # Members. BLAS is the faster from here on, and uses threads well by itself.
+# Members. BLAS is the faster from about here on (measured with AVX-512 and with AVX2), and uses
+# threads well by itself.
+_BLAS_FROM = 40 * LANES
+_FULL_BLOCKS_UP_TO = 1280  # Members whose packed words, a whole block of each, stay in cache.
 _BLAS_BLOCK_ENTRIES = 1 << 21
 _PART_ENTRIES = 1 << 21  # The least work that pays for a thread.
 _MAX_PARTS = 16
@@ -66,8 +70,8 @@ def _add_votes(X: NDArray[Any], y: NDArray[Any], gram: Floats, stop: threading.E
     n = X.shape[1]
     scratch = np.empty(votes.scratch_size(n), np.int64)
     size = votes.BLOCK_ROWS
-    if n > 4 * _BLAS_FROM:  # Keep a block's packed words in cache, and any copy of it small.
-        size = max(512, size * 4 * _BLAS_FROM // n // 512 * 512)
+    if n > _FULL_BLOCKS_UP_TO:  # Keep a block's packed words in cache, and any copy of it small.
+        size = max(512, size * _FULL_BLOCKS_UP_TO // n // 512 * 512)
     for start in range(0, len(X), size):
         block, target = X[start : start + size], as_floats(y[start : start + size])
         found = votes.add_votes(*_bytes_of(block), target.view(np.uint8), gram, scratch)
