@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# Measure commits with asv, and build the dashboard in .asv/html.
+#
+#   ci/dashboard.sh                       the checked-out commit
+#   ci/dashboard.sh main~5..main -b Resolve    arguments go to `asv run`
+#
+# Results gather in .asv/results, so each run adds to the history. View it with `asv preview`.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+# asv takes no argument to mean the tip of main, whatever is checked out.
+if [[ $# -eq 0 || $1 == -* ]]; then set -- 'HEAD^!' "$@"; fi
+
+asv machine --yes ${ASV_MACHINE:+--machine "$ASV_MACHINE"} >/dev/null
+status=0
+asv run --show-stderr ${ASV_MACHINE:+--machine "$ASV_MACHINE"} "$@" || status=$?
+asv publish # One failed benchmark should not hide the others.
+exit "$status"

@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# Run every benchmark once, on small sizes, in the current environment. Only an error fails it.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+export FASTFP_BENCH_SMALL=1
+unset FASTFP_POOL
+
+asv machine --yes >/dev/null
+asv run --python=same --quick --dry-run --show-stderr
+python -m benchmarks.table
+python -m benchmarks.targets --only speed iterations losses scaling memory
+python -m pytest -q tests/test_kernel_benchmarks.py --benchmark-enable \
+    --benchmark-max-time=0.01 --benchmark-columns=min,median,rounds
