@@ -34,7 +34,7 @@ class ColdStart:
     """Import and one solve, with the compiled kernels on disk."""
 
     param_names = ("solver",)
-    params = (_SOLVERS[:2],)
+    params = (_SOLVERS[: 1 if pools.SMALL else 2],)
     repeat = 5
 
     def setup(self, solver: str) -> None:

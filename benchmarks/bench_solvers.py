@@ -2,11 +2,15 @@
 
 from functools import partial
 
+import numba
 import numpy as np
 
 import fastfp
 
 from . import measure, peers, pools
+
+# asv imports the suite once, then forks for each case. Starting Numba now saves each fork seconds.
+numba.njit(lambda: None)()
 
 POOLS = pools.names(
     *pools.PAPER_SHAPES,

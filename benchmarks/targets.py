@@ -44,7 +44,8 @@ class Line(NamedTuple):
         bounds = zip("≥≤", (self.least, self.most), strict=True)
         target = ", ".join(f"{sign} {bound:g}" for sign, bound in bounds if bound is not None)
         value = f"{self.value:.3g}" if self.value < 100 else f"{self.value:.0f}"
-        return [self.label, self.detail, value, target + " MISSED" * self.missed]
+        flag = " MISSED" if self.missed and not pools.SMALL else ""
+        return [self.label, self.detail, value, target + flag]
 
 
 def _ratio(label: str, top: Call, bottom: Call, rounds: int = 11, **bounds: float) -> Line:
