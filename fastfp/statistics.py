@@ -113,6 +113,8 @@ def _log_norms(
     members = np.flatnonzero(doubtful[:-1])
     with np.errstate(all="ignore"):
         logs = np.where(doubtful, -np.inf, 0.5 * np.log2(squares))
+        if not len(members) and not y.any():  # As in every problem that is posed on errors.
+            return logs
         for span in spans(len(X), block_rows(X.shape[1])):
             block = np.column_stack([as_floats(X[span][:, members]), as_floats(y[span])])
             if not np.isfinite(block).all():

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from .. import validation
 from ..ensemble.blend import TASKS, Blend, Member
-from ..ensemble.weighting import weigh
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -50,11 +49,10 @@ def run(args: argparse.Namespace) -> None:
 
     plan = make_plan(paths, args)
     found = folds.accumulate(plan)
-    errors = folds.joined(found.problems)
-    report.check_members(plan, found, errors, args.positive is not None)
-    result = weigh(errors, args.max_members, args.diversity)
+    report.check_members(plan, found, args.positive is not None)
+    result = folds.best_mean(found.grams.sum(axis=0), args.max_members, args.diversity)
     held_out = folds.cross_validated(found, args.max_members, args.diversity)
-    figures = report.figures(plan, found, errors, result, held_out)
+    figures = report.figures(plan, found, result, held_out)
 
     if args.output:
         kept = tuple(

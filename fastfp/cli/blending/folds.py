@@ -1,41 +1,58 @@
-"""The pass over the rows, which keeps each fold's statistics, and all that follows from those."""
+"""The pass over the rows, which keeps each fold's statistics, and what follows from those.
+
+The errors are those of `weighting.error_chunk`, but laid out a member at a time, as the files hold
+them: turning them into rows would cost more than their Gram matrix does.
+"""
 
 import functools
 import operator
-from collections.abc import Sequence
+import threading
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
+from ... import resources
 from ...ensemble.weighting import one_hot, weigh
 from ...kernels.policy import Floats
 from ...problem import Problem
+from ...result import Result
 from ..files.align import aligned
 from ..files.cells import Rows
 from .plan import Place, Plan
 
 N_FOLDS = 5  # Row i is in fold i mod 5, which needs no count of the rows.
+_MOST_THREADS = 4  # Each holds a block.
 _SAME = 1e-13  # Of their squared errors: members that differ by less are duplicates.
 
 
 class Folds(NamedTuple):
-    """The statistics of the members' errors.
+    """Sums over rows, which add from block to block.
 
     Attributes
     ----------
-    problems
-        One for each fold that has any weight.
-    rows, weight
-        The number of samples, and their total weight.
+    grams
+        Each fold's Gram matrix of the members' errors.
+    weights
+        Each fold's total weight.
+    rows
+        The number of samples.
     distance
-        For two classes, each member's mean absolute error.
+        For two classes, each member's sum of absolute errors.
     """
 
-    problems: list[Problem]
+    grams: Floats
+    weights: Floats
     rows: int
-    weight: float
     distance: Floats
+
+    def joined(self, other: "Folds") -> "Folds":
+        """Return the sums over both sets of rows."""
+        return Folds(*map(operator.add, self, other))
 
 
 def _targets(found: list[Rows], place: Place, classes: Sequence[str]) -> NDArray[Any]:
@@ -65,69 +82,86 @@ def _weights(found: list[Rows], place: Place) -> Floats:
     return weights
 
 
+def _by_fold(values: NDArray[Any], start: int) -> NDArray[Any]:
+    """Return rows from number `start` on as (folds, rows), evened out with zeros."""
+    before, after = start % N_FOLDS, -(start + len(values)) % N_FOLDS
+    if before or after:
+        values = np.pad(values, [(before, after)] + [(0, 0)] * (values.ndim - 1))
+    return values.reshape(-1, N_FOLDS, *values.shape[1:]).swapaxes(0, 1)
+
+
+def _reduce(plan: Plan, found: list[Rows], start: int, scratch: threading.local) -> Folds:
+    n, rows = len(plan.members), len(found[0].block)
+    targets = _by_fold(_checked_targets(found, plan), start).copy()
+    weights = _by_fold(
+        np.ones(rows) if plan.weight is None else _weights(found, plan.weight), start
+    )
+    roots = np.sqrt(weights[..., None] if targets.ndim == 3 else weights, order="C")
+    shape = (N_FOLDS, n, *targets.shape[1:])
+    if getattr(scratch, "errors", np.empty(0)).shape != shape:
+        scratch.errors = np.empty(shape)
+    with np.errstate(all="ignore"):  # An overflow shows in the total.
+        for member, error in zip(plan.members, scratch.errors.swapaxes(0, 1), strict=True):
+            error[...] = _by_fold(member.read(found[member.file], plan.classes), start)
+            error -= targets
+            if plan.weight is not None:
+                error *= roots
+        errors = scratch.errors.reshape(N_FOLDS, n, -1)
+        grams = np.array([fold @ fold.T for fold in errors])
+    distance = np.zeros(n)
+    if plan.task == "binary":
+        distance = (errors @ ((1 - 2 * targets) * roots)[..., None]).sum(axis=(0, 2))
+    return Folds(grams, weights.sum(axis=1), rows, distance)
+
+
+def _reduced_blocks(plan: Plan) -> Iterator[Folds]:
+    """Reduce blocks on other threads while this one reads. They come back in order."""
+    width = len(plan.members) * (len(plan.classes) if len(plan.classes) > 2 else 1)
+    threads, scratch, start = min(resources.thread_limit(), _MOST_THREADS), threading.local(), 0
+    pending: deque[Future[Folds]] = deque()
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
+        for found in aligned(plan.sources, width):
+            pending.append(pool.submit(_reduce, plan, found, start, scratch))
+            start += len(found[0].block)
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
 def accumulate(plan: Plan) -> Folds:
-    """Read the files once.
-
-    The errors are those of `weighting.error_chunk`, but built a member at a time, which is how
-    the files hold them.
-    """
-    n, per_row = len(plan.members), len(plan.classes) if len(plan.classes) > 2 else 1
-    problems: dict[int, Problem] = {}
-    done, weight, distance, buffer = 0, 0.0, np.zeros(n), np.empty(0)
-    for found in aligned(plan.sources, n * per_row):
-        targets = _checked_targets(found, plan)
-        weights = None if plan.weight is None else _weights(found, plan.weight)
-        if not done:  # The first block is the longest.
-            buffer = np.empty((n, *targets.shape))
-        errors = buffer[:, : len(targets)]
-        for member, error in zip(plan.members, errors, strict=True):
-            np.subtract(member.read(found[member.file], plan.classes), targets, out=error)
-        if plan.task == "binary":
-            signs = 1 - 2 * targets if weights is None else (1 - 2 * targets) * weights
-            distance += np.einsum("nm,m->n", errors, signs)
-        for fold in range(N_FOLDS):
-            rows = slice((fold - done) % N_FOLDS, None, N_FOLDS)
-            X = errors[:, rows].reshape(n, -1).T
-            part = None if weights is None else np.repeat(weights[rows], per_row)
-            if len(X) and (part is None or part.any()):
-                problem = Problem(X, np.zeros(len(X)), part)
-                problems[fold] = problems[fold] + problem if fold in problems else problem
-        done += len(targets)
-        weight += len(targets) if weights is None else float(weights.sum())
-    if not weight:
+    """Read the files once."""
+    total = functools.reduce(Folds.joined, _reduced_blocks(plan))
+    if not total.weights.any():
         raise ValueError("the weights are all zero; at least one row needs weight")
-    return Folds([problems[fold] for fold in sorted(problems)], done, weight, distance / weight)
+    if not np.isfinite(total.grams).all():
+        raise ValueError("the squared errors are too large for float64; rescale the files' values")
+    return total
 
 
-def joined(problems: Sequence[Problem]) -> Problem:
-    """Return the problem of all these rows."""
-    return functools.reduce(operator.add, problems)
+def best_mean(gram: Floats, max_members: int | None, diversity: float) -> Result:
+    """Return the weights for a Gram matrix of errors."""
+    return weigh(Problem.from_gram(gram, np.zeros(len(gram)), 0.0), max_members, diversity)
 
 
-def squared_error(errors: Problem, w: Floats) -> float:
+def squared_error(gram: Floats, w: Floats) -> float:
     """Return the sum of squared errors of a weighted mean."""
-    return errors._stats.unscaled(max(float(w @ errors._stats.gram[:-1, :-1] @ w), 0.0))
-
-
-def member_errors(errors: Problem) -> Floats:
-    """Return each member's own sum of squared errors."""
-    return np.array([errors._stats.unscaled(d) for d in errors._stats.gram.diagonal()[:-1]])
+    return max(float(w @ gram @ w), 0.0)
 
 
 def cross_validated(folds: Folds, max_members: int | None, diversity: float) -> float | None:
     """Return the mean squared error of blends that are chosen without the rows they predict."""
-    problems, total = folds.problems, 0.0
-    if len(problems) < 2:
+    grams, total = folds.grams[folds.weights > 0], 0.0
+    if len(grams) < 2:
         return None
-    for i, held_out in enumerate(problems):
-        result = weigh(joined(problems[:i] + problems[i + 1 :]), max_members, diversity)
+    for i, held_out in enumerate(grams):
+        result = best_mean(np.delete(grams, i, axis=0).sum(axis=0), max_members, diversity)
         total += squared_error(held_out, result.weights)
-    return total / folds.weight
+    return total / float(folds.weights.sum())
 
 
-def duplicates(errors: Problem) -> list[list[int]]:
+def duplicates(gram: Floats) -> list[list[int]]:
     """Return the groups of members that predict the same."""
-    G = errors._stats.gram[:-1, :-1]
-    sizes = G.diagonal() + G.diagonal()[:, None]
-    first = (sizes - 2 * G <= _SAME * sizes).argmax(axis=1)
+    sizes = gram.diagonal() + gram.diagonal()[:, None]
+    first = (sizes - 2 * gram <= _SAME * sizes).argmax(axis=1)
     return [np.flatnonzero(first == i).tolist() for i in np.flatnonzero(np.bincount(first) > 1)]

@@ -6,23 +6,22 @@ import numpy as np
 
 from ... import validation
 from ...ensemble.naming import is_numeric, listing
-from ...problem import Problem
 from ...result import Result
 from . import folds
 from .plan import Plan
 
 
-def check_members(plan: Plan, found: folds.Folds, errors: Problem, positive_given: bool) -> None:
+def check_members(plan: Plan, found: folds.Folds, positive_given: bool) -> None:
     """Warn of members that are duplicates, copies of the target, or of the wrong class."""
-    names = np.array([member.name for member in plan.members])
+    names, errors = np.array([member.name for member in plan.members]), found.grams.sum(axis=0)
     for group in folds.duplicates(errors):
         validation.warn(f"duplicate members, with the same predictions: {listing(names[group])}")
-    if len(perfect := names[folds.member_errors(errors) == 0]):
+    if len(perfect := names[errors.diagonal() == 0]):
         validation.warn(f"{listing(perfect)} has no error at all; is it a copy of the target?")
     if plan.task != "binary":
         return
     unnamed = np.array([m.output != "label" and len(m.columns) == 1 for m in plan.members])
-    backward = unnamed & (found.distance > 0.5)
+    backward = unnamed & (found.distance > 0.5 * found.weights.sum())
     if backward.any():
         negative, positive = plan.classes
         message = (
@@ -36,11 +35,12 @@ def check_members(plan: Plan, found: folds.Folds, errors: Problem, positive_give
 
 
 def figures(
-    plan: Plan, found: folds.Folds, errors: Problem, result: Result, held_out: float | None
+    plan: Plan, found: folds.Folds, result: Result, held_out: float | None
 ) -> dict[str, Any]:
     """Return what --json prints."""
     names = [member.name for member in plan.members]
-    alone, mean = folds.member_errors(errors), np.full(len(names), 1 / len(names))
+    errors, weight = found.grams.sum(axis=0), float(found.weights.sum())
+    alone, mean = errors.diagonal(), np.full(len(names), 1 / len(names))
     kept = sorted(result.support, key=lambda i: -result.weights[i])
     return {
         "task": plan.task,
@@ -50,14 +50,14 @@ def figures(
         "n_offered": len(names),
         "weights": {names[i]: float(result.weights[i]) for i in kept},
         "status": str(result.status),
-        "gap": 2 * result.gap / found.weight,  # The objective is half a sum.
-        "folds": len(found.problems),
+        "gap": 2 * result.gap / weight,  # The objective is half a sum.
+        "folds": int(np.count_nonzero(found.weights)),
         "best_member": names[alone.argmin()],
         "squared_error": {
             "cross_validated": held_out,
-            "fitted": folds.squared_error(errors, result.weights) / found.weight,
-            "best_member": float(alone.min()) / found.weight,
-            "plain_mean": folds.squared_error(errors, mean) / found.weight,
+            "fitted": folds.squared_error(errors, result.weights) / weight,
+            "best_member": float(alone.min()) / weight,
+            "plain_mean": folds.squared_error(errors, mean) / weight,
         },
         "duplicates": [[names[i] for i in group] for group in folds.duplicates(errors)],
     }

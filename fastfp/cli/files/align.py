@@ -22,7 +22,7 @@ from .repeats import RisingIds, refuse_repeats
 from .table import Cursor, Table
 
 _BLOCK_CELLS = 1 << 21
-_BLOCK_ROWS = (256, 1 << 16)
+_BLOCK_ROWS = (250, 65_000)
 _PROGRESS_AFTER = 1.0  # Seconds.
 
 
@@ -123,7 +123,7 @@ def aligned(sources: Sequence[Source], width: int) -> Iterator[list[Rows]]:
     `width` is how many numbers the caller makes of a sample. Some faults show only at the end,
     so nothing may be kept unless the iteration finishes.
     """
-    size = int(np.clip(_BLOCK_CELLS // width, *_BLOCK_ROWS))
+    size = int(np.clip(_BLOCK_CELLS // width // 250 * 250, *_BLOCK_ROWS))
     _allow_open_files(len(sources))
     first, cursors = sources[0], [source.cursor(size) for source in sources]
     watch, done = RisingIds(), 0

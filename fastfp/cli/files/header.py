@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ...ensemble.naming import folded
+from ...ensemble.naming import folded, label_key
 from .spelling import decimal_mark, is_fraction, is_number
 
 _DELIMITERS = "\t;|,"  # In a tie the comma loses, since it may be a decimal mark.
@@ -98,7 +98,9 @@ def _is_header(path: Path, first: _Record, body: list[_Record]) -> bool:
         return False
     below = [cell for record in body for cell in record.filled]
     if not first.cells[0] or any(is_fraction(cell) or not is_number(cell) for cell in below):
-        return counted or not first.cells[0] or not any("." in cell for cell in cells)
+        # Such numbers name classes, unless they could as well be the first probabilities.
+        if counted or not first.cells[0] or set(map(label_key, cells)) != {0, 1}:
+            return True
     raise ValueError(
         f"{path}, row {first.first_line}: cannot tell whether {','.join(cells)} is a header or "
         "data; give the columns names that are not numbers"
@@ -113,8 +115,11 @@ def find_layout(path: Path, lines: Sequence[str], expected: Sequence[str]) -> La
     width, _ = _usual_width(records)
     index = _header_index(records, width, expected)
     first, body = records[index], records[index + 1 :]
-    if index and any(map(is_fraction, first.filled)) and not set(expected) & set(first.filled):
-        above = records[index - 1]
+    # What looked like a title may be a short header, which would cost the first row of data.
+    above = records[index - 1]
+    is_data = is_number if len(above.filled) > 1 else is_fraction
+    named = set(map(folded, expected)) & set(map(folded, first.filled))
+    if index and not named and any(map(is_data, first.filled)):
         raise ValueError(
             f"{path}, row {above.first_line}: the header must name each of the {width} columns "
             f"below it, but names {len(above.filled)}"

@@ -40,7 +40,9 @@ def _write_text(file: Any, names: list[str], blocks: Iterator[Any], delimiter: s
         # Arrow quotes all text or none, and refuses none if a cell holds a delimiter or a quote.
         for quoting in ("none", "needed"):
             text = pa.BufferOutputStream()
-            options = pyarrow.csv.WriteOptions(False, delimiter=delimiter, quoting_style=quoting)
+            options = pyarrow.csv.WriteOptions(
+                include_header=False, delimiter=delimiter, quoting_style=quoting
+            )
             try:
                 pyarrow.csv.write_csv(block, text, options)
                 break
