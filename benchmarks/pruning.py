@@ -31,6 +31,7 @@ MULTICLASS = ("iris", "wine", "digits")
 REGRESSION = ("diabetes",)
 TREES, KEPT, FOLDS, REPEATS, MAX_ROWS = 256, 16, 3, 5, 4500
 HOLD_OUT = 0.2  # AutoGluon's default share on small data.
+RMSE = "root_mean_squared_error"  # Chooses as mean_squared_error does, by faster code.
 DIVERSITIES = (0.1, 0.5, 0.9)
 
 
@@ -124,9 +125,9 @@ def compare_on_split(
     yield "nnls, top 16", *judge(top_nnls(A, b))
     if peer is None:
         return
-    metric = "root_mean_squared_error" if regression else "accuracy"
+    metric = RMSE if regression else "accuracy"
     yield "AutoGluon, out of bag", *judge(peer.select(matrix, y[train], metric)[0])
-    yield "AutoGluon, out of bag, squared error", *judge(peer.select(A, b, "mean_squared_error")[0])
+    yield "AutoGluon, out of bag, squared error", *judge(peer.select(A, b, RMSE)[0])
     strata = None if regression else y[train]
     fit, held = train_test_split(train, test_size=HOLD_OUT, stratify=strata, random_state=seed)
     forest = grow(TREES, random_state=seed).fit(X[fit], y[fit])
@@ -179,15 +180,18 @@ def compare_speed(peer: AutoGluon) -> None:
     def ours() -> np.ndarray:
         return fastfp.Problem(X, y).select(25, sum_to_t1=True).weights
 
-    rounds = []
-    for _ in range(5):
-        theirs, seconds = peer.select(X, y, "mean_squared_error", steps=25)
-        rounds.append((seconds, min(timeit.repeat(ours, number=1, repeat=3))))
-    slow, fast = np.median(rounds, axis=0)
-    for name, weights, seconds in [("AutoGluon", theirs, slow), ("fastfp", ours(), fast)]:
+    def describe(weights: np.ndarray, seconds: float) -> str:
         error, kept = np.mean((X @ weights - y) ** 2), np.count_nonzero(weights)
-        print(f"{name:10} {1e3 * seconds:8.1f} ms  {kept} members  squared error {error:.5f}")
-    print(f"ratio {np.median([a / b for a, b in rounds]):.0f}")
+        return f"{1e3 * seconds:.1f} ms, {kept} members, squared error {error:.5f}"
+
+    for metric in ("mean_squared_error", RMSE):
+        rounds = []
+        for _ in range(3):
+            theirs, seconds = peer.select(X, y, metric, steps=25)
+            rounds.append((seconds, min(timeit.repeat(ours, number=1, repeat=3))))
+        slow, fast = np.median(rounds, axis=0)
+        print(f"AutoGluon, {metric}: {describe(theirs, slow)}")
+        print(f"fastfp: {describe(ours(), fast)}; {slow / fast:.0f} times as fast")
 
 
 def run(args: argparse.Namespace, peer: AutoGluon | None) -> None:

@@ -10,6 +10,7 @@ from .result import AccuracyWarning, History, InfeasibleError, Result, Status
 from .solvers.iterative import PAPER_SETTINGS
 
 if TYPE_CHECKING:
+    from .ensemble.blend import Blend
     from .ensemble.display import PruningCurveDisplay
     from .ensemble.estimators import SparseEnsembleClassifier, SparseEnsembleRegressor
 
@@ -18,6 +19,7 @@ __version__ = "0.1.0"
 __all__ = [
     "PAPER_SETTINGS",
     "AccuracyWarning",
+    "Blend",
     "History",
     "InfeasibleError",
     "Problem",
@@ -36,6 +38,7 @@ __all__ = [
 
 # Loaded on first use, since scikit-learn takes longer to import than all the rest.
 _LAZY = {
+    "Blend": ".ensemble.blend",
     "PruningCurveDisplay": ".ensemble.display",
     "SparseEnsembleClassifier": ".ensemble.estimators",
     "SparseEnsembleRegressor": ".ensemble.estimators",

@@ -340,6 +340,14 @@ def test_what_cannot_be_honest_or_makes_no_sense_is_refused(make, options, rows,
         SparseEnsembleClassifier(make(), **options).fit(X[rows], y[rows])
 
 
+def test_a_failed_fit_leaves_the_last_one_whole():
+    model = SparseEnsembleClassifier([GaussianNB()]).fit(X, y)
+    before = model.predict(X)
+    with pytest.raises(ValueError, match="negative"):
+        model.fit(X[:, :3], y + 10, -np.ones(400))
+    assert_array_equal(model.predict(X), before)
+
+
 def test_labels_unknown_to_frozen_models_are_refused():
     with pytest.raises(ValueError, match="label 3"):
         prefit(forest(), y + 1)

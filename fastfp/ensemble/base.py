@@ -24,6 +24,9 @@ _DROPPED = "dropped"  # Stands for the pool in a compact copy.
 class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
     """Base class. The parameters are described in `SparseEnsembleClassifier`."""
 
+    result_: Result
+    n_rows_left_out_: int
+
     def __init__(
         self,
         estimator: Any = None,
@@ -64,13 +67,13 @@ class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
 
         `sample_weight` applies to both steps. `groups` goes to the splitter.
         """
-        evidence, rule = self._gather(X, y, sample_weight, groups)
-        result = self._weigh(evidence, rule)
-        self._keep(
-            evidence.members(result.support.tolist()), result.weights[result.support], evidence
-        )
-        self.result_ = result
-        self.n_rows_left_out_ = evidence.rows_left_out
+        fitted = copy.copy(self)  # A fit that fails leaves the last one whole.
+        evidence, rule = fitted._gather(X, y, sample_weight, groups)
+        fitted.result_ = result = self._weigh(evidence, rule)
+        fitted.n_rows_left_out_ = evidence.rows_left_out
+        members = evidence.members(result.support.tolist())
+        fitted._keep(members, result.weights[result.support], evidence)
+        self.__dict__ = fitted.__dict__
         return self
 
     def compact(self) -> Self:
@@ -108,7 +111,7 @@ class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
             finite = "allow-nan" if pool.accepts("allow_nan") else True
             self._array_checks = {
                 "accept_sparse": "csr",
-                "dtype": None,
+                "dtype": pool.dtype,
                 "ensure_all_finite": finite,
             }
             for ensemble in pool.frozen:  # Its members know no column names, but it does.

@@ -87,6 +87,11 @@ class Pool:
         return [_thaw(model) for model in self.models if isinstance(model, FrozenEstimator)]
 
     @property
+    def dtype(self) -> type | None:
+        """The dtype that every member would otherwise convert X to by itself, if there is one."""
+        return np.float32 if isinstance(_thaw(self.models[0]), _FORESTS) else None
+
+    @property
     def has_bags(self) -> bool:
         """Whether members leave rows out."""
         if not self.bagged:

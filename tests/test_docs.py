@@ -1,0 +1,46 @@
+"""The Python in the manual runs as printed."""
+
+import re
+from pathlib import Path
+
+import matplotlib
+import pytest
+from matplotlib import pyplot
+
+ROOT = Path(__file__).resolve().parents[1]
+matplotlib.use("agg")
+
+
+def run_page(name):
+    page, names = (ROOT / name).read_text(encoding="utf-8"), {}
+    for block in re.findall(r"```python\n(.*?)```", page, re.S):
+        exec(block, names)
+    return names
+
+
+@pytest.fixture(autouse=True)
+def _scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    yield
+    pyplot.close("all")
+
+
+def test_readme():
+    assert run_page("README.md")["result"].status == "optimal"
+
+
+def test_api():
+    names = run_page("docs/api.md")
+    assert all(result.status == "optimal" for result in names["path"])
+    assert names["w"] == pytest.approx([1, 0], abs=0.01)
+
+
+def test_estimator_guide():
+    names = run_page("docs/estimators.md")
+    curve, small = names["curve"], names["small"]
+    assert len(small.estimators_) == 16
+    assert curve.scores[list(curve.sizes).index(16)] == small.score(
+        names["X_test"], names["y_test"]
+    )
+    assert curve.full_score == names["forest"].score(names["X_test"], names["y_test"])
+    assert list(curve.ax_.lines[0].get_ydata()) == list(curve.scores)
