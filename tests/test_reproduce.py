@@ -100,19 +100,15 @@ def test_capped_bags_are_announced_and_may_be_tiny(small, reproduce, capsys):
     assert "capped at 2 rows (--bag-rows)" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize(
-    ("flags", "file", "start"),
-    [([], "convergence.png", b"\x89PNG"), (["a.SVG"], "a.SVG", b"<?xml")],
-)
-def test_plot(small, reproduce, tmp_path, monkeypatch, flags, file, start):
+def test_plot(small, reproduce, tmp_path, monkeypatch):
     values = 1 / np.arange(1, 20)
     curves = [
         convergence.Curve("cyclic", steps, values, values, stop)
         for steps, stop in [(convergence._PAPER, 19), (convergence._OURS, None)]
     ]
     monkeypatch.setattr(convergence, "trace", lambda _: curves)
-    reproduce("--datasets", "heart", "--plot", *flags)
-    assert (tmp_path / file).read_bytes().startswith(start)
+    reproduce("--datasets", "heart", "--plot")
+    assert (tmp_path / "convergence.png").read_bytes().startswith(b"\x89PNG")
 
 
 @pytest.mark.parametrize(

@@ -100,11 +100,12 @@ def pool(seed):
     return pools.Pool(X[:100], y[:100], X[100:], y[100:])
 
 
-def test_tuning_takes_the_inner_folds_best_and_never_sees_test_rows():
+def test_tuning_takes_the_inner_folds_best_and_never_sees_test_rows(tmp_path):
     inner, test = pool(0), pool(1)
-    scores = methods.compare(pools.Fold(pools.SVMS[0], [inner], test))
+    scores = methods.compare(pools.Fold(pools.SVMS[0], [inner], test), tmp_path / "first")
     flipped = test._replace(y_unseen=-test.y_unseen)
-    for name, score in methods.compare(pools.Fold(pools.SVMS[0], [inner], flipped)).items():
+    again = methods.compare(pools.Fold(pools.SVMS[0], [inner], flipped), tmp_path / "second")
+    for name, score in again.items():
         assert score.parameters == scores[name].parameters
         assert score.accuracy == pytest.approx(100 - scores[name].accuracy)
 
@@ -118,6 +119,20 @@ def test_tuning_takes_the_inner_folds_best_and_never_sees_test_rows():
         return np.sum(np.sign(inner.X_unseen @ w) == inner.y_unseen)
 
     assert scores["closed_form"].parameters == max(grid, key=correct)
+
+
+def test_a_search_is_repeated_only_for_other_votes_or_other_code(tmp_path, monkeypatch):
+    searches, tune = [], methods._tune
+    monkeypatch.setattr(methods, "METHODS", {"exact": methods.METHODS["exact"]})
+    monkeypatch.setattr(methods, "_tune", lambda *args: searches.append(args) or tune(*args))
+
+    def count_after(inner):
+        methods.compare(pools.Fold(pools.SVMS[0], [inner], pool(1)), tmp_path)
+        return len(searches)
+
+    assert [count_after(pool(seed)) for seed in (0, 0, 2)] == [1, 1, 2]
+    monkeypatch.setattr(methods, "code_fingerprint", lambda: "edited")
+    assert count_after(pool(0)) == 3
 
 
 def test_curves_follow_the_solvers(monkeypatch):

@@ -29,7 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help=f"some of {', '.join(datasets.NAMES)} (default: all)",
     )
     add("--data-dir", metavar="DIR", help="read local copies, plain or .bz2, and download nothing")
-    add("--cache-dir", metavar="DIR", help="for downloads and votes (default: your cache folder)")
+    add("--cache-dir", metavar="DIR", help="for downloads and finished work (default: your cache)")
     add("--bag-rows", type=int, default=2000, metavar="N", help="cap on a bag (default: 2000)")
     add("--seed", type=int, default=0, help="for the folds and the bags (default: 0)")
     add("--json", type=Path, metavar="FILE", help="also write the results, with every fold's")
@@ -74,7 +74,7 @@ def run(args: argparse.Namespace) -> None:
         if name in chosen
     }
 
-    cache = storage.cache_folder(args.cache_dir) / "votes"
+    cache = storage.cache_folder(args.cache_dir) / "reproduce"
     report, curves = experiment.run(data, args.seed, args.bag_rows, cache, bool(args.plot))
     print(tables.render(report), flush=True)
     if args.json:

@@ -30,7 +30,7 @@ def run(
                 training_rows = max(training_rows, len(fold.test.y))
                 # At this size BLAS threads only disturb the timings, the closed form's most.
                 with threadpool_limits(1, "blas"):
-                    scores.append(methods.compare(fold, threads))
+                    scores.append(methods.compare(fold, cache, threads))
                     if trace and name not in curves:
                         bar.set_postfix_str("tracing")
                         curves[name] = convergence.trace(fold.test)

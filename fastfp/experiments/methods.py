@@ -1,11 +1,13 @@
 """The methods that are compared, and the one rule that tunes them all."""
 
+import json
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from itertools import product
+from itertools import chain, product
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +19,9 @@ from ..result import Result
 from ..solvers.certify import check_limits, judge
 from ..solvers.iterative import PAPER_SETTINGS
 from . import relaxation
+from .datasets import fingerprint
 from .pools import Fold, Pool
+from .storage import cached, code_fingerprint
 
 # Both grids are relative, so that a point means the same on an inner fold as on the whole fold.
 T1 = (1.0, 0.75, 0.5, 0.25, 2.0)
@@ -162,15 +166,24 @@ def _merit(method: Method, trials: Iterable[tuple[Pool, Problem, Parameters]]) -
     return round(total, 9)  # So that a tie goes to the earlier point, whatever the rounding.
 
 
-def compare(fold: Fold, threads: int = 1) -> dict[str, Score]:
-    """Give each method the point of its grid that is best on the inner folds, and score it."""
-    inner = [(pool, Problem(pool.X, pool.y)) for pool in fold.inner]
-    whole = Problem(fold.test.X, fold.test.y)
-    scores = {}
+def _tune(method: Method, inner: list[Pool], threads: int) -> bytes:
+    """Return the merit of each point of the grid, as JSON."""
+    parts = [(pool, Problem(pool.X, pool.y)) for pool in inner]
+    grids = [[(*part, point) for point in method.grid(*part)] for part in parts]
+    with ThreadPoolExecutor(threads) as workers:
+        merits = workers.map(partial(_merit, method), zip(*grids, strict=True))
+        return json.dumps(list(merits)).encode()
+
+
+def compare(fold: Fold, cache: Path, threads: int = 1) -> dict[str, Score]:
+    """Give each method the point of its grid that is best on the inner folds, and score it.
+
+    The search is cached. The solve that is scored and timed never is.
+    """
+    key = code_fingerprint() + fingerprint(*chain(*fold.inner))
+    whole, scores = Problem(fold.test.X, fold.test.y), {}
     for name, method in METHODS.items():
-        grids = [[(*part, point) for point in method.grid(*part)] for part in inner]
-        with ThreadPoolExecutor(threads) as workers:
-            merits = list(workers.map(partial(_merit, method), zip(*grids, strict=True)))
+        merits = json.loads(cached(cache, key + name, partial(_tune, method, fold.inner, threads)))
         grid = method.grid(fold.test, whole)
         for index in np.argsort(np.negative(merits), kind="stable"):
             with suppress(relaxation.UnboundedError):  # Never so at β = 0, so the loop breaks.

@@ -1,11 +1,13 @@
 """The cache folder, and files that are either whole or absent."""
 
+import functools
 import hashlib
 import os
 import uuid
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
+from importlib.metadata import version
 from pathlib import Path
 
 Folder = str | os.PathLike[str]
@@ -16,6 +18,17 @@ def cache_folder(chosen: Folder | None = None) -> Path:
     import pooch
 
     return Path(pooch.os_cache("fastfp") if chosen is None else chosen).expanduser()
+
+
+@functools.cache
+def code_fingerprint() -> str:
+    """Return a digest that changes with the solvers, the grids, or the libraries beneath them."""
+    package = Path(__file__).parents[1]
+    digest = hashlib.sha256(f"{version('numpy')} {version('numba')}".encode())
+    for folder in ".", "kernels", "solvers", "experiments":
+        for source in sorted((package / folder).glob("*.py")):
+            digest.update(source.read_bytes())
+    return digest.hexdigest()
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -47,7 +60,7 @@ def cached(folder: Path, key: str, compute: Callable[[], bytes]) -> bytes:
         write_atomically(path, seal(content) + b"\n" + content)
     except OSError as error:
         warnings.warn(
-            f"cannot cache in {folder} ({error.strerror}), so the next run will train again; "
+            f"cannot cache in {folder} ({error.strerror}), so the next run will start afresh; "
             "choose another folder with --cache-dir",
             stacklevel=1,
         )
