@@ -62,8 +62,9 @@ def peak_bytes(call: Call) -> int:
 
 def run_python(*arguments: str, **environment: str) -> str:
     """Run a fresh interpreter, and return what it printed."""
-    command, environment = [sys.executable, *arguments], {**os.environ, **environment}
-    return subprocess.check_output(command, env=environment, text=True)
+    # Without cached bytecode, parsing Numba's sources takes seconds and hides fastfp's share.
+    environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", **environment}
+    return subprocess.check_output([sys.executable, *arguments], env=environment, text=True)
 
 
 def format_seconds(seconds: float) -> str:

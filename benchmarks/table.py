@@ -1,5 +1,6 @@
 """Print fastfp beside its peers on one pool: time, objective, violation and members kept."""
 
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -48,28 +49,33 @@ def judge(pool: pools.Pool, w: Floats) -> tuple[float, float]:
     return float(np.sum((fit - y) ** 2) / 2), float(np.max(misses))
 
 
-def _run(methods: Methods) -> tuple[dict[str, float], dict[str, Floats]]:
-    times, answers = {}, {}
-    for name, method in methods.items():
-        if "`solve" in name:  # Its first call may compile.
-            method()
-        times[name] = measure.once(lambda n=name: answers.update({n: methods[n]()}))
-    quick = {name: method for name, method in methods.items() if times[name] < _SLOW}
-    times.update(zip(quick, measure.side_by_side(*quick.values()), strict=True))
-    return times, answers
+def _on_threads(threads: int, method: Callable[[], Floats]) -> Floats:
+    measure.use_threads(threads)  # Takes time only at a change, which the best of three omits.
+    return method()
 
 
 def _rows(pool: pools.Pool, cvxpy: bool) -> Iterator[list[str]]:
-    columns = []
-    for threads in (1, measure.CORES):
-        measure.use_threads(threads)
-        times, answers = _run(_methods(pool, threads, cvxpy))
-        columns.append(times)
+    counts = 1, measure.CORES
+    calls = {
+        (name, threads): partial(_on_threads, threads, method)
+        for threads in counts
+        for name, method in _methods(pool, threads, cvxpy).items()
+    }
+    times, answers = {}, {}
+    for (name, threads), call in calls.items():
+        if "`solve" in name:  # Its first call may compile.
+            call()
+        start = time.perf_counter()
+        answers[name] = call()
+        times[name, threads] = time.perf_counter() - start
+    quick = {key: call for key, call in calls.items() if times[key] < _SLOW}
+    times.update(zip(quick, measure.side_by_side(*quick.values()), strict=True))
+
     for name, w in answers.items():
         objective, violation = judge(pool, w)
         quality = [f"{objective:.9g}", f"{violation:.0e}" if violation else "0"]
         quality.append(str(np.count_nonzero(np.abs(w) > _NEGLIGIBLE * pool.t1)))
-        timings = [measure.format_seconds(times[name]) for times in columns]
+        timings = [measure.format_seconds(times[name, threads]) for threads in counts]
         yield [name, *timings, *(quality if np.isfinite(objective) else ["failed", "", ""])]
 
 

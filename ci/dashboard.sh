@@ -11,7 +11,9 @@ cd "$(dirname "$0")/.."
 # asv takes no argument to mean the tip of main, whatever is checked out.
 if [[ $# -eq 0 || $1 == -* ]]; then set -- 'HEAD^!' "$@"; fi
 
-asv machine --yes ${ASV_MACHINE:+--machine "$ASV_MACHINE"} >/dev/null
+asv machine --yes >/dev/null
+# ASV_MACHINE files the results under a fixed name, for hosts whose own name changes.
+if [[ -n ${ASV_MACHINE:-} ]]; then asv machine --yes --machine "$ASV_MACHINE"; fi
 status=0
 asv run --show-stderr ${ASV_MACHINE:+--machine "$ASV_MACHINE"} "$@" || status=$?
 asv publish # One failed benchmark should not hide the others.

@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 export FASTFP_BENCH_SMALL=1
-unset FASTFP_POOL
+unset FASTFP_POOL PYTHONDONTWRITEBYTECODE # Cached bytecode saves each process seconds.
 
 asv machine --yes >/dev/null
 asv run --python=same --quick --dry-run --show-stderr
