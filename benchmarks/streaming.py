@@ -17,7 +17,7 @@ import time
 from pathlib import Path
 
 ROW_GROUP = 1_000_000
-# Decoding every value, with pyarrow's threads. `read_table` is slower.
+# The baseline decodes every value, on pyarrow's threads, and keeps none.
 READ = """
 import sys, pyarrow.parquet as pq
 for name in sys.argv[1:]:
@@ -78,6 +78,7 @@ def commands(shuffled: bool) -> dict[str, list[str]]:
         return {order: [*fit, f"{order}/*", "--labels", "labels.parquet"] for order in orders}
     return {
         "read": ["-c", READ, "oof.parquet"],
+        "load": ["-c", "import pyarrow.parquet as pq; pq.ParquetFile('oof.parquet').read()"],
         "fit": [*fit, "oof.parquet"],
         "apply": ["-m", "fastfp", "apply", "blend.json", "oof.parquet", "-o", "out.parquet"],
     }

@@ -51,6 +51,7 @@ FORMS = {
     "title": lambda text: "Run 7\n\n" + text,
     "title with a comma": lambda text: "Run 7, Tuesday\n" + text,
     "padded title": lambda text: "Run 7" + "," * text.split()[0].count(",") + "\n" + text,
+    "several titles": lambda text: "# Run 7\n# By: script, v2\n\n" + text,
     "Excel's hint": lambda text: "sep=;\n" + european(text),
     "index": lambda text: each_line(lambda line: "9," + line)(text)[1:],
     "empty last column": each_line(lambda line: line + ","),
@@ -239,6 +240,19 @@ def test_doubts_about_pairing_by_position_draw_warnings(shell):
     Path("test.csv").write_text("a,b,c\n0,0,0.5\n,,\n1,1,0.5\n")
     shell.apply("test.csv")
     assert "blank rows, the first at row 3" in shell.err
+
+
+def test_notes_and_a_total_draw_warnings(shell):
+    table = binary_table()
+    write_members(table)
+    expected, out = shell.fit(FILES)["weights"], shell.apply("oof/*")
+    write("oof/b.csv", table[["id", "b"]].assign(remarks=["checked", ""] * 20))
+    assert shell.fit(FILES, warns=True)["weights"] == expected
+    assert shell.apply("oof/*").equals(out)
+    assert "left out 'remarks'" in shell.err
+    write("oof.csv", table.assign(id=[*table["id"][:-1], "Total"]))
+    shell.fit("oof.csv --target label", warns=True)
+    assert "'Total', was read as a sample" in shell.err
 
 
 def test_a_late_failure_leaves_the_older_output_whole(shell, monkeypatch):

@@ -233,6 +233,20 @@ def test_a_matrix_and_labels_in_npy(shell):
     assert "unnamed columns" in shell.refuse("apply blend.json X.npy -o out.npy")
 
 
+def test_unnamed_class_columns_stay_in_sorted_order_whichever_is_positive(shell):
+    table = binary_table()
+    write("train.csv", {"label": np.where(table["label"], "yes", "no")})
+    both = {name: np.float16([1 - table[name], table[name]]).T for name in "abc"}
+    for name in "abc":
+        write(f"oof/{name}.npy", both[name])
+    expected, out = shell.fit(FILES)["weights"], shell.apply("oof/*")
+    assert shell.fit(f"{FILES} --positive no")["weights"] == pytest.approx(expected, abs=1e-3)
+    assert_allclose(shell.apply("oof/*"), out, atol=2e-3)
+    columns = {f"{name}_{c}": both[name][:, k] for name in "abc" for k, c in enumerate(out)}
+    for form in (both, columns, {name: pd.DataFrame(both[name]) for name in "abc"}):
+        assert_allclose(Blend.load("blend.json").apply(form), out["no"], atol=2e-3)
+
+
 def test_doubtful_members_draw_warnings(shell):
     table = binary_table()
     write("oof.csv", table.assign(twin=table["a"], leak=table["label"], flipped=1 - table["b"]))

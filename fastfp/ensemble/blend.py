@@ -161,6 +161,7 @@ class Blend:
             A mapping from each kept member's name to a vector, or to an array or DataFrame with a
             column a class; a DataFrame with a column a member; or an array of shape (rows,
             members) or (rows, classes, members), of the kept members or all that were offered.
+            Classes without names are in sorted order, as from ``predict_proba``.
 
         Returns
         -------
@@ -195,7 +196,8 @@ class Blend:
             if missing := [name for name in self.weights if name not in found]:
                 raise ValueError(f"the predictions lack the member {naming.listing(missing)}")
             groups = ([predictions[keys[i]] for i in found[name]] for name in self.weights)
-            return [group[0] if len(group) == 1 else np.column_stack(group) for group in groups]
+            by_rank = np.argsort(naming.ranks(self.classes))
+            return [g[0] if len(g) == 1 else np.column_stack(g)[:, by_rank] for g in groups]
         array, kept = np.asanyarray(predictions), len(self.members)
         if array.ndim not in (2, 3) or array.shape[-1] not in (kept, self.n_offered):
             raise ValueError(
@@ -209,6 +211,7 @@ class Blend:
     def _read(self, member: Member, part: Any) -> NDArray[Any]:
         """Check one member's predictions, and bring them to the common scale."""
         name, n_classes, output = f"member {member.name!r}", len(self.classes), member.output
+        order: list[int] | None = naming.ranks(self.classes)
         if n_classes and len(columns := list(getattr(part, "columns", ()))) > 1:
             order = naming.class_columns([str(column) for column in columns], self.classes)
             if order is None:
@@ -216,7 +219,7 @@ class Blend:
                     f"{name} needs a column for each of {naming.listing(self.classes)}, "
                     f"but has {naming.listing(columns)}"
                 )
-            part = part[[columns[i] for i in order]]
+            part, order = part[[columns[i] for i in order]], list(range(n_classes))
         shape = np.shape(part)
         single = len(shape) == 1 or shape[1:] == (1,)
         if single and output == "label":
@@ -230,7 +233,7 @@ class Blend:
             wanted = f"a column for each of {n_classes} classes" if n_classes else "one column"
             raise ValueError(f"{name} must have {wanted}, but has shape {shape}")
         values = validation.real_array(part, name)
-        values, output = (values.ravel(), output) if single else (values, "probability")
+        values, output = (values.ravel(), output) if single else (values[:, order], "probability")
         if (at := first_out_of_range(values, output)) is not None:
             row = np.unravel_index(at, values.shape)[0]
             raise ValueError(f"{name} holds {values.flat[at]} at row {row}: not a valid {output}")

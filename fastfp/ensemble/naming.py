@@ -58,6 +58,11 @@ def class_indices(labels: Iterable[object], classes: Sequence[str]) -> list[int]
     return [index.get(label_key(label), -1) for label in labels]
 
 
+def ranks(classes: Sequence[str]) -> list[int]:
+    """Return each class's place in sorted order, which is the order of unnamed columns."""
+    return class_indices(classes, sorted_classes(classes))
+
+
 def _prefixed(prefix: str, columns: Sequence[str], classes: Sequence[str]) -> list[int] | None:
     """Return the column of each class, if each has just one that is `prefix` and its name."""
     rests = {
@@ -96,10 +101,10 @@ def class_groups(columns: Sequence[str], classes: Sequence[str]) -> dict[str, li
 
 
 def class_columns(columns: Sequence[str], classes: Sequence[str]) -> list[int] | None:
-    """Return one member's column for each class: by name or, if they count from 0, by number."""
+    """Return one member's column for each class: by name, or by number in their sorted order."""
     groups = class_groups(columns, classes)
     if not groups and len(columns) == len(classes):
-        groups = class_groups(columns, [str(i) for i in range(len(classes))])
+        groups = class_groups(columns, [str(i) for i in ranks(classes)])
     return next(iter(groups.values())) if len(groups) == 1 else None
 
 

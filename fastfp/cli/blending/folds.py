@@ -27,6 +27,7 @@ from .plan import Place, Plan
 
 N_FOLDS = 5  # Row i is in fold i mod 5, which needs no count of the rows.
 _MOST_THREADS = 4  # Each holds a block.
+_SAMPLE = 400  # Rows of each fold and block that show which class a member speaks of.
 _SAME = 1e-13  # Of their squared errors: members that differ by less are duplicates.
 
 
@@ -42,7 +43,7 @@ class Folds(NamedTuple):
     rows
         The number of samples.
     distance
-        For two classes, each member's sum of absolute errors.
+        For two classes, how far each member's absolute errors exceed ½, summed over a sample.
     """
 
     grams: Floats
@@ -102,15 +103,19 @@ def _reduce(plan: Plan, found: list[Rows], start: int, scratch: threading.local)
         scratch.errors = np.empty(shape)
     with np.errstate(all="ignore"):  # An overflow shows in the total.
         for member, error in zip(plan.members, scratch.errors.swapaxes(0, 1), strict=True):
-            error[...] = _by_fold(member.read(found[member.file], plan.classes), start)
-            error -= targets
+            values = _by_fold(member.read(found[member.file], plan.classes), start)
+            if values.dtype != error.dtype:  # Quicker than the subtraction's own conversion.
+                error[...], values = values, error
+            np.subtract(values, targets, out=error)
             if plan.weight is not None:
                 error *= roots
         errors = scratch.errors.reshape(N_FOLDS, n, -1)
         grams = np.array([fold @ fold.T for fold in errors])
     distance = np.zeros(n)
     if plan.task == "binary":
-        distance = (errors @ ((1 - 2 * targets) * roots)[..., None]).sum(axis=(0, 2))
+        top = np.s_[..., :_SAMPLE]
+        signs = (1 - 2 * targets[top]) * roots[top]
+        distance = (errors[top] @ signs[..., None]).sum(axis=(0, 2)) - weights[top].sum() / 2
     return Folds(grams, weights.sum(axis=1), rows, distance)
 
 

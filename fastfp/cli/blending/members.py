@@ -7,14 +7,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ... import validation
 from ...ensemble import naming
 from ...ensemble.blend import first_out_of_range, on_common_scale
-from ..files.cells import Rows
+from ..files.cells import Rows, is_text
+from ..files.spelling import MISSING
 from ..files.table import Table
 
 # What pandas, R and cross-validation scripts leave beside predictions.
 _INDEX = re.compile(r"|unnamed: \d+(\.\d+)?|__index_level_\d+__|index|level_0")
 _BOOKKEEPING = re.compile(r"id|(k|cv)?[_ ]?fold([_ ]?(id|idx|index|no|num|number))?")
+_NUMBER_LIKE = re.compile(r"\W*(\d|inf$)|#")
+NOTES_ROWS = 100
 _FAULTS = {
     "value": "{} is not a finite number",
     "vote": "{} is not a vote, from -1 to 1",
@@ -51,13 +55,31 @@ def prediction_columns(
     return [i for i in columns if i != truth] or columns
 
 
+def without_notes(top: Rows, columns: list[int], classes: Sequence[str]) -> list[int]:
+    """Leave out the columns that hold words, but neither numbers nor classes."""
+    known, notes = set(map(naming.folded, classes)) | {"true", "false"}, []
+    for i in columns:
+        if is_text(cells := top.block[str(i)]):
+            words = (naming.folded(cell or "") for cell in cells[:NOTES_ROWS].to_pylist())
+            filled = {word for word in words if word not in MISSING}
+            if filled and not any(word in known or _NUMBER_LIKE.match(word) for word in filled):
+                notes.append(i)
+    if not 0 < len(notes) < len(columns):
+        return columns
+    names = naming.listing(top.table.names[i] for i in notes)
+    validation.warn(f"{top.table.path}: left out {names}, which holds no numbers and no classes")
+    return [i for i in columns if i not in notes]
+
+
 def columns_by_class(table: Table, columns: list[int], classes: Sequence[str]) -> list[int]:
     """Return a member file's one column, or its column for each class."""
     if len(columns) == 1:
         return columns
     names = [table.names[i] for i in columns]
     order = naming.class_columns(names, classes) if classes else None
-    if order is not None:
+    if order is not None and (table.named or len(order) == len(columns)):
+        if spare := [name for i, name in enumerate(names) if i not in order]:
+            validation.warn(f"{table.path}: left out {naming.listing(spare)}, which is no class")
         return [columns[i] for i in order]
     wanted = "one column of predictions"
     if classes:

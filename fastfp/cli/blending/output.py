@@ -11,10 +11,11 @@ from ...ensemble import naming
 from ...ensemble.blend import Blend
 from ..files.align import Source, aligned
 from ..files.buffers import to_arrow
+from ..files.cells import Rows
 from ..files.formats import open_table
 from ..files.table import Table
-from .members import Located, columns_by_class, prediction_columns
-from .paths import member_files
+from .members import NOTES_ROWS, Located, columns_by_class, prediction_columns, without_notes
+from .paths import member_files, member_names
 
 
 def _id_columns(tables: Sequence[Table], blend: Blend, given: str | None) -> list[int | None]:
@@ -55,13 +56,16 @@ def locate(
 ) -> tuple[list[Source], list[Located]]:
     """Return the files to read, of which the first sets the order, and the members in them."""
     expected = tuple(name for name in (id_name or blend.id or "id", *blend.weights) if name)
-    if len(paths) == 1 and (lone := _as_one_table(blend, paths[0], expected)):
+    own_file = list(blend.weights) == member_names(paths[:1])
+    if len(paths) == 1 and not own_file and (lone := _as_one_table(blend, paths[0], expected)):
         homes, columns = [lone[0]] * len(blend.members), lone[1]
     else:
         homes = [open_table(path, expected) for path in member_files(list(blend.weights), paths)]
         others, columns = [id_name, blend.id, *ignore], []
         for table in homes:
             candidates = prediction_columns(table, others, blend.target, blend.classes)
+            if table.find(id_name or blend.id) is not None:
+                candidates = without_notes(Rows.first(table, NOTES_ROWS), candidates, blend.classes)
             columns.append(columns_by_class(table, candidates, blend.classes))
     tables = sorted(dict.fromkeys(homes), key=lambda t: (not t.named, paths.index(t.path)))
     members, needed = [], [list[int]() for _ in tables]
@@ -84,7 +88,10 @@ def blended(
     first, classes = sources[0], blend.classes
     # Two classes get a column each if that is how the members came.
     by_class = len(classes) > 2 or all(len(member.columns) == 2 for member in members)
-    names = list(classes) if by_class and not hard else [blend.target or "prediction"]
+    by_rank = np.argsort(naming.ranks(classes))
+    names = (
+        [classes[i] for i in by_rank] if by_class and not hard else [blend.target or "prediction"]
+    )
     for found in aligned(sources, len(members) * max(len(classes), 1)):
         mean = blend._mean([member.read(found[member.file], classes) for member in members])
         if len(classes) == 2 and (by_class or hard):
@@ -92,7 +99,7 @@ def blended(
         if hard:
             columns = [pa.array(classes).take(to_arrow(mean.argmax(axis=1)))]
         else:
-            columns = [to_arrow(column) for column in np.atleast_2d(mean.T)]
+            columns = [to_arrow(mean[:, i]) for i in by_rank] if by_class else [to_arrow(mean)]
         if first.id is not None and with_ids:
             ids = found[0].cells(first.id)
             yield pa.Table.from_arrays([ids, *columns], [first.table.names[first.id], *names])

@@ -13,7 +13,7 @@ from ..files.align import Source
 from ..files.cells import Rows, trimmed
 from ..files.formats import open_table
 from ..files.table import Table
-from .members import Located, columns_by_class, is_index, prediction_columns
+from .members import Located, columns_by_class, is_index, prediction_columns, without_notes
 from .paths import member_names
 from .task import Candidate, infer_output, infer_task, scan_classes, sums_to_one
 
@@ -85,7 +85,7 @@ def _with_unseen_classes(members: Sequence[Candidate], classes: tuple[str, ...])
     """Add the classes that the members have columns for, though no row has them as its label."""
     _, top, columns = max(members, key=lambda member: len(member.columns))
     names = [top.table.names[i] for i in columns]
-    if len(columns) <= len(classes) or not top.table.named or not sums_to_one(top, columns):
+    if len(columns) <= len(classes) or not sums_to_one(top, columns):
         return classes
     order = naming.class_columns(names, classes)
     if order is None:
@@ -122,21 +122,23 @@ def _checked_classes(
 def _warn_of_doubtful_columns(
     tops: Sequence[Rows], members: Sequence[Candidate], by_id: bool
 ) -> None:
-    indexes = []
+    indexes: dict[str, tuple[Path, list[str]]] = {}
     for top in tops:
         for i, name in enumerate(top.table.names):
-            if i == 0 and is_index(name) and not by_id:
-                indexes.append((top.table.path, trimmed(top.block["0"]).to_pylist()))
+            kind = "index" if i == 0 and is_index(name) else naming.folded(name)
+            if kind in ("index", "id") and not by_id:
+                index = trimmed(top.block[str(i)]).to_pylist()
+                path, first = indexes.setdefault(kind, (top.table.path, index))
+                if index != first:
+                    validation.warn(
+                        f"the {kind} columns of {path} and {top.table.path} differ, but rows pair "
+                        f"up by position; to align by that column, pass --id {name!r}"
+                    )
             elif i and not name and any(trimmed(top.block[str(i)]).to_pylist()):
                 validation.warn(f"{top.table.path}: column {i + 1} has no name, and is left out")
-    for path, index in indexes[1:]:
-        if index != indexes[0][1]:
-            validation.warn(
-                f"the index columns of {indexes[0][0]} and {path} differ, but rows pair up by "
-                "position; to align by an unnamed index, pass --id ''"
-            )
-            break
     for name, top, columns in members:
+        if len(columns) == 2 and not sums_to_one(top, columns):
+            validation.warn(f"the two classes' columns of the member {name!r} do not sum to 1")
         distinct, which = top.labels(columns[0])
         counts = len(which) == len(distinct) > 9 and all(map(str.isdecimal, distinct))
         if counts and np.all(np.diff(top.numbers(columns[0])) > 0):
@@ -201,6 +203,9 @@ def make_plan(paths: list[Path], args: argparse.Namespace) -> Plan:
         columns[own] = [i for i in columns[own] if i != target.column]
         if not columns[own]:
             raise ValueError(f"{labels.path} holds the target, but no predictions")
+    if id_name is not None or len(files) == 1:  # Otherwise the words may be ids that need naming.
+        pairs = zip(tables, columns, strict=True)
+        columns = [without_notes(tops[table], own, classes or ()) for table, own in pairs]
     if lone:
         members = _table_members(tops[tables[0]], columns[0], classes)
     else:

@@ -21,7 +21,7 @@ def check_members(plan: Plan, found: folds.Folds, positive_given: bool) -> None:
     if plan.task != "binary":
         return
     unnamed = np.array([m.output != "label" and len(m.columns) == 1 for m in plan.members])
-    backward = unnamed & (found.distance > 0.5 * found.weights.sum())
+    backward = unnamed & (found.distance > 0)
     if backward.any():
         negative, positive = plan.classes
         message = (

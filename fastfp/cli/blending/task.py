@@ -9,7 +9,7 @@ from ...ensemble import naming
 from ...ensemble.blend import first_out_of_range
 from ..files.align import progress
 from ..files.cells import Rows
-from ..files.spelling import MISSING
+from ..files.spelling import MISSING, is_number
 from ..files.table import Cursor, Table
 
 _SCAN_ROWS = 1 << 16
@@ -84,7 +84,7 @@ def infer_task(members: Sequence[Candidate], classes: Sequence[str] | None) -> s
     """Return "binary", "multiclass" or "regression"."""
     if classes is None:
         return "regression"
-    numeric = [naming.is_numeric(name) for name in classes]
+    numeric = [naming.is_numeric(name) or is_number(name) for name in classes]
     by_count = "multiclass" if len(classes) > 2 else "binary"
     if not any(numeric) or len(classes) == 1:
         return by_count

@@ -23,6 +23,7 @@ from .table import Cursor, Table
 
 _BLOCK_CELLS = 1 << 21
 _BLOCK_ROWS = (250, 65_000)
+_TOTALS = ("total", "totals", "grand total", "sum", "average", "mean")
 _PROGRESS_AFTER = 1.0  # Seconds.
 
 
@@ -76,7 +77,7 @@ def _all_ids(source: Source) -> Rows:
 def _sorted_like(wanted: Rows, wanted_id: int, source: Source, blocks: list[Any]) -> Any:
     """Return the rows in `blocks` in the order of `wanted`, whose ids they must have."""
     assert source.id is not None
-    missing = f"the id {{}} is missing from {source.table.path}"
+    missing = f"the id {{}} is missing from {source.table.path} (ids are compared as text)"
     if not blocks:
         wanted.fail(0, wanted_id, missing)
     rows = Rows(source.table, pa.concat_tables(blocks))
@@ -154,6 +155,8 @@ def aligned(sources: Sequence[Source], width: int) -> Iterator[list[Rows]]:
             bar.update(len(block))
         if not done:
             raise ValueError(f"{first.table.path} has no rows")
+        if first.id is not None and str(last := ids[-1].as_py()).casefold() in _TOTALS:
+            validation.warn(f"{first.table.path}: the last row, {last!r}, was read as a sample")
         if first.id is not None and not watch.rising and all_ids is None:
             refuse_repeats(first.table, first.id)
         for source, cursor in zip(sources[1:], cursors[1:], strict=True):

@@ -25,7 +25,8 @@ class ParquetTable(Table):
     def _blocks(self, columns: Sequence[int], size: int) -> Iterator[tuple[list[Any], Any]]:
         fields, row = [self._fields[column] for column in columns], 1
         with pq.ParquetFile(self.path, buffer_size=_COLUMN_BUFFER, pre_buffer=False) as file:
-            for batch in file.iter_batches(size, columns=fields):
+            # The other cores are reducing earlier blocks, and Arrow's threads would only add work.
+            for batch in file.iter_batches(size, columns=fields, use_threads=False):
                 yield [batch[name] for name in fields], to_arrow(np.arange(row, row + len(batch)))
                 row += len(batch)
 

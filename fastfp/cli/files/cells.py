@@ -57,7 +57,10 @@ class Rows(NamedTuple):
             self.fail(to_numpy(array.is_null()).argmax(), column, "the cell is empty")
         if pa.types.is_nested(array.type):
             self.fail(0, column, "{} is not a single value")
-        return array
+        # Few of Arrow's functions take these two types.
+        if pa.types.is_float16(array.type):
+            return array.cast(pa.float32())
+        return array.cast(pa.string()) if pa.types.is_string_view(array.type) else array
 
     def text(self, column: int) -> Any:
         """Return a column as text without padding, none of it empty."""
@@ -76,6 +79,11 @@ class Rows(NamedTuple):
     def labels(self, column: int) -> tuple[list[str], NDArray[Any]]:
         """Return a column's distinct values, and which of them each row holds."""
         array = self.cells(column)
+        if pa.types.is_integer(array.type):
+            values = to_numpy(array)
+            low, high = int(values.min()), int(values.max())
+            if high == low + 1:  # The commonest target needs no hash table.
+                return [str(low), str(high)], values - low
         encoded = (self.text(column) if is_text(array) else array).dictionary_encode()
         distinct = encoded.dictionary.cast(pa.string()).to_pylist()
         return distinct, to_numpy(encoded.indices)

@@ -11,6 +11,7 @@ from ...ensemble.naming import folded, label_key
 from .spelling import decimal_mark, is_fraction, is_number
 
 _DELIMITERS = "\t;|,"  # In a tie the comma loses, since it may be a decimal mark.
+_LONGEST_TITLE = 20  # Rows.
 
 
 class Layout(NamedTuple):
@@ -67,7 +68,12 @@ def _split(lines: Sequence[str]) -> tuple[str, list[_Record]]:
 
 def _header_index(records: list[_Record], width: int, expected: Sequence[str]) -> int:
     """Return which record is the first below any title."""
-    wanted = {folded(name) for name in expected if name}
+    wanted = {folded(name) for name in expected if name and not is_number(name)}
+    for index, record in enumerate(records[:_LONGEST_TITLE]):
+        if len(record.filled) > 1 and wanted & set(map(folded, record.filled)):
+            return index
+        if any(map(is_fraction, record.filled)):
+            break
     for index, record in enumerate(records[:-1]):
         below = records[index + 1]
         if width == 1:
@@ -76,12 +82,9 @@ def _header_index(records: list[_Record], width: int, expected: Sequence[str]) -
             if not is_title or folded(record.cells[0]) in wanted:
                 return index
             continue
-        if len(record.filled) > 1 and wanted & set(map(folded, record.filled)):
-            return index
-        # Of two rows of words in a row above numbers, the first is a title with a delimiter in it.
-        names_below = wanted & set(map(folded, below.filled))
-        alone = len(record.filled) == 1 and bool(record.cells[0]) and len(below.filled) > 1
-        if not (alone or names_below or len(record.cells) < len(below.filled)):
+        alone = len(record.filled) == 1 and bool(record.cells[0])
+        alone = alone and (len(below.filled) > 1 or bool(below.cells[0]))
+        if not (alone or len(record.cells) < len(below.filled)):
             return index
     return len(records) - 1
 
@@ -97,10 +100,10 @@ def _is_header(path: Path, first: _Record, body: list[_Record]) -> bool:
     if not counted and len(cells) == 1:
         return False
     below = [cell for record in body for cell in record.filled]
-    if not first.cells[0] or any(is_fraction(cell) or not is_number(cell) for cell in below):
-        # Such numbers name classes, unless they could as well be the first probabilities.
-        if counted or not first.cells[0] or set(map(label_key, cells)) != {0, 1}:
-            return True
+    unlike = any(is_fraction(cell) or not is_number(cell) for cell in below)
+    # Such numbers name classes, unless they could as well be the first probabilities.
+    if not first.cells[0] or (unlike and (counted or set(map(label_key, cells)) != {0, 1})):
+        return True
     raise ValueError(
         f"{path}, row {first.first_line}: cannot tell whether {','.join(cells)} is a header or "
         "data; give the columns names that are not numbers"
