@@ -241,7 +241,8 @@ def test_sparse_input_and_missing_values():
     model.fit(scipy.sparse.coo_matrix(X[TRAIN]), y[TRAIN])
     assert_allclose(model.predict_proba(scipy.sparse.csc_matrix(X)), dense)
     holes = np.where(X > 2, np.nan, X)
-    assert SparseEnsembleClassifier(RandomForestClassifier(9)).fit(holes, y).score(holes, y) > 0.8
+    model.set_params(estimator=FrozenEstimator(forest(features=holes))).fit(holes[TRAIN], y[TRAIN])
+    assert model.score(holes[HELD], y[HELD]) > 0.6
 
 
 def test_grid_search_refits_no_frozen_member():

@@ -23,7 +23,6 @@ SWAP = np.array([[1.0, -1.0], [-1.0, 1.0]])
         (np.float32(2e5 + 40 * SWAP), [2e5, 2e5], 1, 0, 0),
         ([[0]], [1], 1, 0, 0.5),
         ([[0]], [0], 1, 0, 0),
-        ([[1e154]], [1e154], 1, 0, 0),
     ],
 )
 def test_hard_inputs_are_solved(solver, X, y, t1, t2, best):
@@ -32,6 +31,12 @@ def test_hard_inputs_are_solved(solver, X, y, t1, t2, best):
     assert result.status == "optimal"
     assert objective(X, y, result.weights) == pytest.approx(best, abs=1e-11)
     assert_feasible(X / 2, result.weights, t1, t2 / 4)
+
+
+def test_squares_that_overflow(solver):
+    result = solver([[1e154]], [1e154], 1, 0)
+    assert result.status == "optimal"
+    assert result.weights == pytest.approx([1], abs=1e-15)
 
 
 @pytest.mark.parametrize("offset", [1e6, 1e9, 1e12])

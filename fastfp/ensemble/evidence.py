@@ -117,7 +117,7 @@ class Evidence:
             self._progress.update(len(block))
 
     def _out_of_bag(self, members: list[Member], parent: Any) -> Iterator[weighting.Chunk]:
-        bits = out_of_bag.find_unseen(parent, members, self._X)
+        bits = out_of_bag.find_unseen(parent, members, self._X, bool(self.pool.frozen))
         imputer, size = out_of_bag.Imputer(len(members)), block_size(members)
         for start in range(0, len(self._y), size):
             count = min(size, len(self._y) - start)

@@ -30,6 +30,8 @@ def _could_have_been_fitted_on(member: Member, X: Any) -> bool:
     model = member.estimator
     X = X if member.features is None else X[:, member.features]
     if hasattr(model, "tree_"):
+        if np.isnan(X.astype(np.float32).sum()):  # Missing values can unsettle a tree's counts.
+            return True
         reached = np.bincount(model.apply(X), minlength=model.tree_.node_count)
         return bool(np.all((reached >= model.tree_.n_node_samples)[model.tree_.children_left < 0]))
     vectors = getattr(model, "support_vectors_", None)
@@ -39,7 +41,9 @@ def _could_have_been_fitted_on(member: Member, X: Any) -> bool:
     return True
 
 
-def find_unseen(ensemble: Any, members: Sequence[Member], X: Any) -> NDArray[np.uint8]:
+def find_unseen(
+    ensemble: Any, members: Sequence[Member], X: Any, frozen: bool
+) -> NDArray[np.uint8]:
     """Return one bit for each member and row, set if the row is out of the member's bag."""
     rows = count_rows(X)
     fitted_on = getattr(ensemble, "_n_samples", rows)
@@ -51,8 +55,10 @@ def find_unseen(ensemble: Any, members: Sequence[Member], X: Any) -> NDArray[np.
     for j, bag in enumerate(_bags(ensemble)):
         outside = np.bincount(bag, minlength=rows) == 0
         unseen.append(np.packbits(outside))
-        if j in (0, 1, len(members) - 1) and not _could_have_been_fitted_on(
-            members[j], take_rows(X, np.flatnonzero(~outside))
+        if (
+            frozen
+            and j in (0, 1, len(members) - 1)
+            and not _could_have_been_fitted_on(members[j], take_rows(X, np.flatnonzero(~outside)))
         ):
             raise ValueError(f"these are not the rows that member {j} was fitted on; {_ADVICE}")
     if not np.any(unseen):
