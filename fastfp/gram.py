@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from . import resources
@@ -19,6 +20,8 @@ _BLOCK_ENTRIES = 1 << 18  # 2 MB as float64: what is converted at a time.
 _BLAS_FROM = 40 * LANES
 _FULL_BLOCKS_UP_TO = 1280  # Members whose packed words, a whole block of each, stay in cache.
 _BLAS_BLOCK_ENTRIES = 1 << 21
+_ONE_PRODUCT_UP_TO = 2500  # Members. Beyond, Ctrl-C would wait too long, so G is built in bands.
+_BAND = 384
 _PART_ENTRIES = 1 << 21  # The least work that pays for a thread.
 _MAX_PARTS = 16
 _PARTS_BYTES = 16 << 20  # What the parts' sums and buffers may take together.
@@ -49,20 +52,28 @@ def _encoding(dtype: np.dtype[Any]) -> tuple[int, int, int] | None:
     return votes.encode(dtype)
 
 
+def _memory_of(X: NDArray[Any]) -> tuple[NDArray[Any], int]:
+    """Return X's entries, and the stride of its columns or 0 if it is stored by rows.
+
+    Only an array that is stored neither by rows nor by columns is copied.
+    """
+    if not X.flags.c_contiguous:
+        stride, misfit = divmod(X.strides[1], X.itemsize)
+        if X.strides[0] == X.itemsize and stride > 0 and not misfit:
+            length = (X.shape[1] - 1) * stride + len(X)
+            return as_strided(X, (length,), (X.itemsize,), writeable=False), stride
+    entries = X.ravel()
+    entries.setflags(write=False)
+    return entries, 0
+
+
 def _bytes_of(X: NDArray[Any]) -> tuple[NDArray[np.uint8], tuple[int, int, int], int]:
-    """Return X as `add_votes` reads it: in place if stored by rows or by columns."""
+    """Return X as `add_votes` reads it."""
     encoding = _encoding(X.dtype)
     if encoding is None:
-        return _bytes_of(np.array(X, dtype=np.float64, order="C"))
-    row_stride, column_stride = X.strides
-    if not X.flags.c_contiguous and row_stride == X.itemsize and column_stride > 0:
-        length = (X.shape[1] - 1) * column_stride + len(X) * X.itemsize
-        first = X[:, 0].view(np.uint8)
-        data = np.lib.stride_tricks.as_strided(first, (length,), (1,), writeable=False)
-        return data, encoding, column_stride
-    data = X.ravel().view(np.uint8)
-    data.setflags(write=False)
-    return data, encoding, 0
+        return _bytes_of(X.astype(np.float64))
+    entries, stride = _memory_of(X)
+    return entries.view(np.uint8), encoding, stride * X.itemsize
 
 
 def _add_votes(X: NDArray[Any], y: NDArray[Any], gram: Floats, stop: threading.Event) -> int:
@@ -112,7 +123,8 @@ def _reduce(
             elif scale != 1.0:
                 factors = read_only(np.full(len(target), scale))
             if narrow:
-                dense.add_rows(as_floats(X[span]), target, factors, gram, scratch)
+                block = X[span].astype(np.float64, copy=not X.flags.aligned)
+                dense.add_rows(*_memory_of(block), target, factors, gram, scratch)
             else:
                 _add_with_blas(X[span], target, factors, gram)
     return gram
@@ -123,7 +135,11 @@ def _add_with_blas(X: NDArray[Any], y: Floats, factors: Floats, gram: Floats) ->
         X, y = np.multiply(X, factors[:, None], dtype=np.float64), y * factors
     elif X.dtype != np.float64 or not (X.flags.aligned and X.flags.forc):
         X = np.array(X, dtype=np.float64)
-    gram[:-1, :-1] += X.T @ X
+    n = X.shape[1]
+    band = n if n <= _ONE_PRODUCT_UP_TO else _BAND
+    for start in range(0, n, band):
+        stop = min(start + band, n)
+        gram[start:stop, :stop] += X[:, start:stop].T @ X[:, :stop]
     gram[-1, :-1] += y @ X
     gram[-1, -1] += y @ y
 
@@ -158,9 +174,7 @@ def lower_gram(
 
     pieces = spans(m, -(-m // parts))
     # Input that is not read in place costs each thread a converted block.
-    in_place = (
-        X.flags.forc and _encoding(X.dtype) if packed else X.flags.c_contiguous and X.dtype == float
-    )
+    in_place = X.flags.forc and (_encoding(X.dtype) if packed else X.dtype == float)
     threads = min(resources.thread_limit(), parts if in_place else min(parts, 4))
     if threads == 1:
         return total(map(reduce_part, pieces))

@@ -76,6 +76,11 @@ def test_real_outputs(rows, members, dtype, layout, weighted):
     assert_allclose(gram_of(X, y, weights), expected(X, y, weights if weighted else 1), atol=1e-9)
 
 
+def test_very_wide_real_outputs():
+    X, y = outputs(20, 2600)
+    assert np.abs(gram_of(X, y) - expected(X, y)).max() < 1e-12
+
+
 def test_wide_votes():
     X, y = votes(6000, 1500)
     assert_array_equal(gram_of(X.astype(np.int8), y), expected(X, y))

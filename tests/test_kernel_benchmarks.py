@@ -59,7 +59,8 @@ def test_packed_gram(benchmark, pool, dtype, order):
 
 def test_tiled_gram(benchmark):
     X, y = pools.generate(ROWS, MEMBERS, "real")
-    inputs, scratch = [*map(gram.as_floats, (X, y, []))], np.empty(dense.scratch_size(MEMBERS))
+    inputs = gram.as_floats(X.ravel()), 0, gram.as_floats(y), gram.as_floats([])
+    scratch = np.empty(dense.scratch_size(MEMBERS))
     found = filled(benchmark, [MEMBERS + 1] * 2, lambda G: dense.add_rows(*inputs, G, scratch))
     assert_allclose(np.tril(found), lower_gram(X, y))
 

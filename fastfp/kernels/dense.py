@@ -4,7 +4,7 @@ import numpy as np
 
 from .linalg import first_aligned
 from .policy import Floats, helper, inlined, kernel
-from .simd import LANES, load, multiply_add, prefetch, splat, store
+from .simd import LANES, load, multiply_add, pointer, prefetch, splat, store
 
 _ROWS = 96  # Rows a panel: the three vectors a row that a tile reads stay in the first-level cache.
 _TILE = 3 * LANES
@@ -54,13 +54,33 @@ def _add_tile(
         store(sums, at, multiply_add(splat(1.0), tile[k], load(sums, at)))
 
 
+@helper
+def _load_columns(
+    source: Floats, stride: int, rows: int, n: int, panel: Floats, length: int
+) -> None:
+    """Copy `rows` rows of n columns, `stride` entries apart, a cache line of the panel at a time."""
+    whole = n - n % 8
+    for k in range(0, whole, 8):
+        for m in range(rows):
+            first, target = pointer(source, k * stride + m), pointer(panel, m * length + k)
+            prefetch(first, (m & 7) * stride + _ROWS)
+            for c in range(8):
+                target[c] = first[c * stride]
+    for k in range(whole, n):
+        for m in range(rows):
+            panel[m * length + k] = source[k * stride + m]
+
+
 @kernel
-def add_rows(X: Floats, y: Floats, factors: Floats, gram: Floats, scratch: Floats) -> None:
+def add_rows(
+    entries: Floats, column_stride: int, y: Floats, factors: Floats, gram: Floats, scratch: Floats
+) -> None:
     """Add the rows of ``[X y]``, each times its factor, to the lower triangle of `gram`.
 
-    Empty `factors` stand for ones.
+    `entries` is X's memory: by rows if `column_stride` is 0, else by columns that start so many
+    entries apart. Empty `factors` stand for ones.
     """
-    n = X.shape[1]
+    n = len(gram) - 1
     length = _row_length(n)
     buffer = scratch[first_aligned(scratch) :]
     panel, sums = buffer[: _ROWS * length], buffer[_ROWS * length :]
@@ -69,14 +89,23 @@ def add_rows(X: Floats, y: Floats, factors: Floats, gram: Floats, scratch: Float
 
     for start in range(0, len(y), _ROWS):
         rows = min(_ROWS, len(y) - start)
+        if column_stride:
+            _load_columns(
+                pointer(entries, start), column_stride, rows, n, pointer(panel, 0), length
+            )
         for m in range(rows):
             factor = factors[start + m] if len(factors) else 1.0
-            source, target = X[start + m], panel[m * length :]
-            for k in range(n):
-                target[k] = factor * source[k]
+            target = pointer(panel, m * length)
             target[n] = factor * y[start + m]
-        # Each tile also fetches a share of the next panel, which hides the time spent on memory.
-        upcoming = X[min(start + rows, len(y) - 1)]
+            if not column_stride:
+                source = pointer(entries, (start + m) * n)
+                for k in range(n):
+                    target[k] = factor * source[k]
+            elif len(factors):
+                for k in range(n):
+                    target[k] *= factor
+        # Each tile also fetches a share of the next rows, which hides the time spent on memory.
+        upcoming = pointer(entries, 0 if column_stride else (start + rows) * n)
         fetched = 0
         for j in range(0, n + 1, _TILE):
             for i in range(j - j % 4, n + 1, 4):
