@@ -58,7 +58,7 @@ def _add_tile(
 def _load_columns(
     source: Floats, stride: int, rows: int, n: int, panel: Floats, length: int
 ) -> None:
-    """Copy `rows` rows of n columns, `stride` entries apart, a cache line of the panel at a time."""
+    """Copy `rows` rows of n columns, `stride` entries apart, a line of the panel at a time."""
     whole = n - n % 8
     for k in range(0, whole, 8):
         for m in range(rows):
