@@ -3,12 +3,13 @@
 import functools
 import hashlib
 import os
-import uuid
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
+
+from .. import atomic
 
 Folder = str | os.PathLike[str]
 
@@ -31,17 +32,6 @@ def code_fingerprint() -> str:
     return digest.hexdigest()
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    """Replace `path`, so that neither an interruption nor a second process leaves a part."""
-    partial = path.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        partial.write_bytes(content)
-        partial.replace(path)
-    finally:
-        with suppress(OSError):
-            partial.unlink()
-
-
 def cached(folder: Path, key: str, compute: Callable[[], bytes]) -> bytes:
     """Return the bytes kept under `key`, computing them if they are missing or damaged."""
     path = folder / hashlib.sha256(key.encode()).hexdigest()
@@ -57,7 +47,8 @@ def cached(folder: Path, key: str, compute: Callable[[], bytes]) -> bytes:
     content = compute()
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, seal(content) + b"\n" + content)
+        with atomic.replacing(path) as file:
+            file.write(seal(content) + b"\n" + content)
     except OSError as error:
         warnings.warn(
             f"cannot cache in {folder} ({error.strerror}), so the next run will start afresh; "
