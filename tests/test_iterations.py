@@ -1,6 +1,7 @@
 """The paper's algorithms: step for step against its equations, and their convergence."""
 
 import json
+import pickle
 
 import numpy as np
 import pytest
@@ -66,6 +67,7 @@ def test_paper_settings_follow_the_printed_equations(make, shape, cyclic):
 def test_paper_settings_are_read_only():
     with pytest.raises(TypeError):
         fastfp.PAPER_SETTINGS["step"] = 1
+    assert pickle.loads(pickle.dumps(fastfp.PAPER_SETTINGS)) == dict(fastfp.PAPER_SETTINGS)
 
 
 @given(

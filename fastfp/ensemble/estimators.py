@@ -46,7 +46,7 @@ class SparseEnsembleClassifier(ClassifierMixin, SparseEnsemble):
     solver : "exact", "fixed_point", "cyclic" or "closed_form"
         The method of `Problem` that sets the weights.
     solver_options : mapping, optional
-        Keywords for that method, such as ``dict(fastfp.PAPER_SETTINGS)``.
+        Keywords for that method, such as `fastfp.PAPER_SETTINGS`.
     n_jobs : int, optional
         Workers for fitting members and for their outputs.
     random_state : int or RandomState, optional

@@ -1,8 +1,7 @@
 """What the paper's three algorithms share: their settings, and the loop that drives them."""
 
 import math
-from collections.abc import Callable
-from types import MappingProxyType
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
@@ -16,8 +15,28 @@ from ..statistics import Statistics
 from . import exact
 from .certify import Limits, judge
 
-PAPER_SETTINGS: MappingProxyType[str, Any] = MappingProxyType(
-    {"step": 1e-3, "decay": 1.0, "alpha": 0.5, "max_iter": 1000, "step_tol": 1e-2, "polish": False}
+
+class _ReadOnly(Mapping[str, Any]):
+    """Unlike a mapping proxy this can be pickled and copied, as an estimator's parameters must."""
+
+    def __init__(self, **entries: Any) -> None:
+        self._entries = entries
+
+    def __getitem__(self, key: str) -> Any:
+        return self._entries[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def __repr__(self) -> str:
+        return repr(self._entries)
+
+
+PAPER_SETTINGS: Mapping[str, Any] = _ReadOnly(
+    step=1e-3, decay=1.0, alpha=0.5, max_iter=1000, step_tol=1e-2, polish=False
 )
 
 _EQUAL_OMEGA = (1 / 3, 1 / 3, 1 / 3)

@@ -1,6 +1,10 @@
 """CSV, TSV and their gzip. Rows are numbered as a spreadsheet shows them."""
 
+import atexit
+import gc
 import gzip
+import time
+import weakref
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -20,6 +24,20 @@ _HEAD_LINES = 60
 # Arrow reads 32 blocks ahead in every open file, so blocks are a fraction of what is asked for.
 _BLOCKS_PER_READ = 8
 _BLOCK_BYTES = (1 << 14, 1 << 20)
+_LENT_TO_ARROW: weakref.WeakSet[Any] = weakref.WeakSet()
+
+
+@atexit.register
+def _wait_for_arrow() -> None:
+    """Wait, a second at most, for Arrow's threads to let go of our callbacks.
+
+    That needs the GIL, and a thread that asks for it once Python is exiting aborts the process.
+    """
+    if _LENT_TO_ARROW:
+        gc.collect()  # Ends the readers that an error left open.
+    deadline = time.monotonic() + 1.0
+    while _LENT_TO_ARROW and time.monotonic() < deadline:
+        time.sleep(0.001)
 
 
 def _blank_rows(batch: Any) -> NDArray[np.bool_]:
@@ -57,6 +75,7 @@ class DelimitedTable(Table):
             skipped.append(row.number)
             return "skip"
 
+        _LENT_TO_ARROW.add(on_ragged_row)
         read = csv.ReadOptions(
             use_threads=False, block_size=block, skip_rows=layout.skipped_lines, column_names=fields
         )
