@@ -9,6 +9,16 @@ from pathlib import Path
 from typing import BinaryIO
 
 
+def require_writable(path: Path) -> None:
+    """Refuse a path that cannot be written, before the work whose result it is to hold."""
+    if path.is_dir():
+        raise IsADirectoryError(f"cannot write {path}: it is a folder")
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"cannot write {path}: there is no folder {path.parent}")
+    if not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise PermissionError(f"cannot write {path}: permission denied")
+
+
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Yield a new file, which takes the place of `path` if the block ends without an error."""

@@ -2,9 +2,9 @@
 
 import argparse
 import json
-import os
 from pathlib import Path
 
+from .. import atomic
 from ..experiments import datasets, storage
 
 
@@ -43,15 +43,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _require_writable(path: Path) -> None:
-    if path.is_dir():
-        raise IsADirectoryError(f"cannot write {path}: it is a folder")
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"cannot write {path}: there is no folder {path.parent}")
-    if not os.access(path if path.exists() else path.parent, os.W_OK):
-        raise PermissionError(f"cannot write {path}: permission denied")
-
-
 def run(args: argparse.Namespace) -> None:
     """Check everything that can fail early, then run the experiment."""
     from ..experiments import convergence, experiment, tables
@@ -61,7 +52,7 @@ def run(args: argparse.Namespace) -> None:
     if not 0 <= args.seed < 2**32:
         raise ValueError(f"--seed must be from 0 to {2**32 - 1}, not {args.seed}")
     for path in filter(None, (args.json, args.plot)):
-        _require_writable(path)
+        atomic.require_writable(path)
     if args.plot:
         plot_format = args.plot.suffix[1:].lower()
         convergence.new_figure(plot_format)

@@ -3,7 +3,6 @@
 import csv
 import gzip
 import io
-import os
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from itertools import chain
@@ -22,12 +21,7 @@ from .formats import PARQUET, split_name
 
 def check_output(output: Path, inputs: Iterable[Path]) -> None:
     """Refuse, before a long read, an output that cannot be written or would replace an input."""
-    if output.is_dir():
-        raise ValueError(f"cannot write {output}: it is a folder")
-    if not output.parent.is_dir():
-        raise ValueError(f"cannot write {output}: there is no folder {output.parent}")
-    if not os.access(output if output.exists() else output.parent, os.W_OK):
-        raise ValueError(f"cannot write {output}: permission denied")
+    atomic.require_writable(output)
     if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
         raise ValueError(f"{output} is also an input, and would be lost; choose another output")
 
