@@ -49,17 +49,12 @@ def find_unseen(
     fitted_on = getattr(ensemble, "_n_samples", rows)
     if fitted_on != rows:
         raise ValueError(f"the ensemble was fitted on {fitted_on} rows, not {rows}; {_ADVICE}")
-    if sum(1 for _ in _bags(ensemble)) != len(members):
+    unseen = [np.packbits(np.bincount(bag, minlength=rows) == 0) for bag in _bags(ensemble)]
+    if len(unseen) != len(members):
         raise ValueError('a warm start has lost the first members\' bags; use cv="prefit"')
-    unseen = []
-    for j, bag in enumerate(_bags(ensemble)):
-        outside = np.bincount(bag, minlength=rows) == 0
-        unseen.append(np.packbits(outside))
-        if (
-            frozen
-            and j in (0, 1, len(members) - 1)
-            and not _could_have_been_fitted_on(members[j], take_rows(X, np.flatnonzero(~outside)))
-        ):
+    for j in sorted({0, min(1, len(members) - 1), len(members) - 1}) if frozen else ():
+        in_bag = np.flatnonzero(np.unpackbits(unseen[j], count=rows) == 0)
+        if not _could_have_been_fitted_on(members[j], take_rows(X, in_bag)):
             raise ValueError(f"these are not the rows that member {j} was fitted on; {_ADVICE}")
     if not np.any(unseen):
         raise ValueError(
