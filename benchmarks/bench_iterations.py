@@ -14,7 +14,7 @@ _MOST_ITERATIONS = 2**20
 _MOST_VISITS = 2**26
 
 
-def unpolished(pool: pools.Pool, algorithm: str) -> Callable[..., fastfp.Result]:
+def unpolished(pool: pools.Case, algorithm: str) -> Callable[..., fastfp.Result]:
     """Return the algorithm as a function of its settings, with the Gram pass already made."""
     problem = fastfp.Problem(pool.X, pool.y)
     if algorithm == "solve_incremental":
@@ -22,7 +22,7 @@ def unpolished(pool: pools.Pool, algorithm: str) -> Callable[..., fastfp.Result]
     return functools.partial(getattr(problem, algorithm), pool.t1, pool.t2, polish=False)
 
 
-def compiled_and_plain(pool: pools.Pool, algorithm: str) -> tuple[int, measure.Call, measure.Call]:
+def compiled_and_plain(pool: pools.Case, algorithm: str) -> tuple[int, measure.Call, measure.Call]:
     """Return a number of iterations, and calls that make them in fastfp and in NumPy."""
     count = max(1, 10_000 // len(pool.X)) if algorithm == "solve_incremental" else 2000
     step, decay, run = 1 / np.vdot(pool.X, pool.X), 100.0, unpolished(pool, algorithm)
@@ -33,13 +33,13 @@ def compiled_and_plain(pool: pools.Pool, algorithm: str) -> tuple[int, measure.C
     )
 
 
-def relative_error(pool: pools.Pool) -> Callable[[fastfp.Result], float]:
+def relative_error(pool: pools.Case) -> Callable[[fastfp.Result], float]:
     """Return the function ``‖Xw - Xw*‖ / ‖Xw*‖``. Xw* is unique, even where w* is not."""
     best = pool.X @ fastfp.solve(*pool).weights
     return lambda found: float(np.linalg.norm(pool.X @ found.weights - best) / np.linalg.norm(best))
 
 
-def iterations_to_one_percent(pool: pools.Pool, algorithm: str) -> int | None:
+def iterations_to_one_percent(pool: pools.Case, algorithm: str) -> int | None:
     """Return the first of 1, 2, 3, 5, 8, 12, ... iterations that is within 1%; None if none is."""
     run, error, count = unpolished(pool, algorithm), relative_error(pool), 1
     most = _MOST_VISITS // len(pool.X) if algorithm == "solve_incremental" else _MOST_ITERATIONS

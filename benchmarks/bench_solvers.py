@@ -21,7 +21,7 @@ CONSTRAINED = ["solve", "solve_incremental", "solve_cyclic", "solve_fixed_point"
 _GAP_FLOOR = 1e-12  # Below this a gap is rounding noise, whose changes asv would report.
 
 
-def _whole_call(pool: pools.Pool, solver: str) -> measure.Call:
+def _whole_call(pool: pools.Case, solver: str) -> measure.Call:
     if solver == "numpy_closed_form":
         return partial(peers.closed_form, pool.X, pool.y)
     if solver == "solve_closed_form":

@@ -4,6 +4,8 @@ import argparse
 import importlib
 from collections.abc import Iterable, Sequence
 
+from fastfp.common.text import markdown_lines
+
 from . import measure, pools
 
 
@@ -20,7 +22,7 @@ def parser(name: str, description: str | None) -> argparse.ArgumentParser:
     return parser
 
 
-def chosen_pool(parser: argparse.ArgumentParser, args: argparse.Namespace) -> pools.Pool:
+def chosen_pool(parser: argparse.ArgumentParser, args: argparse.Namespace) -> pools.Case:
     """Return the pool that the arguments name, after printing what is measured and on what."""
     try:
         pool = pools.named(args.pool, args.kind)
@@ -36,15 +38,8 @@ def print_table(
     header: Sequence[str], widths: Sequence[int], rows: Iterable[Sequence[str]]
 ) -> None:
     """Print a Markdown table, each row as soon as it is known."""
-
-    def show(cells: Sequence[str]) -> None:
-        padded = [cell.rjust(width) for cell, width in zip(cells, widths, strict=True)]
-        print("|", " | ".join([cells[0].ljust(widths[0]), *padded[1:]]), "|", flush=True)
-
-    show(header)
-    show(["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
-    for row in rows:
-        show(row)
+    for line in markdown_lines(header, rows, widths):
+        print(line, flush=True)
 
 
 def require(parser: argparse.ArgumentParser, *modules: str) -> None:

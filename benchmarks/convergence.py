@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 import fastfp
+from fastfp.common.text import markdown_table
 
 SOLVERS = (fastfp.solve_fixed_point, fastfp.solve_cyclic, fastfp.solve_incremental)
 
@@ -39,15 +40,11 @@ def main() -> None:
         if np.all(np.abs(X) == 1):
             table.append([errors(X, y, setting["t1"], setting["t2"]) for setting in settings])
     print("The worst over the pools, in %: error in w / error in Xw / violation\n")
-    print(
-        "| Setting | " + " | ".join(solver.__name__ for solver in SOLVERS) + " |\n|---|---|---|---|"
+    rows = (
+        [str(index), *(" / ".join(f"{x:.1f}" for x in cell) for cell in row)]
+        for index, row in enumerate(100 * np.max(table, axis=0), 1)
     )
-    for index, row in enumerate(100 * np.max(table, axis=0), 1):
-        print(
-            f"| {index} | "
-            + " | ".join(" / ".join(f"{x:.1f}" for x in cell) for cell in row)
-            + " |"
-        )
+    print(markdown_table(["Setting", *(solver.__name__ for solver in SOLVERS)], rows))
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .pools import Pool
+from .pools import Case
 
 Floats = NDArray[np.float64]
 
@@ -19,14 +19,14 @@ def closed_form(X: NDArray[Any], y: NDArray[Any]) -> Floats:
     return np.linalg.pinv(G, hermitian=True) @ b
 
 
-def nnls(pool: Pool) -> Floats:
+def nnls(pool: Case) -> Floats:
     """Return SciPy's non-negative least squares, which knows neither t1 nor t2."""
     import scipy.optimize
 
     return scipy.optimize.nnls(pool.X, pool.y)[0]
 
 
-def clarabel_on_gram(pool: Pool, threads: int = 1) -> Callable[[], Floats]:
+def clarabel_on_gram(pool: Case, threads: int = 1) -> Callable[[], Floats]:
     """Return a call that runs Clarabel alone: G, its root and the cones are built beforehand."""
     import clarabel
     from scipy.sparse import csc_matrix
@@ -51,7 +51,7 @@ def clarabel_on_gram(pool: Pool, threads: int = 1) -> Callable[[], Floats]:
     return lambda: np.array(clarabel.DefaultSolver(P, -b, A, offsets, cones, settings).solve().x)
 
 
-def cvxpy_on_rows(pool: Pool, threads: int = 1) -> Floats:
+def cvxpy_on_rows(pool: Case, threads: int = 1) -> Floats:
     """Model the problem as it is stated, and solve it. Return NaNs if the solver gives up."""
     import cvxpy as cp
 

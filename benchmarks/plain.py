@@ -3,13 +3,13 @@
 import numpy as np
 
 from .peers import Floats
-from .pools import Pool
+from .pools import Case
 
 
 class Iterations:
     """Each method makes the iterates of its namesake in fastfp, at the default α and radius."""
 
-    def __init__(self, pool: Pool, step: float, decay: float) -> None:
+    def __init__(self, pool: Case, step: float, decay: float) -> None:
         self.X, self.y, self.t1, self.t2 = pool
         self.G, self.b = self.X.T @ self.X, self.y @ self.X
         self.d, self.step, self.decay = self.G.diagonal().copy(), step, decay

@@ -29,10 +29,10 @@ _FACTORS = 24
 _SPREAD = {"votes": 0.235, "real": 0.42}  # Members' own error, over the error that they share.
 _DIVERSITY_SHARE = 0.25
 
-Rows = tuple[NDArray[Any], NDArray[np.float64]]
+Data = tuple[NDArray[Any], NDArray[np.float64]]
 
 
-class Pool(NamedTuple):
+class Case(NamedTuple):
     """The arguments of one solve."""
 
     X: NDArray[np.float64]
@@ -41,7 +41,7 @@ class Pool(NamedTuple):
     t2: float
 
 
-def generate(rows: int, members: int, kind: str = "votes", seed: int = 0) -> Rows:
+def generate(rows: int, members: int, kind: str = "votes", seed: int = 0) -> Data:
     """Return the outputs of members as alike as bagged SVMs are, and ±1 labels.
 
     Each member's margin is a shared one, plus its own mix of a few common factors, plus noise.
@@ -66,7 +66,7 @@ def generate(rows: int, members: int, kind: str = "votes", seed: int = 0) -> Row
     return X, y
 
 
-def load(path: str | Path) -> Rows:
+def load(path: str | Path) -> Data:
     """Read ``X`` (samples by members) and ``y`` from an ``.npz`` file, as float64."""
     if not Path(path).is_file():
         raise ValueError(f"{path}: no such file")
@@ -88,10 +88,10 @@ def is_votes(X: NDArray[Any]) -> bool:
     return bool(np.all(np.abs(X) == 1))
 
 
-def constrain(X: NDArray[np.float64], y: NDArray[np.float64]) -> Pool:
+def constrain(X: NDArray[np.float64], y: NDArray[np.float64]) -> Case:
     """Set t2 a quarter of the way up its range, so that the diversity constraint binds."""
     low, high = fastfp.Problem(X, y).diversity_range(T1)
-    return Pool(X, y, T1, low + _DIVERSITY_SHARE * (high - low))
+    return Case(X, y, T1, low + _DIVERSITY_SHARE * (high - low))
 
 
 def names(*usual: str) -> list[str]:
@@ -103,7 +103,7 @@ def names(*usual: str) -> list[str]:
 
 
 @functools.lru_cache(maxsize=1)  # asv repeats a benchmark's setup before each sample.
-def named(name: str, kind: str | None) -> Pool:
+def named(name: str, kind: str | None) -> Case:
     """Return a pool from `names`: one of the paper's shapes, "MxN", or the user's file.
 
     A `kind` of None takes the user's pool as it is, and otherwise means votes.

@@ -23,7 +23,12 @@ from sklearn.model_selection import KFold, StratifiedKFold, train_test_split
 from tqdm import tqdm
 
 import fastfp
-from fastfp.ensemble import weighting
+from fastfp.blending.errors import reduce_source
+from fastfp.blending.weighting import Settings, choose_weights
+from fastfp.common.text import markdown_table
+from fastfp.ensemble.held_out import HeldOut
+from fastfp.ensemble.members import Response
+from fastfp.ensemble.pools import Pool
 from fastfp.experiments import datasets
 
 BINARY = ("breast_cancer", "heart", "sonar", "arrhythmia", "phishing", "adult")
@@ -72,14 +77,6 @@ def tree_outputs(forest: Any, X: np.ndarray) -> np.ndarray:
     return outputs[:, 1] if outputs.ndim == 3 and outputs.shape[1] == 2 else outputs
 
 
-def out_of_bag_matrix(forest: Any, X: np.ndarray) -> np.ndarray:
-    outputs, unseen = tree_outputs(forest, X), np.ones((len(X), TREES), bool)
-    for tree, bag in enumerate(forest.estimators_samples_):
-        unseen[bag, tree] = False
-    unseen = unseen[:, None] if outputs.ndim == 3 else unseen
-    return np.where(unseen, outputs, outputs.mean(axis=-1, where=unseen, keepdims=True))
-
-
 def top_nnls(A: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Keep the largest non-negative least-squares weights, and refit them."""
     top = np.argsort(-optimize.nnls(A, b, maxiter=50 * TREES)[0])[:KEPT]
@@ -113,14 +110,18 @@ def compare_on_split(
     prune = fastfp.SparseEnsembleRegressor if regression else fastfp.SparseEnsembleClassifier
     model = prune(FrozenEstimator(forest), max_members=KEPT, cv="oob").fit(X[train], y[train])
     yield "fastfp", 100 * model.score(X[test], y[test]), len(model.estimators_)
-    errors = model._gather(X[train], y[train], None, None)[0].problem
-    yield "uncapped", *judge(weighting.weigh(errors).weights)
+    response = Response(getattr(forest, "classes_", None), "auto")
+    source = HeldOut(Pool(FrozenEstimator(forest)), response, (X[train], y[train], None), "oob")
+    errors = reduce_source(source).total
+    yield "uncapped", *judge(choose_weights(errors, Settings()).weights)
     for share in DIVERSITIES:
-        yield f"fastfp, diversity {share}", *judge(weighting.weigh(errors, KEPT, share).weights)
-        yield f"uncapped, diversity {share}", *judge(weighting.weigh(errors, None, share).weights)
+        for name, cap in ("fastfp", KEPT), ("uncapped", None):
+            weights = choose_weights(errors, Settings(cap, share)).weights
+            yield f"{name}, diversity {share}", *judge(weights)
 
-    matrix = out_of_bag_matrix(forest, X[train])
-    targets = np.eye(matrix.shape[1])[y[train]] if matrix.ndim == 3 else y[train].astype(float)
+    blocks = list(source.blocks())
+    matrix = np.concatenate([np.moveaxis(block.predictions, 0, -1) for block in blocks])
+    targets = np.concatenate([block.targets for block in blocks])
     A, b = matrix.reshape(-1, TREES), targets.ravel()
     yield "nnls, top 16", *judge(top_nnls(A, b))
     if peer is None:
@@ -159,15 +160,15 @@ def half_width(values: np.ndarray) -> str:
 
 def report(title: str, results: dict[str, dict]) -> None:
     print(f"\n{title}\n")
-    print("| Method | Members | Mean | Minus reference | 95%, repeats | 95%, sets | ", end="")
-    print(" | ".join(results) + " |\n" + "|---" * (6 + len(results)) + "|")
+    header, rows = ["Method", "Members", "Mean", "Minus reference", "95%, repeats", "95%, sets"], []
     table = {m: np.array([r[m] for r in results.values()]) for m in next(iter(results.values()))}
     for method, figures in table.items():
         scores = figures[..., 0]
         gains = scores - table["uncapped" if "uncapped," in method else "fastfp"][..., 0]
         cells = [method, f"{figures[..., 1].mean():.1f}", f"{scores.mean():.2f}"]
         cells += [f"{gains.mean():+.2f}", half_width(gains.mean(0)), half_width(gains.mean(1))]
-        print("| " + " | ".join(cells + [f"{s:.1f}" for s in scores.mean(axis=1)]) + " |")
+        rows.append(cells + [f"{s:.1f}" for s in scores.mean(axis=1)])
+    print(markdown_table([*header, *results], rows))
 
 
 def compare_speed(peer: AutoGluon) -> None:

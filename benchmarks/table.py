@@ -18,7 +18,7 @@ _SLOW = 1.0  # Seconds. A method as slow as this runs once for each number of th
 _NEGLIGIBLE = 1e-6  # Of t1. An interior-point method leaves no weight at exactly 0.
 
 
-def _methods(pool: pools.Pool, threads: int, cvxpy: bool) -> Methods:
+def _methods(pool: pools.Case, threads: int, cvxpy: bool) -> Methods:
     X, y, t1, t2 = pool
     votes, problem = pools.is_votes(X), fastfp.Problem(X, y)
     methods: Methods = {"closed form, NumPy float64": partial(peers.closed_form, X, y)}
@@ -40,7 +40,7 @@ def _methods(pool: pools.Pool, threads: int, cvxpy: bool) -> Methods:
     return methods
 
 
-def judge(pool: pools.Pool, w: Floats) -> tuple[float, float]:
+def judge(pool: pools.Case, w: Floats) -> tuple[float, float]:
     """Return, from the rows, the objective and the worst violation as a share of t1 or t2."""
     X, y, t1, t2 = pool
     fit = X @ w
@@ -54,7 +54,7 @@ def _on_threads(threads: int, method: Callable[[], Floats]) -> Floats:
     return method()
 
 
-def _rows(pool: pools.Pool, cvxpy: bool) -> Iterator[list[str]]:
+def _rows(pool: pools.Case, cvxpy: bool) -> Iterator[list[str]]:
     counts = 1, measure.CORES
     calls = {
         (name, threads): partial(_on_threads, threads, method)

@@ -15,7 +15,7 @@ import fastfp
 
 from . import bench_iterations, bench_process, command, measure, peers, pools
 from .measure import Call, format_seconds
-from .pools import Pool
+from .pools import Case
 
 _LARGE = 5000 if pools.SMALL else 10**6
 _NUMBA_ALONE = """
@@ -53,12 +53,12 @@ def _ratio(label: str, top: Call, bottom: Call, rounds: int = 11, **bounds: floa
     return Line(label, " / ".join(map(format_seconds, times)), times[0] / times[1], **bounds)
 
 
-def _speedup(label: str, pool: Pool, ours: Call, rounds: int = 11, **bounds: float) -> Line:
+def _speedup(label: str, pool: Case, ours: Call, rounds: int = 11, **bounds: float) -> Line:
     baseline = partial(peers.closed_form, pool.X, pool.y)
     return _ratio(f"closed form / {label}", baseline, ours, rounds, **bounds)
 
 
-def _resolver(pool: Pool) -> Call:
+def _resolver(pool: Case) -> Call:
     """Return a re-solve whose t2 differs from call to call, so that no memory could help it."""
     problem = fastfp.Problem(pool.X, pool.y)
     high = problem.diversity_range(pool.t1)[1]
@@ -66,7 +66,7 @@ def _resolver(pool: Pool) -> Call:
     return lambda: problem.solve(pool.t1, next(sweep))
 
 
-def speed(pool: Pool) -> Iterator[Line]:
+def speed(pool: Case) -> Iterator[Line]:
     """Yield the ratios to the closed form, to Clarabel and to a matrix-vector product."""
     X, y, t1, t2 = pool
     solve, incremental, real = fastfp.solve, fastfp.solve_incremental, pool
@@ -88,7 +88,7 @@ def speed(pool: Pool) -> Iterator[Line]:
     yield _ratio("five passes / five `X @ w`", passes, lambda: [X @ w for _ in range(5)], most=2)
 
 
-def iterations(pool: Pool) -> Iterator[Line]:
+def iterations(pool: Case) -> Iterator[Line]:
     """Yield what compiling gains, and the iterations that reach 1% error in Xw."""
     for algorithm in bench_iterations.ALGORITHMS:
         count, *calls = bench_iterations.compiled_and_plain(pool, algorithm)
@@ -105,7 +105,7 @@ def iterations(pool: Pool) -> Iterator[Line]:
             yield Line(label, format_seconds(*measure.side_by_side(run, rounds=3)), needed)
 
 
-def losses(pool: Pool) -> Iterator[Line]:
+def losses(pool: Case) -> Iterator[Line]:
     """Yield the cases that suit fastfp least, on generated pools."""
     X, y, t1, t2 = real = pools.constrain(*pools.generate(*pool.X.shape, "real"))
     single = real._replace(X=X.astype(np.float32), y=y.astype(np.float32))
@@ -123,7 +123,7 @@ def losses(pool: Pool) -> Iterator[Line]:
     yield _speedup(label, dense, partial(fastfp.solve, X, y, t1, t2), rounds=3)
 
 
-def _thread_lines(form: str, pool: Pool) -> Iterator[Line]:
+def _thread_lines(form: str, pool: Case) -> Iterator[Line]:
     answers = set()
 
     def solve_on(threads: int) -> None:
@@ -140,7 +140,7 @@ def _thread_lines(form: str, pool: Pool) -> Iterator[Line]:
     yield Line(f"distinct answers, {form}", "", len(answers), most=1)
 
 
-def scaling(_: Pool) -> Iterator[Line]:
+def scaling(_: Case) -> Iterator[Line]:
     """Yield the cost of ten times the rows, and the gain from threads."""
     for kind, dtypes in [("votes", ["float64", "int8"]), ("real", ["float64"])]:
         X, y = pools.generate(_LARGE, 100, kind)
@@ -156,7 +156,7 @@ def scaling(_: Pool) -> Iterator[Line]:
         yield _ratio(label, _resolver(sizes[0]), _resolver(sizes[-1]), 101, most=1.5)
 
 
-def memory(_: Pool) -> Iterator[Line]:
+def memory(_: Case) -> Iterator[Line]:
     """Yield the megabytes beyond the input, at the worst of its layouts and of the solvers."""
     measure.use_threads(measure.CORES)
     forms = {"votes": ["float64", "float32", "int8"], "real": ["float64", "float32", "float16"]}
@@ -177,7 +177,7 @@ def memory(_: Pool) -> Iterator[Line]:
             yield Line(label, detail, max(peaks.values()) / 1e6, most=64)
 
 
-def startup(_: Pool) -> Iterator[Line]:
+def startup(_: Case) -> Iterator[Line]:
     """Yield the times of whole processes, with a warm cache and with an empty one."""
     with tempfile.TemporaryDirectory() as folder:
         script = Path(folder, "numba_alone.py")  # Numba caches only what has a source file.

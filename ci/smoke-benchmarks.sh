@@ -10,5 +10,5 @@ asv machine --yes >/dev/null
 asv run --python=same --quick --dry-run --show-stderr
 python -m benchmarks.table
 python -m benchmarks.targets --only speed iterations losses scaling memory
-python -m pytest -q tests/test_kernel_benchmarks.py --benchmark-enable \
+python -m pytest -q tests/kernels/test_kernels.py --benchmark-enable \
     --benchmark-max-time=0.01 --benchmark-columns=min,median,rounds

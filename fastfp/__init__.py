@@ -3,16 +3,15 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from . import general
-from .api import solve, solve_closed_form, solve_cyclic, solve_fixed_point, solve_incremental
-from .problem import Problem
-from .result import AccuracyWarning, History, InfeasibleError, Result, Status
-from .solvers.iterative import PAPER_SETTINGS
-
 if TYPE_CHECKING:
-    from .ensemble.blend import Blend
+    from . import general
+    from .api import solve, solve_closed_form, solve_cyclic, solve_fixed_point, solve_incremental
+    from .blending.blend import Blend
     from .ensemble.display import PruningCurveDisplay
     from .ensemble.estimators import SparseEnsembleClassifier, SparseEnsembleRegressor
+    from .problem import Problem
+    from .result import AccuracyWarning, History, InfeasibleError, Result, Status
+    from .solvers.iterative import PAPER_SETTINGS
 
 __version__ = "0.1.0"
 
@@ -36,19 +35,27 @@ __all__ = [
     "solve_incremental",
 ]
 
-# Loaded on first use, since scikit-learn takes longer to import than all the rest.
-_LAZY = {
-    "Blend": ".ensemble.blend",
-    "PruningCurveDisplay": ".ensemble.display",
-    "SparseEnsembleClassifier": ".ensemble.estimators",
-    "SparseEnsembleRegressor": ".ensemble.estimators",
+# Each name is loaded on first use. Numba and scikit-learn are slow to import, and `fastfp --help`
+# and applying a blend need neither.
+_MODULES = {
+    "api": ("solve", "solve_closed_form", "solve_cyclic", "solve_fixed_point", "solve_incremental"),
+    "blending.blend": ("Blend",),
+    "ensemble.display": ("PruningCurveDisplay",),
+    "ensemble.estimators": ("SparseEnsembleClassifier", "SparseEnsembleRegressor"),
+    "problem": ("Problem",),
+    "result": ("AccuracyWarning", "History", "InfeasibleError", "Result", "Status"),
+    "solvers.iterative": ("PAPER_SETTINGS",),
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_LAZY[name], __name__), name)
+    if name == "general":
+        return import_module(".general", __name__)
+    for module, names in _MODULES.items():
+        if name in names:
+            globals()[name] = value = getattr(import_module(f".{module}", __name__), name)
+            return value
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

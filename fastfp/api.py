@@ -7,18 +7,19 @@ All but the closed form solve
 where ``G = XᵀX`` and d is its diagonal.
 """
 
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import statistics, validation
-from .problem import Problem
+from .common import validation
+from .problem import Problem, statistics_for_rows
 from .result import Result
 from .solvers import incremental
 from .solvers.certify import check_limits
 from .solvers.iterative import Options
 from .solvers.on_gram import GramOptions
+from .statistics.rows import from_rows
 
 
 def solve(
@@ -107,25 +108,11 @@ def solve_incremental(
         )
     X, y, weights = validation.rows(X, y, sample_weight)
     if problem is None:
-        stats = statistics.from_rows(X, y, weights)
+        stats = from_rows(X, y, weights)
     else:
-        stats = _statistics_of(problem, X, y, weights)
+        stats = statistics_for_rows(problem, X, y, weights)
     limits = check_limits(stats, t1, t2)
     return incremental.solve(stats, limits, polish, options, X, y, weights)
-
-
-def _statistics_of(
-    problem: Problem, X: NDArray[Any], y: NDArray[Any], weights: NDArray[Any] | None
-) -> statistics.Statistics:
-    """Return the problem's statistics, after such checks against the rows as cost no pass."""
-    if not isinstance(problem, Problem):
-        raise TypeError(f"problem must be a fastfp.Problem, not {type(problem).__name__}")
-    stats = problem._stats
-    if problem.n_members != X.shape[1] or stats.rows not in (None, len(X)):
-        raise ValueError(f"problem is {problem!r}, but X has shape {X.shape}")
-    if not statistics.is_consistent(stats, X, y, weights):
-        raise ValueError("problem was not built from this X, y and sample_weight")
-    return stats
 
 
 def solve_fixed_point(

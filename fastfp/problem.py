@@ -6,12 +6,17 @@ from typing import Any, NoReturn, Unpack
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import dask_arrays, statistics, validation
+from .common import validation
 from .result import Result
 from .solvers import closed_form, exact, on_gram, subset
 from .solvers.certify import check_limits
 from .solvers.on_gram import GramOptions
 from .statistics import Statistics
+from .statistics.chunks import from_chunks
+from .statistics.core import join
+from .statistics.dask_arrays import from_dask
+from .statistics.given import from_gram
+from .statistics.rows import from_rows, is_consistent
 
 _PICKLE_FORMAT = 1
 
@@ -39,9 +44,9 @@ class Problem:
     def __init__(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> None:
         # Small problems are built in loops, so a plain array skips the search for Dask's hooks.
         if type(X) is not np.ndarray and validation.is_dask(X):
-            stats = dask_arrays.from_dask(X, y, sample_weight)
+            stats = from_dask(X, y, sample_weight)
         else:
-            stats = statistics.from_rows(*validation.rows(X, y, sample_weight))
+            stats = from_rows(*validation.rows(X, y, sample_weight))
         object.__setattr__(self, "_stats", stats)
 
     @classmethod
@@ -53,7 +58,7 @@ class Problem:
     @classmethod
     def from_gram(cls, G: ArrayLike, b: ArrayLike, yty: float) -> "Problem":
         """Build a problem from ``XᵀX``, ``Xᵀy`` and ``yᵀy``, which are checked and copied."""
-        return cls._of(statistics.from_gram(G, b, yty))
+        return cls._of(from_gram(G, b, yty))
 
     @classmethod
     def from_chunks(cls, chunks: Iterable[Sequence[Any]]) -> "Problem":
@@ -61,12 +66,12 @@ class Problem:
 
         Each chunk is ``(X, y)`` or ``(X, y, sample_weight)``, and may be empty.
         """
-        return cls._of(statistics.from_chunks(chunks))
+        return cls._of(from_chunks(chunks))
 
     def __add__(self, other: "Problem") -> "Problem":
         if not isinstance(other, Problem):
             return NotImplemented
-        return self._of(statistics.join(self._stats, other._stats))
+        return self._of(join(self._stats, other._stats))
 
     @property
     def n_members(self) -> int:
@@ -168,3 +173,22 @@ class Problem:
     def __repr__(self) -> str:
         rows = "" if self._stats.rows is None else f"{self._stats.rows} rows, "
         return f"Problem({rows}{self.n_members} members)"
+
+
+def statistics_of(problem: Problem) -> Statistics:
+    """Return what the problem holds, for code in this library that calls the solvers directly."""
+    return problem._stats
+
+
+def statistics_for_rows(
+    problem: Problem, X: NDArray[Any], y: NDArray[Any], weights: NDArray[Any] | None
+) -> Statistics:
+    """Return the problem's statistics, after spot checks that they belong to these rows."""
+    if not isinstance(problem, Problem):
+        raise TypeError(f"problem must be a fastfp.Problem, not {type(problem).__name__}")
+    stats = statistics_of(problem)
+    if problem.n_members != X.shape[1] or stats.rows not in (None, len(X)):
+        raise ValueError(f"problem is {problem!r}, but X has shape {X.shape}")
+    if not is_consistent(stats, X, y, weights):
+        raise ValueError("problem was not built from this X, y and sample_weight")
+    return stats

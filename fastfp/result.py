@@ -57,7 +57,7 @@ class History:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    """Weights, and the evidence for them. All figures are taken at `weights`.
+    """Weights, and their certificate. All figures are taken at `weights`.
 
     Attributes
     ----------
@@ -82,7 +82,7 @@ class Result:
     n_exact_steps
         Steps of the exact method.
     history
-        The iterations' course, if it was asked for.
+        A record of each iteration, if it was asked for.
     """
 
     weights: NDArray[np.float64]

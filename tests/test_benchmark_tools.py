@@ -84,7 +84,7 @@ def test_the_closed_form_is_least_squares(dtype):
     ("w", "violation"), [((1, 1), 0), ((-0.5, 0.1), 2.52), ((1.5, 1.5), 0.5), ((0.5, 0), 0.5)]
 )
 def test_violations(w, violation):
-    pool = pools.Pool(np.array([[1.0, -1.0]]), np.ones(1), 2.0, 0.5)
+    pool = pools.Case(np.array([[1.0, -1.0]]), np.ones(1), 2.0, 0.5)
     assert table.judge(pool, np.array(w, float))[1] == pytest.approx(violation)
 
 

@@ -26,7 +26,18 @@ def _scratch_folder(tmp_path, monkeypatch):
 
 
 def test_readme():
-    assert run_page("README.md")["result"].status == "optimal"
+    result = run_page("README.md")["result"]
+    assert result.status == "optimal"
+    assert result.multiplier > 0  # The example's t2 has an effect.
+
+
+def test_the_files_that_the_architecture_page_names_exist():
+    page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    named = re.findall(r"`([\w/]+(?:\.py|/))`", page)
+    assert len(named) > 30
+    assert [
+        n for n in named if not any((top / n).exists() for top in (ROOT, ROOT / "fastfp"))
+    ] == []
 
 
 def test_api():

@@ -32,7 +32,9 @@ def test_the_api_page_lists_every_public_name():
 
 def test_demo(capsys):
     assert main(["demo"]) == 0
-    line = capsys.readouterr().out.splitlines()[-1]
+    table, meaning = capsys.readouterr().out.split("\n\n")[-2:]
+    assert "proved bound" in meaning
+    line = table.splitlines()[-1]
     name, members, accuracy, gap, *_ = line.split()
     assert name == "solve"
     assert int(members) < 40

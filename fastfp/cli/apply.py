@@ -4,7 +4,8 @@ import argparse
 import sys
 from pathlib import Path
 
-from ..ensemble.blend import Blend
+from ..blending.blend import Blend
+from ..common import atomic
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -27,22 +28,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Stream the kept members' files into the output."""
-    from .blending.output import blended, locate
-    from .blending.paths import expand
-    from .files.formats import split_name
-    from .files.write import check_output, write_table
+    from ..files.apply import blended, locate
+    from ..files.formats import split_name
+    from ..files.paths import expand
+    from ..files.write import write_table
 
     blend, paths = Blend.load(args.blend), expand(args.files)
-    check_output(args.output, [args.blend, *paths])
+    atomic.require_writable(args.output, [args.blend, *paths])
     numbers_only = split_name(args.output)[1] == ".npy"
     if args.hard and (numbers_only or not blend.classes):
         raise ValueError("--hard needs a blend of classifiers, and an output other than .npy")
-    sources, members = locate(blend, paths, args.id, args.ignore)
+    readers, members = locate(blend, paths, args.id, args.ignore)
     write_table(
-        args.output, blended(blend, sources, members, hard=args.hard, with_ids=not numbers_only)
+        args.output, blended(blend, readers, members, hard=args.hard, with_ids=not numbers_only)
     )
 
     # Standard output stays clean, since it may be the output file.
     for member in members:
-        print(f"{member.name}: {sources[member.file].table.path}", file=sys.stderr)
+        print(f"{member.name}: {readers[member.table].table.path}", file=sys.stderr)
     print(f"Wrote {args.output}", file=sys.stderr)

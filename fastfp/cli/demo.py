@@ -8,14 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from ..api import solve, solve_incremental
-from ..kernels.policy import Floats
-from ..problem import Problem
+from ..common.arrays import Floats
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     """Add the command's arguments."""
     parser.add_argument("--seed", type=int, default=0, help="for the split and the bags")
+
+
+_MEANING = """
+members        How many of the 100 SVMs keep a weight. The others need never run again.
+test accuracy  On rows that neither the SVMs nor the weights have seen. One row is 0.7 points.
+gap            A proved bound on how much better any allowed weights could fit the training rows.
+               Near 0, the weights are optimal. The closed form ignores the constraints.
+time           From the votes to the weights, the best of 20 calls."""
 
 
 def _closed_form(X: Floats, y: Floats) -> Floats:
@@ -30,6 +36,9 @@ def run(args: argparse.Namespace) -> None:
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
     from sklearn.svm import SVC
+
+    from ..api import solve, solve_incremental
+    from ..problem import Problem
 
     features, labels = load_breast_cancer(return_X_y=True)
     train, test = train_test_split(np.arange(len(labels)), stratify=labels, random_state=args.seed)
@@ -64,3 +73,4 @@ def run(args: argparse.Namespace) -> None:
             report(name, found, "-", time)
         else:
             report(name, found.weights, f"{found.gap:.0e}", time)
+    print(_MEANING)

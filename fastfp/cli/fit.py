@@ -4,8 +4,8 @@ import argparse
 import json
 from pathlib import Path
 
-from .. import validation
-from ..ensemble.blend import TASKS, Blend, Member
+from ..blending.task import TASKS
+from ..common import atomic, validation
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,6 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--labels", type=Path, metavar="FILE", help="the file that holds the target")
     add("--id", metavar="COLUMN", help="align rows by this (default: 'id' if all files have it)")
     add("--weight", metavar="COLUMN", help="sample weights")
+    add("--folds", metavar="COLUMN", help="fold labels for the cross-validated error")
     add("--ignore", action="append", default=[], metavar="COLUMN", help="not a member; repeatable")
     add("--task", choices=TASKS, help="default: inferred")
     add(
@@ -34,38 +35,27 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    """Read the files once, weigh the members, save the blend and report on it."""
-    from .blending import folds, report
-    from .blending.paths import expand
-    from .blending.plan import make_plan
-    from .files.write import check_output
+    """Read the files once, weight the members, save the blend and print its report."""
+    from ..blending.fit import fit_blend
+    from ..blending.weighting import Settings
+    from ..files.paths import expand
+    from ..files.plan import Request
+    from ..files.source import source_in_files
 
     if args.max_members is not None:
         validation.count(args.max_members, "--max-members")
-    validation.fraction(args.diversity, "--diversity")
+    settings = Settings(args.max_members, validation.fraction(args.diversity, "--diversity"))
     paths = expand(args.files)
     if args.output:
-        check_output(args.output, [*paths, *filter(None, [args.labels])])
+        atomic.require_writable(args.output, [*paths, *filter(None, [args.labels])])
 
-    plan = make_plan(paths, args)
-    found = folds.accumulate(plan)
-    report.check_members(plan, found, args.positive is not None)
-    result = folds.best_mean(found.grams.sum(axis=0), args.max_members, args.diversity)
-    held_out = folds.cross_validated(found, args.max_members, args.diversity)
-    figures = report.figures(plan, found, result, held_out)
-
+    request = Request(**{flag: getattr(args, flag) for flag in Request._fields})
+    source = source_in_files(paths, request)
+    blend = fit_blend(source, settings, positive_given=args.positive is not None)
     if args.output:
-        kept = tuple(
-            Member(member.name, float(result.weights[i]), member.output, i)
-            for i, member in enumerate(plan.members)
-            if result.weights[i]
-        )
-        offered = len(plan.members)
-        Blend(plan.task, kept, plan.classes, offered, plan.target_name, plan.id_name).save(
-            args.output
-        )
+        blend.save(args.output)
     if args.json:
-        print(json.dumps(figures, indent=2))
+        print(json.dumps(blend.report, indent=2))
     else:
         saved = f"Wrote {args.output}" if args.output else "Not saved; to save, add -o blend.json"
-        print(f"{report.as_text(figures)}\n\n{saved}")
+        print(f"{blend.report}\n\n{saved}")

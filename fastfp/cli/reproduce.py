@@ -4,7 +4,7 @@ import argparse
 import json
 from pathlib import Path
 
-from .. import atomic
+from ..common import atomic
 from ..experiments import datasets, storage
 
 

@@ -1,1 +1,1 @@
-"""From members' outputs to a small weighted ensemble."""
+"""The scikit-learn estimators. Their members' out-of-sample predictions are a blending source."""

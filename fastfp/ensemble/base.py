@@ -10,15 +10,29 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier
 from sklearn.utils import check_array, check_consistent_length, column_or_1d, indexable
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .. import validation
-from ..kernels.policy import Floats
+from ..blending.errors import Sums, reduce_source
+from ..blending.outputs import weighted_sum
+from ..blending.weighting import Settings, choose_weights
+from ..common import validation
+from ..common.arrays import Floats
 from ..result import Result
-from .evidence import Evidence, resolve_cv
-from .members import Member, Task, block_size, count_rows, outputs_of, take_rows
+from .held_out import HeldOut, resolve_cv
+from .members import Member, Response, block_size, count_rows, outputs_of, take_rows
 from .pools import Pool
-from .rules import Rule, apply_rule, check_rule
 
 _DROPPED = "dropped"  # Stands for the pool in a compact copy.
+
+
+def weights_or_fallback(sums: Sums, settings: Settings) -> Result:
+    """Return the weights that `settings` give, unless the members are too poor for them."""
+    result = choose_weights(sums.total, settings)
+    if sums.worse_than_chance.all() or not result.weights.sum() > 0:
+        validation.warn(
+            "No member does better than chance on these rows; check X, y and cv. "
+            "Falling back to the weighted mean with the least squared error."
+        )
+        return choose_weights(sums.total, Settings(settings.max_members))
+    return result
 
 
 class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
@@ -57,22 +71,24 @@ class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
     def _default_estimator(self) -> Any:
         raise NotImplementedError
 
-    def _read_targets(self, y: NDArray[Any], pool: Pool) -> tuple[NDArray[Any], Task]:
+    def _read_targets(self, y: NDArray[Any], pool: Pool) -> tuple[NDArray[Any], Response]:
         raise NotImplementedError
 
     def fit(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, *, groups: Any = None
     ) -> Self:
-        """Fit what is unfitted, weight the members on honest outputs, and keep those with weight.
+        """Fit what is unfitted, weight the members out of sample, and keep those with weight.
 
         `sample_weight` applies to both steps. `groups` goes to the splitter.
         """
         fitted = copy.copy(self)  # A fit that fails leaves the last one whole.
-        evidence, rule = fitted._gather(X, y, sample_weight, groups)
-        fitted.result_ = result = self._weigh(evidence, rule)
-        fitted.n_rows_left_out_ = evidence.rows_left_out
-        members = evidence.members(result.support.tolist())
-        fitted._keep(members, result.weights[result.support], evidence)
+        settings = self._settings()
+        source = fitted._held_out(X, y, sample_weight, groups)
+        sums = reduce_source(source, centred=settings.centred)
+        fitted.result_ = result = weights_or_fallback(sums, settings)
+        fitted.n_rows_left_out_ = source.rows_left_out
+        members = source.members(result.support.tolist())
+        fitted._keep(members, result.weights[result.support], source.baseline)
         self.__dict__ = fitted.__dict__
         return self
 
@@ -91,11 +107,18 @@ class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
             raise ValueError("a compact copy has no pool to fit; refit the original estimator")
         return Pool(self._default_estimator() if self.estimator is None else self.estimator)
 
-    def _gather(
-        self, X: Any, y: Any, sample_weight: ArrayLike | None, groups: Any
-    ) -> tuple[Evidence, Rule]:
+    def _settings(self) -> Settings:
+        # Margins have a scale of their own, which a sum fixed at 1 could not undo.
         margins = getattr(self, "response_method", None) == "decision_function"
-        rule, pool = check_rule(self, margins=margins), self._pool()
+        t1 = 1.0 if margins and self.t1 is None else self.t1
+        options = self.solver_options or {}
+        return Settings(
+            self.max_members, self.diversity, t1, self.t2, self.solver, options
+        ).checked()
+
+    def _held_out(self, X: Any, y: Any, sample_weight: ArrayLike | None, groups: Any) -> HeldOut:
+        """Check the data, record its features and classes, and return the pool's predictions."""
+        pool = self._pool()
         pool.require_kind(is_classifier(self))
         cv = resolve_cv(pool, self.cv)
         if isinstance(cv, str) and cv == "prefit":
@@ -118,21 +141,13 @@ class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
                 validate_data(ensemble, X, reset=False, skip_check_array=True)
         X = self._read_features(X, reset=True)
         check_consistent_length(X, y)
-        y, task = self._read_targets(y, pool)
+        y, response = self._read_targets(y, pool)
         weights = None
         if sample_weight is not None:
             weights = validation.sample_weights(sample_weight, len(y)).astype(np.float64)
 
-        evidence = Evidence(
-            pool,
-            task,
-            (X, y, weights),
-            centred=rule.t1 is not None,
-            n_jobs=self.n_jobs,
-            verbose=bool(self.verbose),
-        )
-        evidence.gather(cv, groups)
-        return evidence, rule
+        options = {"groups": groups, "n_jobs": self.n_jobs, "verbose": bool(self.verbose)}
+        return HeldOut(pool, response, (X, y, weights), cv, **options)
 
     def _read_features(self, X: Any, *, reset: bool) -> Any:
         if self._array_checks is not None:
@@ -144,32 +159,21 @@ class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
             return X
         return validate_data(self, X, reset=reset, skip_check_array=True)
 
-    @staticmethod
-    def _weigh(evidence: Evidence, rule: Rule) -> Result:
-        result = apply_rule(rule, evidence.problem)
-        if evidence.agreement.max() < 0 or not result.weights.sum() > 0:
-            validation.warn(
-                "No member does better than chance on these rows; check X, y and cv. "
-                "Falling back to the weighted mean with the least squared error."
-            )
-            result = evidence.problem.select(rule.max_members, sum_to_t1=True)
-        return result
-
-    def _keep(self, members: Sequence[Member], weights: Floats, evidence: Evidence) -> None:
-        self._members, self._centre = list(members), evidence.centre
+    def _keep(self, members: Sequence[Member], weights: Floats, centre: float) -> None:
+        self._members, self._centre = list(members), centre
         self.estimators_ = [member.estimator for member in members]
         self.support_ = np.array([member.position for member in members])
         self.weights_ = weights
 
     def _weighted_sum(self, X: Any) -> Floats:
-        """Return ``Σ w_j (output_j - centre)`` over the kept members."""
+        """Return ``Σ w_j output_j`` over the kept members."""
         check_is_fitted(self)
         X, size = self._read_features(X, reset=False), block_size(self._members)
         rows = count_rows(X)
         blocks = (take_rows(X, slice(k, min(k + size, rows))) for k in range(0, rows, size))
         return np.concatenate(
             [
-                (outputs_of(self._members, block, self.n_jobs) - self._centre) @ self.weights_
+                weighted_sum(outputs_of(self._members, block, self.n_jobs), self.weights_)
                 for block in ([X] if rows <= size else blocks)
             ]
         )

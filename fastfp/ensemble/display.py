@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone, is_classifier
 from sklearn.metrics import check_scoring
 
-from .. import validation
-from ..kernels.policy import Floats
-from .base import SparseEnsemble
+from ..blending.errors import reduce_source
+from ..common import validation
+from ..common.arrays import Floats
+from .base import SparseEnsemble, weights_or_fallback
 
 
 class PruningCurveDisplay:
@@ -88,29 +89,28 @@ class PruningCurveDisplay:
         caps = [] if sizes is None else sorted({validation.count(k, "sizes") for k in sizes})
         model = clone(estimator)
         scorer = check_scoring(model, scoring)
-        evidence, rule = model._gather(X, y, sample_weight, groups)
-        n = evidence.problem.n_members
-        members = evidence.members(range(n))
+        settings = model._settings()
+        source = model._held_out(X, y, sample_weight, groups)
+        sums, n = reduce_source(source, centred=settings.centred), source.n_members
+        members = source.members(range(n))
         caps = sorted({min(k, n) for k in caps or [2**k for k in range(n.bit_length() + 1)]})
 
         def score(weights: Floats) -> float:
             pruned, kept = copy.copy(model), np.flatnonzero(weights)
-            pruned._keep([members[k] for k in kept], weights[kept], evidence)
+            pruned._keep([members[k] for k in kept], weights[kept], source.baseline)
             return float(scorer(pruned, X_score, y_score))
 
-        found = [model._weigh(evidence, rule._replace(max_members=k)).weights for k in caps]
+        found = [weights_or_fallback(sums, settings._replace(max_members=k)).weights for k in caps]
         name = "Accuracy" if is_classifier(model) else "R²"
+        if scoring is not None:
+            name = scoring if isinstance(scoring, str) else "Score"
         display = cls(
             sizes=caps,
             n_members=np.count_nonzero(found, axis=1),
             scores=[score(weights) for weights in found],
             first_k_scores=[score(np.full(k, 1 / k)) for k in caps],
             full_score=score(np.full(n, 1 / n)),
-            score_name=name
-            if scoring is None
-            else scoring
-            if isinstance(scoring, str)
-            else "Score",
+            score_name=name,
         )
         return display.plot(ax) if plot else display
 

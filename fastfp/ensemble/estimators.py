@@ -11,12 +11,13 @@ from sklearn.utils import check_array
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 
-from ..kernels.policy import Floats
+from ..common.arrays import Floats
 from .base import SparseEnsemble
-from .members import Task
+from .members import Response
 from .pools import Pool
 from .svm import BaggedSVC
 
+_ROUNDING = 1e-13  # In a sum of weights that is meant to be 1.
 _METHODS = ("auto", "predict_proba", "predict", "decision_function")
 
 
@@ -31,7 +32,7 @@ class SparseEnsembleClassifier(ClassifierMixin, SparseEnsemble):
     max_members : int, optional
         A hard cap on the members kept.
     cv : "auto", "oob", "prefit", int or splitter
-        Where honest outputs come from. "oob": the rows are the ensemble's training rows.
+        Where out-of-sample predictions come from. "oob": the rows are the ensemble's training rows.
         "prefit": the members never saw these rows. Otherwise folds, after which the kept members
         are fitted on all rows. "auto" is "oob" for an unfitted ensemble whose members leave rows
         out, five folds for other unfitted models, and an error for frozen ones.
@@ -65,7 +66,7 @@ class SparseEnsembleClassifier(ClassifierMixin, SparseEnsemble):
     result_ : Result
         The solver's result, with a weight for every member of the pool.
     n_rows_left_out_ : int
-        Rows that had no honest output, and so no part in the weights.
+        Rows that had no out-of-sample prediction, and so no part in the weights.
     classes_ : ndarray
         The labels in y, and any others that frozen members know.
     """
@@ -104,7 +105,7 @@ class SparseEnsembleClassifier(ClassifierMixin, SparseEnsemble):
     def _default_estimator(self) -> Any:
         return BaggingClassifier(BaggedSVC(), n_estimators=100)
 
-    def _read_targets(self, y: NDArray[Any], pool: Pool) -> tuple[NDArray[Any], Task]:
+    def _read_targets(self, y: NDArray[Any], pool: Pool) -> tuple[NDArray[Any], Response]:
         if self.response_method not in _METHODS:
             raise ValueError(
                 f"response_method must be one of {_METHODS}, not {self.response_method!r}"
@@ -123,7 +124,7 @@ class SparseEnsembleClassifier(ClassifierMixin, SparseEnsemble):
         if len(classes) < 2:
             raise ValueError("y holds one class only; at least two are needed")
         self.classes_ = classes
-        return y, Task(classes, self.response_method)
+        return y, Response(classes, self.response_method)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return the class with the highest weighted score."""
@@ -132,10 +133,10 @@ class SparseEnsembleClassifier(ClassifierMixin, SparseEnsemble):
 
     def _scores(self, X: Any) -> Floats:
         """Return the weighted mean of the members' scores."""
-        scores = self._weighted_sum(X) / self.weights_.sum() + self._centre
+        scores = self._weighted_sum(X) / self.weights_.sum()
         if self._members[0].method == "decision_function":
             return scores
-        scores = np.maximum(scores, 0.0)  # Rounding, or an unpolished solver's negative weights.
+        scores = np.maximum(scores, 0.0)  # An unpolished solver may give negative weights.
         return scores / scores.sum(axis=1, keepdims=True)
 
     @available_if(lambda self: self.response_method != "decision_function")
@@ -161,11 +162,12 @@ class SparseEnsembleRegressor(RegressorMixin, SparseEnsemble):
     def _default_estimator(self) -> Any:
         return RandomForestRegressor(n_estimators=100)
 
-    def _read_targets(self, y: NDArray[Any], pool: Pool) -> tuple[NDArray[Any], Task]:
-        return check_array(y, ensure_2d=False, dtype=np.float64, input_name="y"), Task(
-            None, "predict"
-        )
+    def _read_targets(self, y: NDArray[Any], pool: Pool) -> tuple[NDArray[Any], Response]:
+        y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+        return y, Response(None, "predict")
 
     def predict(self, X: Any) -> Floats:
         """Return the weighted mean of the kept members' predictions."""
-        return self._weighted_sum(X) + self._centre
+        total, remainder = self._weighted_sum(X), 1.0 - self.weights_.sum()
+        # Weight that the members leave unused goes to the mean of y. Rounding error does not.
+        return total + remainder * self._centre if abs(remainder) > _ROUNDING else total

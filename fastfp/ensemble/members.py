@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 from sklearn.utils import _safe_indexing
 from sklearn.utils.parallel import Parallel, delayed
 
-from ..kernels.policy import Floats
+from ..blending.outputs import margins_as_probabilities
+from ..blending.task import Task
+from ..common.arrays import Floats
 
 _BLOCK_ENTRIES = 1 << 20  # Outputs held at a time: 8 MB.
 _LEAST_BLOCK_ROWS = 256
@@ -68,14 +70,16 @@ class Member:
         one_versus_one = getattr(self.estimator, "decision_function_shape", None) == "ovo"
         pairs = one_versus_one and self.method == "decision_function" and len(columns) > 2
         if pairs or raw.shape[1:] != columns.shape:
-            raise ValueError(f"{self.method} of member {self.position} must give a column a class")
+            raise ValueError(
+                f"{self.method} of member {self.position} must give one column for each class"
+            )
         scores = np.zeros((len(raw), self.n_classes))
         if self.method != "decision_function":
             scores[:, columns] = raw
             return scores
         scores[:] = raw.min(axis=1, keepdims=True)  # For classes that the member never saw.
         scores[:, columns] = raw
-        return 1 / self.n_classes + (scores - scores.mean(axis=1, keepdims=True)) / 2
+        return margins_as_probabilities(scores)
 
 
 def _was_fitted_on_an_array(estimator: Any) -> bool:
@@ -83,11 +87,16 @@ def _was_fitted_on_an_array(estimator: Any) -> bool:
 
 
 @dataclass(frozen=True)
-class Task:
-    """What is to be predicted, and which of the members' methods says it."""
+class Response:
+    """The ensemble's classes, None for regression, and the method to call on its members."""
 
     classes: NDArray[Any] | None
     method: str
+
+    @property
+    def task(self) -> Task:
+        """The task, as the blending layer describes it."""
+        return Task(() if self.classes is None else tuple(map(str, self.classes)))
 
     def member(
         self,
@@ -135,7 +144,7 @@ def block_size(members: Sequence[Member]) -> int:
 def outputs_of(
     members: Sequence[Member], X: Any, n_jobs: int | None, asked: NDArray[np.bool_] | None = None
 ) -> Floats:
-    """Return outputs of shape (samples, members) or (samples, classes, members).
+    """Return outputs of shape (members, samples) or (members, samples, classes).
 
     Given `asked`, of shape (members, samples), the other outputs are skipped and left at 0.
     """
@@ -155,4 +164,4 @@ def outputs_of(
         fill(shares[0])
     else:
         Parallel(workers, require="sharedmem")(delayed(fill)(share) for share in shares)
-    return np.moveaxis(outputs, 0, -1)
+    return outputs

@@ -1,4 +1,4 @@
-"""Honest outputs from a bootstrap ensemble's own training rows.
+"""Out-of-sample predictions from a bootstrap ensemble's own training rows.
 
 A member is too good on the rows of its bag. Each such output is replaced by the row's mean
 out-of-bag output, and the variance that this hides is added back to the diagonal of G.
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels.policy import Floats
+from ..common.arrays import Floats
 from .members import Member, count_rows, take_rows
 
 _ADVICE = 'pass the training rows in their original order, or use cv="prefit" with unseen rows'
@@ -21,7 +21,7 @@ def _bags(ensemble: Any) -> Iterator[NDArray[np.intp]]:
     if not hasattr(ensemble, "_get_estimators_indices"):
         yield from ensemble.estimators_samples_
         return
-    for drawn in ensemble._get_estimators_indices():
+    for drawn in ensemble._get_estimators_indices():  # noqa: SLF001
         yield drawn[1] if isinstance(drawn, tuple) else drawn
 
 
@@ -71,20 +71,21 @@ class Imputer:
         self._squares, self._unseen_weight, self._weight = np.zeros(members), np.zeros(members), 0.0
 
     def fill(self, outputs: Floats, unseen: NDArray[np.bool_], weights: Floats) -> Floats:
-        """Complete `outputs`, which are 0 in bag. `unseen` is (samples, members), no row empty."""
-        mask = unseen.reshape(len(unseen), *[1] * (outputs.ndim - 2), -1)
-        mean = outputs.sum(axis=-1, keepdims=True) / mask.sum(axis=-1, keepdims=True)
+        """Complete `outputs`, which have the members on their first axis and are 0 in bag.
+
+        `unseen` is (members, samples), and some member has not seen each sample.
+        """
+        mask = unseen if outputs.ndim == 2 else unseen[..., None]
+        mean = outputs.sum(axis=0) / mask.sum(axis=0)
         deviations = (outputs - mean) * mask
-        self._squares += weights @ (deviations**2).reshape(len(unseen), -1, len(self._squares)).sum(
-            1
-        )
-        self._unseen_weight += weights @ unseen
+        self._squares += (deviations**2).reshape(*unseen.shape, -1).sum(axis=2) @ weights
+        self._unseen_weight += unseen @ weights
         self._weight += weights.sum()
         return mean + deviations
 
     def hidden_variance(self) -> Floats:
         """Return each member's out-of-bag squared deviations, scaled up to its in-bag rows."""
-        judged = self._unseen_weight > 0
-        rates = self._squares / np.where(judged, self._unseen_weight, 1.0)
-        rates[~judged] = rates.max()  # No evidence must not look like no error.
+        measured = self._unseen_weight > 0
+        rates = self._squares / np.where(measured, self._unseen_weight, 1.0)
+        rates[~measured] = rates.max()  # A member that saw every row must not look perfect.
         return rates * np.maximum(self._weight - self._unseen_weight, 0.0)

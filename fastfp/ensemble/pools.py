@@ -13,8 +13,8 @@ from sklearn.utils import check_random_state, get_tags
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from ..kernels.policy import Floats
-from .members import Member, Task
+from ..common.arrays import Floats
+from .members import Member, Response
 
 _FORESTS = (
     sklearn_ensemble.RandomForestClassifier,
@@ -124,7 +124,7 @@ class Pool:
 
     def fit(
         self,
-        task: Task,
+        response: Response,
         X: Any,
         y: NDArray[Any],
         weights: Floats | None,
@@ -136,12 +136,12 @@ class Pool:
             positions = range(len(self.models)) if only is None else only
             jobs = (delayed(_fit)(self.models[k], X, y, weights) for k in positions)
             fitted = Parallel(1 if len(self.frozen) == len(self.models) else n_jobs)(jobs)
-            return [task.member(m, k) for m, k in zip(fitted, positions, strict=True)], None
+            return [response.member(m, k) for m, k in zip(fitted, positions, strict=True)], None
         parent = _fit(self.models[0], X, y, weights)
         if getattr(parent, "n_outputs_", 1) != 1:
             raise ValueError("the ensemble predicts several targets; one is needed")
         features = getattr(parent, "estimators_features_", [None] * len(parent.estimators_))
         positions = range(len(parent.estimators_)) if only is None else only
         return [
-            task.member(parent.estimators_[k], k, features[k], parent) for k in positions
+            response.member(parent.estimators_[k], k, features[k], parent) for k in positions
         ], parent

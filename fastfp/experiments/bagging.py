@@ -13,15 +13,14 @@ from numpy.typing import NDArray
 from sklearn.svm import SVC
 from threadpoolctl import ThreadpoolController
 
-from ..gram import spans
-from ..kernels.policy import Floats
-from ..resources import thread_limit
+from ..common.arrays import Floats, spans
+from ..common.resources import thread_limit
 
 _BLOCK_ROWS = 256
 _MOST_PRECOMPUTED = 4000  # Rows. Beyond it a kernel matrix for each thread takes too much memory.
 _POOLS = ThreadpoolController()
 
-Rows = NDArray[np.intp]
+RowIndices = NDArray[np.intp]
 
 
 class Svm(NamedTuple):
@@ -45,7 +44,9 @@ def _kernel(A: Floats, B: Floats, gamma: float | None) -> Floats:
     return K
 
 
-def _fit(X: Floats, y: Floats, bag: Rows, C: float, gamma: float | None) -> tuple[Rows, Any, float]:
+def _fit(
+    X: Floats, y: Floats, bag: RowIndices, C: float, gamma: float | None
+) -> tuple[RowIndices, Any, float]:
     """Return a member's support rows, their coefficients, and its intercept."""
     # A row drawn k times is the same to an SVM as one row of weight k, which is cheaper.
     rows, counts = np.unique(bag, return_counts=True)
@@ -62,7 +63,7 @@ def _fit(X: Floats, y: Floats, bag: Rows, C: float, gamma: float | None) -> tupl
 
 
 def votes(
-    X: Floats, y: Floats, bags: Rows, svm: Svm, queries: Floats, tick: Callable[[], object]
+    X: Floats, y: Floats, bags: RowIndices, svm: Svm, queries: Floats, tick: Callable[[], object]
 ) -> NDArray[np.bool_]:
     """Train an SVM on each bag, and return which of them vote +1 on each query.
 

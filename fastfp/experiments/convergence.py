@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..api import solve_cyclic, solve_fixed_point, solve_incremental
-from ..kernels.policy import Floats
+from ..common.arrays import Floats
 from ..problem import Problem
 from ..solvers.iterative import PAPER_SETTINGS
 from .methods import TITLES, limits
-from .pools import Pool
+from .pools import Votes
 
 _ALGORITHMS: dict[str, tuple[Any, str]] = {  # The solver, and its colour.
     "fixed_point": (solve_fixed_point, "#0072b2"),
@@ -32,7 +32,7 @@ class Curve(NamedTuple):
     stop: int | None
 
 
-def trace(pool: Pool) -> list[Curve]:
+def trace(pool: Votes) -> list[Curve]:
     """Run the algorithms with t1 = 1 and t2 halfway through its range, so that it binds."""
     problem = Problem(pool.X, pool.y)
     (point,) = limits(problem, 1.0, 0.5)

@@ -8,8 +8,8 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from .. import __version__
-from ..kernels.policy import Floats
-from ..resources import thread_limit
+from ..common.arrays import Floats
+from ..common.resources import thread_limit
 from . import convergence, methods, pools, summary
 from .convergence import Curve
 from .summary import Record

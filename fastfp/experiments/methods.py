@@ -13,14 +13,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..api import solve_incremental
-from ..kernels.policy import Floats
-from ..problem import Problem
+from ..common.arrays import Floats
+from ..problem import Problem, statistics_of
 from ..result import Result
-from ..solvers.certify import check_limits, judge
+from ..solvers.certify import certify, check_limits
 from ..solvers.iterative import PAPER_SETTINGS
 from . import relaxation
 from .datasets import fingerprint
-from .pools import Fold, Pool
+from .pools import Fold, Votes
 from .storage import cached, code_fingerprint
 
 # Both grids are relative, so that a point means the same on an inner fold as on the whole fold.
@@ -40,11 +40,11 @@ def limits(problem: Problem, t1: float, *shares: float) -> list[Parameters]:
     return [{"t1": t1, "t2": low + share * (high - low)} for share in shares]
 
 
-def _limit_grid(pool: Pool, problem: Problem) -> list[Parameters]:
+def _limit_grid(pool: Votes, problem: Problem) -> list[Parameters]:
     return [point for t1 in T1 for point in limits(problem, t1, *DIVERSITY_SHARES)]
 
 
-def _penalty_grid(pool: Pool, problem: Problem) -> list[Parameters]:
+def _penalty_grid(pool: Votes, problem: Problem) -> list[Parameters]:
     return [
         {"l1_penalty": alpha * len(pool.y), "diversity_penalty": beta}
         for alpha, beta in product(L1_PENALTIES_PER_ROW, DIVERSITY_PENALTIES)
@@ -55,11 +55,11 @@ class Method(NamedTuple):
     """A way to weight members. `solve` takes a pool, its problem, and one point of `grid`."""
 
     title: str
-    grid: Callable[[Pool, Problem], list[Parameters]]
+    grid: Callable[[Votes, Problem], list[Parameters]]
     solve: Callable[..., Any]
 
 
-def _per_sample(pool: Pool, problem: Problem, **keywords: Any) -> Result:
+def _per_sample(pool: Votes, problem: Problem, **keywords: Any) -> Result:
     keywords = {"max_iter": PASSES, "polish": False, **keywords}
     return solve_incremental(pool.X, pool.y, problem=problem, **keywords)
 
@@ -71,7 +71,7 @@ METHODS = {
     "relaxation": Method(
         "(2.1), w >= 0",
         _penalty_grid,
-        lambda _, problem, **point: relaxation.solve(problem._stats, **point),
+        lambda _, problem, **point: relaxation.solve(statistics_of(problem), **point),
     ),
     "fixed_point": Method(
         "eq. (3.2)",
@@ -130,9 +130,9 @@ def _best_time(call: Callable[[], object]) -> float:
     return min(times)
 
 
-def _measure(method: Method, pool: Pool, point: Parameters) -> Score:
+def _measure(method: Method, pool: Votes, point: Parameters) -> Score:
     problem = Problem(pool.X, pool.y)
-    found, stats = method.solve(pool, problem, **point), problem._stats
+    found, stats = method.solve(pool, problem, **point), statistics_of(problem)
     w, loss_at_zero = _weights(found), len(pool.y) / 2
     seconds = _best_time(lambda: method.solve(pool, Problem(pool.X, pool.y), **point))
     score = Score(pool.accuracy(w), int(np.count_nonzero(w)), seconds, parameters=point)
@@ -140,7 +140,7 @@ def _measure(method: Method, pool: Pool, point: Parameters) -> Score:
         # The exact method hands its multiplier to the certificate; an iterate has none to hand.
         beta = found.multiplier if found.raw_weights is None else np.nan
         bounds = check_limits(stats, point["t1"], point["t2"])
-        certificate = _best_time(partial(judge, stats, bounds, w.copy(), beta))
+        certificate = _best_time(partial(certify, stats, bounds, w.copy(), beta))
         return score._replace(
             seconds=max(seconds - certificate, 0.0),
             certificate_seconds=certificate,
@@ -155,7 +155,7 @@ def _measure(method: Method, pool: Pool, point: Parameters) -> Score:
     return score
 
 
-def _merit(method: Method, trials: Iterable[tuple[Pool, Problem, Parameters]]) -> float:
+def _merit(method: Method, trials: Iterable[tuple[Votes, Problem, Parameters]]) -> float:
     try:
         total = sum(
             pool.accuracy(_weights(method.solve(pool, problem, **point)))
@@ -166,7 +166,7 @@ def _merit(method: Method, trials: Iterable[tuple[Pool, Problem, Parameters]]) -
     return round(total, 9)  # So that a tie goes to the earlier point, whatever the rounding.
 
 
-def _tune(method: Method, inner: list[Pool], threads: int) -> bytes:
+def _tune(method: Method, inner: list[Votes], threads: int) -> bytes:
     """Return the merit of each point of the grid, as JSON."""
     parts = [(pool, Problem(pool.X, pool.y)) for pool in inner]
     grids = [[(*part, point) for point in method.grid(*part)] for part in parts]

@@ -9,9 +9,9 @@ import sklearn
 from sklearn.model_selection import StratifiedKFold
 
 from .. import __version__
-from ..kernels.policy import Floats
+from ..common.arrays import Floats
 from . import bagging
-from .bagging import Rows, Svm
+from .bagging import RowIndices, Svm
 from .datasets import fingerprint
 from .storage import cached
 
@@ -26,7 +26,7 @@ _ENOUGH_HELD_OUT = 2000  # Rows. Once so many are held out, more inner folds add
 _CACHE_FORMAT = 1  # Raise it with any change to `bagging.votes` that can change a vote.
 
 
-class Pool(NamedTuple):
+class Votes(NamedTuple):
     """The members' ±1 votes on the rows that they were bagged from, and on unseen rows."""
 
     X: Floats
@@ -45,14 +45,14 @@ class Fold(NamedTuple):
     """One fold: `test` is scored, and every choice is made on `inner`, which lacks its rows."""
 
     svm: Svm
-    inner: list[Pool]
-    test: Pool
+    inner: list[Votes]
+    test: Votes
 
 
-Split = tuple[Rows, Rows]
+Split = tuple[RowIndices, RowIndices]
 
 
-def _split(y: Floats, rows: Rows, seed: int) -> list[Split]:
+def _split(y: Floats, rows: RowIndices, seed: int) -> list[Split]:
     folds = StratifiedKFold(FOLDS, shuffle=True, random_state=seed).split(rows, y[rows])
     return [(rows[seen], rows[unseen]) for seen, unseen in folds]
 
@@ -77,7 +77,7 @@ def folds(
     """Yield each fold, with the kernel that its inner folds prefer. `tick` counts SVMs."""
     data = fingerprint(X, y)
 
-    def pool(split: Split, svm: Svm, members: int, *, trial: bool = False) -> Pool:
+    def pool(split: Split, svm: Svm, members: int, *, trial: bool = False) -> Votes:
         seen, unseen = split
         rng = np.random.default_rng([seed, int(seen.sum())])
         bags = rng.integers(len(seen), size=(members, min(bag_rows, len(seen))))
@@ -96,7 +96,7 @@ def folds(
         if not trained:
             tick(members)
         votes = 2.0 * np.unpackbits(bits, count=len(queries) * members).reshape(-1, members) - 1
-        return Pool(votes[: -len(unseen)], y[seen], votes[-len(unseen) :], y[unseen])
+        return Votes(votes[: -len(unseen)], y[seen], votes[-len(unseen) :], y[unseen])
 
     def merit(svm: Svm, inner: list[Split]) -> float:
         trials = (pool(split, svm, _TRIAL_MEMBERS, trial=True) for split in inner)

@@ -9,7 +9,7 @@ from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
-from .. import atomic
+from ..common import atomic
 
 Folder = str | os.PathLike[str]
 
@@ -23,12 +23,11 @@ def cache_folder(chosen: Folder | None = None) -> Path:
 
 @functools.cache
 def code_fingerprint() -> str:
-    """Return a digest that changes with the solvers, the grids, or the libraries beneath them."""
+    """Return a digest that changes with any of the package's code, and with NumPy and Numba."""
     package = Path(__file__).parents[1]
     digest = hashlib.sha256(f"{version('numpy')} {version('numba')}".encode())
-    for folder in ".", "kernels", "solvers", "experiments":
-        for source in sorted((package / folder).glob("*.py")):
-            digest.update(source.read_bytes())
+    for source in sorted(package.rglob("*.py")):
+        digest.update(source.read_bytes())
     return digest.hexdigest()
 
 

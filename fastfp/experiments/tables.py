@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ..common.text import markdown_table
 from .methods import PASSES, TITLES
 from .summary import Record
 
@@ -18,16 +19,6 @@ def _cell(value: float | None, style: str, scale: float = 1.0) -> str:
     if value is None:
         return "-"
     return "0" if value == 0 else format(value * scale, style)
-
-
-def _table(header: list[str], rows: list[list[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    rule = ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])]
-    lines = [
-        [row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]
-        for row in (header, rule, *rows)
-    ]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
 def _dataset(name: str, dataset: Record) -> str:
@@ -50,7 +41,7 @@ def _dataset(name: str, dataset: Record) -> str:
         ]
         for method, found in dataset["methods"].items()
     ]
-    table = _table([*header, "iter.", "gap", "violation"], rows)
+    table = markdown_table([*header, "iter.", "gap", "violation"], rows)
     return f"{heading}\nSVM by fold: {'; '.join(dataset['svms'])}.\n\n{table}"
 
 
@@ -72,7 +63,7 @@ def _overall(report: Record) -> str:
         for method, found in report["overall"].items()
     ]
     names = ", ".join(map(str.title, report["datasets"]))
-    return f"Mean over {names}.\n{_TESTS}\n\n{_table(header, rows)}"
+    return f"Mean over {names}.\n{_TESTS}\n\n{markdown_table(header, rows)}"
 
 
 def render(report: Record) -> str:

@@ -10,9 +10,10 @@ is that of the Gram matrix of the other support members' differences from the pi
 import math
 from typing import NamedTuple
 
+from ..common.arrays import EPSILON, Floats, Indices
 from .cholesky import delete_row, row_start, solve_lower, solve_upper
 from .linalg import gram_product
-from .policy import EPSILON, Floats, Indices, helper
+from .policy import helper
 from .simd import pointer
 
 SOLVED, PAUSED, EXHAUSTED = range(3)

@@ -1,4 +1,4 @@
-"""The certificate: how far any weights can be from the optimum, judged from G alone.
+"""The certificate: how far any weights can be from the optimum, computed from G alone.
 
 For any w and β ≥ 0, with ``g = Gw - b + β (2Gw - d)``,
 
@@ -9,8 +9,9 @@ and the gap is f(w) minus that bound. Under Σw = t1, ``min g`` replaces ``min(0
 
 import math
 
+from ..common.arrays import EPSILON, Floats
 from .linalg import gram_product
-from .policy import EPSILON, Floats, helper, kernel
+from .policy import helper, kernel
 
 GAP_TOLERANCE = 1e-9  # Of max(f(0), f(w)).
 DIVERSITY_TOLERANCE = 128 * EPSILON  # Of the terms of div(w).
@@ -79,10 +80,10 @@ def _stretch(gram: Floats, product: Floats, beta: float) -> float:
 
 
 @kernel
-def certify(
+def evaluate_certificate(
     gram: Floats, w: Floats, t1: float, t2: float, sum_to_t1: bool, beta: float, product: Floats
 ) -> tuple[float, float, float, float, float, bool]:
-    """Judge w. `beta` is tried first unless it is NaN, and `product` is scratch.
+    """Measure w against the bound. `beta` is tried first unless it is NaN. `product` is scratch.
 
     Returns
     -------

@@ -5,7 +5,8 @@
 
 import math
 
-from .policy import Floats, helper, inlined
+from ..common.arrays import Floats
+from .policy import helper, inlined
 from .simd import pointer
 
 

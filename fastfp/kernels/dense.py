@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from ..common.arrays import Floats
 from .linalg import first_aligned
-from .policy import Floats, helper, inlined, kernel
+from .policy import helper, inlined, kernel
 from .simd import LANES, load, multiply_add, pointer, prefetch, splat, store
 
 _ROWS = 96  # Rows a panel: the three vectors a row that a tile reads stay in the first-level cache.

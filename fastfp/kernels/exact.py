@@ -6,6 +6,7 @@ diversity never falls as θ rises, and on a fixed support it is ``c - q (1 - θ)
 
 import math
 
+from ..common.arrays import EPSILON, Floats, Indices
 from . import active_set
 from .active_set import (
     COUNTS,
@@ -21,7 +22,7 @@ from .active_set import (
 )
 from .certificate import DIVERSITY_TOLERANCE
 from .cholesky import solve_lower
-from .policy import EPSILON, Floats, Indices, helper, kernel
+from .policy import helper, kernel
 from .simd import pointer
 
 OUT_OF_REACH = 3  # Beside the active set's outcomes: t2 exceeds the greatest diversity.
@@ -45,13 +46,23 @@ def buffer_sizes(n: int) -> tuple[int, int]:
 def _lay_out(gram: Floats, floats: Floats, integers: Indices) -> Workspace:
     """Share out the buffers, after the search's state and its two vectors."""
     k = len(gram)
-    v = pointer(floats, _STATE + 2 * k)
+    vectors = pointer(floats, _STATE + 2 * k)
     return Workspace(
-        gram, v, pointer(v, k), pointer(v, 2 * k), pointer(v, 3 * k), pointer(v, 4 * k),
-        pointer(v, 5 * k), pointer(v, 6 * k), pointer(v, 7 * k), pointer(v, 8 * k),
-        pointer(v, 10 * k), pointer(integers, COUNTS), pointer(integers, COUNTS + k),
-        pointer(integers, 0),
-    )  # fmt: skip
+        gram=gram,
+        w=vectors,
+        c=pointer(vectors, k),
+        c_size=pointer(vectors, 2 * k),
+        norms=pointer(vectors, 3 * k),
+        gradient=pointer(vectors, 4 * k),
+        noise=pointer(vectors, 5 * k),
+        pivot_row=pointer(vectors, 6 * k),
+        direction=pointer(vectors, 7 * k),
+        rotations=pointer(vectors, 8 * k),  # Two vectors: cosines, then sines.
+        factor=pointer(vectors, 10 * k),
+        counts=pointer(integers, 0),
+        support=pointer(integers, COUNTS),
+        tried=pointer(integers, COUNTS + k),
+    )
 
 
 @helper

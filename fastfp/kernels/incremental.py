@@ -2,10 +2,11 @@
 
 import math
 
+from ..common.arrays import Floats
 from .iterations import Schedule
 from .linalg import copy, dot, first_aligned
 from .operators import add_diversity_move, add_l1_move, project_ball
-from .policy import Floats, inlined, kernel
+from .policy import inlined, kernel
 from .simd import LANES, lane_sum, load, minimum, multiply_add, pointer, prefetch, splat, store
 
 ORTHANT, L1, DIVERSITY = range(3)

@@ -7,6 +7,7 @@ the next iteration and whether it stopped early on a move shorter than `step_tol
 import math
 from typing import NamedTuple
 
+from ..common.arrays import Floats
 from .linalg import copy, dot, gram_product
 from .operators import (
     add_averaged_move,
@@ -15,7 +16,7 @@ from .operators import (
     add_orthant_move,
     project_ball,
 )
-from .policy import Floats, helper, inlined, kernel
+from .policy import helper, inlined, kernel
 
 
 class Schedule(NamedTuple):

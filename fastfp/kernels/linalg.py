@@ -6,7 +6,8 @@ and yᵀy.
 
 import numpy as np
 
-from .policy import Floats, helper, inlined
+from ..common.arrays import Floats
+from .policy import helper, inlined
 from .simd import LANES, load, multiply_add, pointer, splat, store
 
 

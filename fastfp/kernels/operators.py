@@ -6,8 +6,9 @@ Each ``add_`` function adds ``share * (Q(w) - w)`` to `out`. With ``out is w`` a
 
 import math
 
+from ..common.arrays import Floats
 from .linalg import dot, gram_product
-from .policy import Floats, helper, inlined
+from .policy import helper, inlined
 
 
 @inlined

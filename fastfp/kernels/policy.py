@@ -6,13 +6,9 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-import numpy as np
 from numba.extending import register_jitable
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Indices = NDArray[np.int64]
-EPSILON = float(np.finfo(np.float64).eps)
+from ..common import arrays
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -25,9 +21,9 @@ _OPTIONS = {
     "_nrt": False,
     "no_cfunc_wrapper": True,
 }
-_SOURCE_DIGEST = zlib.crc32(
-    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-)
+# Every file whose code or constants are compiled into a kernel.
+_SOURCES = [*sorted(Path(__file__).parent.rglob("*.py")), Path(arrays.__file__)]
+_SOURCE_DIGEST = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES))
 
 
 def kernel(function: _Function) -> _Function:
@@ -50,10 +46,3 @@ def helper(function: _Function) -> _Function:
 def inlined(function: _Function) -> _Function:
     """Make a short function callable from kernels, with no cost for the call."""
     return cast(_Function, register_jitable(forceinline=True, **_OPTIONS)(function))
-
-
-def read_only(array: NDArray[Any]) -> NDArray[Any]:
-    """Return a read-only view, so that one compiled version serves writable input too."""
-    view = array.view()
-    view.setflags(write=False)
-    return view

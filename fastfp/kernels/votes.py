@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .policy import Floats, Indices, helper, inlined, kernel
+from ..common.arrays import Floats, Indices
+from .policy import helper, inlined, kernel
 from .simd import LANES, count_ones, load, pointer, prefetch, splat, store
 
 DEPTH = 120  # Words a member in a block. Not a power of two, whose slabs would share cache sets.

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import validation
-from ..kernels.certificate import certify
-from ..kernels.policy import Floats
+from ..common import validation
+from ..common.arrays import Floats
+from ..kernels.certificate import evaluate_certificate
 from ..result import AccuracyWarning, Result, Status
 from ..statistics import Statistics
 
@@ -32,7 +32,7 @@ def check_limits(stats: Statistics, t1: float, t2: float | None, sum_to_t1: bool
     return Limits(t1, min(stats.scaled(validation.finite(t2, "t2")), sys.float_info.max), sum_to_t1)
 
 
-def judge(
+def certify(
     stats: Statistics,
     limits: Limits,
     w: Floats,
@@ -41,7 +41,7 @@ def judge(
     **stages: Any,
 ) -> Result:
     """Certify w, trying the multiplier `beta` first. If that fails, the status is `otherwise`."""
-    objective, diversity, gap, beta, violation, optimal = certify(
+    objective, diversity, gap, beta, violation, optimal = evaluate_certificate(
         stats.gram, w, *limits, beta, np.empty(len(w))
     )
     status = Status.OPTIMAL if optimal and not _is_blurred(stats, objective) else otherwise

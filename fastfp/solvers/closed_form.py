@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from .. import validation
-from ..kernels.policy import EPSILON, Floats
+from ..common import validation
+from ..common.arrays import EPSILON, Floats
 from ..statistics import Statistics
 
 
-def solve(stats: Statistics, l1_penalty: float, diversity_penalty: float) -> Floats:
+def solve(stats: Statistics, l1_penalty: float = 0.0, diversity_penalty: float = 0.0) -> Floats:
     """Return ``G⁺(b + β d - α) / (1 + 2β)``."""
     alpha = stats.scaled(validation.non_negative(l1_penalty, "l1_penalty"))
     beta = validation.non_negative(diversity_penalty, "diversity_penalty")

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import validation
+from ..common import validation
+from ..common.arrays import Floats
 from ..kernels.active_set import EXHAUSTED, PAUSED
 from ..kernels.exact import OUT_OF_REACH, buffer_sizes, exact_steps
-from ..kernels.policy import Floats
 from ..result import InfeasibleError, Result, Status
 from ..statistics import Statistics
-from .certify import Limits, judge, warn_uncertified
+from .certify import Limits, certify, warn_uncertified
 
 _TIE_BREAKING_THETA = 1e-7
 
@@ -37,7 +37,7 @@ def solve(
     outcome, theta, steps = run(stats, limits, w, keep)
     beta = 0.5 * theta / (1.0 - theta) if theta < 1.0 else math.nan
     otherwise = Status.MAX_ITER if outcome == EXHAUSTED else Status.INACCURATE
-    result = judge(stats, limits, w, beta, otherwise, n_exact_steps=steps, **stages)
+    result = certify(stats, limits, w, beta, otherwise, n_exact_steps=steps, **stages)
     if outcome == OUT_OF_REACH:
         raise _infeasible(stats, limits, result.diversity)
     if warn and result.status is not Status.OPTIMAL:
@@ -65,7 +65,7 @@ def _diversity_along(stats: Statistics, limits: Limits, *thetas: float) -> float
     w = np.zeros(len(stats.gram) - 1)
     free = limits._replace(t2=-math.inf)
     outcomes = [run(stats, free, w, len(w), theta)[0] for theta in thetas]
-    result = judge(stats, free, w, otherwise=Status.MAX_ITER)
+    result = certify(stats, free, w, otherwise=Status.MAX_ITER)
     if outcomes[-1] == EXHAUSTED:
         warn_uncertified(stats, result)
     return result.diversity

@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import validation
-from ..gram import as_floats, block_rows, spans
+from ..common import validation
+from ..common.arrays import Floats, as_floats, block_rows, read_only, spans
 from ..kernels.incremental import visit_rows
 from ..kernels.iterations import Schedule
-from ..kernels.policy import Floats, read_only
 from ..result import Result
 from ..statistics import Statistics
 from .certify import Limits
@@ -57,8 +56,15 @@ def solve(
         for span in spans(m, size):
             block = only_block or convert(span)
             if not visit_rows(*block, span.start, gram, w, schedule, step, scratch):
-                validation.require_finite(block[0], "X", span.start)  # Unseen if given a Problem.
+                # With `problem=`, no Gram pass has checked X for NaN.
+                validation.require_finite(block[0], "X", span.start)
         return last, bool(schedule.step_tol and np.linalg.norm(w - previous) < schedule.step_tol)
 
-    defaults = Defaults(250.0, 2.0, 4.0, 1, max(3, min(100_000, -(-_UNPOLISHED_VISITS // m))))
+    defaults = Defaults(
+        step=250.0,
+        decay=2.0,
+        decay_gain=4.0,
+        polished_iterations=1,
+        unpolished_iterations=max(3, min(100_000, -(-_UNPOLISHED_VISITS // m))),
+    )
     return iterate(stats, limits, polish, options, defaults, advance, 1)

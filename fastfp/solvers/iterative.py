@@ -7,17 +7,20 @@ from typing import Any, NamedTuple, TypedDict
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import validation
+from ..common import validation
+from ..common.arrays import Floats
 from ..kernels.iterations import Schedule, fixed_point_residual, measure_scales
-from ..kernels.policy import Floats
 from ..result import History, Result, Status
 from ..statistics import Statistics
 from . import exact
-from .certify import Limits, judge
+from .certify import Limits, certify
 
 
 class _ReadOnly(Mapping[str, Any]):
-    """Unlike a mapping proxy this can be pickled and copied, as an estimator's parameters must."""
+    """A read-only mapping that can be pickled and copied, as an estimator's parameters must be.
+
+    Users' pickles name this class: keep it in this module.
+    """
 
     def __init__(self, **entries: Any) -> None:
         self._entries = entries
@@ -67,7 +70,7 @@ class Defaults(NamedTuple):
 
     step: float  # In units of 1 / L, where L bounds the largest eigenvalue of G.
     decay: float
-    haste: float  # How much sooner steps shrink when t1 is tight.
+    decay_gain: float  # How much sooner steps shrink when t1 is tight.
     polished_iterations: int
     unpolished_iterations: int
 
@@ -77,7 +80,7 @@ def _schedule(stats: Statistics, limits: Limits, options: Options, defaults: Def
     # An iterate sits outside the constraints by about its step times the gradient that presses on
     # them, and that gradient grows as t1 falls short of the sum that the data asks for.
     pressure = min(max(free_sum / limits.t1 - _FREE_SUM_EXCESS, 0.0), _MAX_PRESSURE)
-    step, decay = defaults.step / curvature, defaults.decay / (1.0 + defaults.haste * pressure)
+    step, decay = defaults.step / curvature, defaults.decay / (1.0 + defaults.decay_gain * pressure)
     alpha, radius, step_tol = 0.5, _RADIUS_OVER_T1 * limits.t1, 0.0
     for name, value in options.items():
         if name not in Options.__annotations__:
@@ -123,23 +126,23 @@ def iterate(
         exact.require_feasible(stats, limits)
 
     done, stalled = 0, False
-    course: list[tuple[float, float, float]] = []
+    records: list[tuple[float, float, float]] = []
     while done < total and not stalled:
         done, stalled = advance(
             w, schedule, done, min(total, done + (1 if record else slice_length))
         )
         if record:
-            now = judge(stats, limits, w, 0.0)
+            now = certify(stats, limits, w, 0.0)
             residual = fixed_point_residual(stats.gram, w, limits[:2], omega, np.empty((2, len(w))))
-            course.append((now.objective, now.violation, residual))
-    history = History(*np.array(course).T) if record else None
+            records.append((now.objective, now.violation, residual))
+    history = History(*np.array(records).T) if record else None
     stages: dict[str, Any] = {"raw_weights": w, "n_iter": done, "history": history}
 
     if polish:
         result = exact.solve(stats, limits, w.copy(), _POLISH_FROM, **stages)
     else:
         otherwise = Status.STALLED if stalled else Status.MAX_ITER
-        result = judge(stats, limits, w, otherwise=otherwise, **stages)
+        result = certify(stats, limits, w, otherwise=otherwise, **stages)
         if not math.isfinite(result.gap) and not np.isfinite(w).all():
             raise ValueError("the iterations overflowed; lower step, radius or w0")
     w.setflags(write=False)

@@ -3,13 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import validation
-from ..kernels.iterations import (
-    Schedule,
-    cyclic_iterations,
-    fixed_point_iterations,
-)
-from ..kernels.policy import Floats
+from ..common import validation
+from ..common.arrays import Floats
+from ..kernels.iterations import Schedule, cyclic_iterations, fixed_point_iterations
 from ..result import Result
 from ..statistics import Statistics
 from .certify import Limits
@@ -38,7 +34,13 @@ def solve(
 
     work = (n + 16) ** 2
     unpolished = max(1000, min(100_000, _UNPOLISHED_WORK // work))
-    defaults = Defaults(1.5, 700.0, 6.0 if cyclic else 20.0, 10, unpolished)
+    defaults = Defaults(
+        step=1.5,
+        decay=700.0,
+        decay_gain=6.0 if cyclic else 20.0,
+        polished_iterations=10,
+        unpolished_iterations=unpolished,
+    )
     return iterate(
         stats, limits, polish, options, defaults, advance, 1 + _WORK_PER_SLICE // work, shares
     )

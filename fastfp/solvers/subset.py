@@ -10,7 +10,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels.policy import Floats
+from ..common.arrays import Floats
 from ..result import InfeasibleError, Result
 from ..statistics import Statistics
 from . import exact
@@ -110,10 +110,10 @@ def _solve_among(
     if diversity:
         low, high = exact.diversity_range(part, limits)
         limits = limits._replace(t2=part.scaled(low + min(diversity, _TOP_OF_RANGE) * (high - low)))
-    return widen(exact.solve_from(part, limits, None), members, len(stats.gram) - 1)
+    return expand(exact.solve_from(part, limits, None), members, len(stats.gram) - 1)
 
 
-def widen(result: Result, members: NDArray[np.intp], n: int) -> Result:
+def expand(result: Result, members: NDArray[np.intp], n: int) -> Result:
     """Restate a result on some members as one on all n."""
 
     def spread(w: Floats) -> Floats:

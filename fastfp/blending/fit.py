@@ -1,0 +1,122 @@
+"""From tables to a `Blend` and its report. ``fastfp fit`` and `Blend.fit` both end here."""
+
+import math
+
+import numpy as np
+
+from ..common import validation
+from ..common.arrays import Floats
+from ..common.text import listing
+from ..result import Result
+from ..statistics import Statistics
+from ..statistics.folds import train_and_test
+from .blend import Blend, KeptMember
+from .errors import TOO_LARGE, Sums, reduce_source
+from .naming import is_numeric
+from .report import Report
+from .table_source import Roles, TableSource
+from .weighting import Settings, choose_weights
+
+_SAME = 1e-13  # Of their squared errors: members that differ by less are duplicates.
+
+
+def fit_blend(source: TableSource, settings: Settings, *, positive_given: bool = False) -> Blend:
+    """Read the source once, warn of doubtful members, and return the best weighted mean."""
+    roles, sums = source.roles, reduce_source(source)
+    if not math.isfinite(sums.total.unscaled(sums.total.gram.max())):
+        raise ValueError(TOO_LARGE)
+    _warn_of_copies(roles, sums.total)
+    _check_positive_class(roles, sums, positive_given)
+    result = choose_weights(sums.total, settings)
+    kept = tuple(
+        KeptMember(roles.members[i].name, float(result.weights[i]), roles.members[i].output, i)
+        for i in result.support.tolist()
+    )
+    return Blend(
+        task=roles.task.name,
+        members=kept,
+        classes=roles.task.classes,
+        n_offered=len(roles.members),
+        target=roles.target_name,
+        id=roles.id_name,
+        report=_report(source, sums, settings, result),
+    )
+
+
+def _duplicates(roles: Roles, errors: Statistics) -> list[list[str]]:
+    """Return the groups of members that predict the same."""
+    G = errors.gram[:-1, :-1]
+    sizes = G.diagonal() + G.diagonal()[:, None]
+    first = (sizes - 2 * G <= _SAME * sizes).argmax(axis=1)
+    groups = (np.flatnonzero(first == i) for i in np.flatnonzero(np.bincount(first) > 1))
+    return [[roles.members[i].name for i in group] for group in groups]
+
+
+def _warn_of_copies(roles: Roles, errors: Statistics) -> None:
+    for group in _duplicates(roles, errors):
+        validation.warn(f"duplicate members, with the same predictions: {listing(group)}")
+    if perfect := [m.name for i, m in enumerate(roles.members) if errors.gram[i, i] == 0]:
+        validation.warn(f"{listing(perfect)} has no error at all; is it a copy of the target?")
+
+
+def _check_positive_class(roles: Roles, sums: Sums, positive_given: bool) -> None:
+    """Warn of single columns that seem to hold the other class's probability; refuse if all do."""
+    single = [i for i, m in enumerate(roles.members) if m.output != "label" and len(m.columns) == 1]
+    backward = [roles.members[i].name for i in single if sums.worse_than_chance[i]]
+    if roles.task.name != "binary" or not backward:
+        return
+    negative, positive = roles.task.classes
+    message = (
+        f"{listing(backward)} predicted worse than chance, read as the probability of "
+        f"{positive!r}; if it is that of {negative!r}, pass --positive {negative}"
+    )
+    in_python = " (in Python, pass as y whether each label is that class)"
+    # Words have no natural order, so nothing but the alphabet chose the positive one.
+    if len(backward) == len(single) and not positive_given and not is_numeric(positive):
+        raise ValueError(f"{message}, and otherwise --positive {positive}{in_python}")
+    validation.warn(message + in_python)
+
+
+def _squared_error(errors: Statistics, w: Floats) -> float:
+    """Return the sum of squared errors of a weighted mean."""
+    return errors.unscaled(max(float(w @ errors.gram[:-1, :-1] @ w), 0.0))
+
+
+def _cross_validate(
+    source: TableSource, sums: Sums, settings: Settings
+) -> tuple[int, float | None]:
+    """Return the number of folds, and the mean squared error of blends chosen without each."""
+    if source.parts_of is None:
+        return 0, None
+    folds, error, weight = 0, 0.0, 0.0
+    for train, test, split in train_and_test(sums.parts, source.splits):
+        folds += 1
+        error += _squared_error(test, choose_weights(train, settings).weights)
+        weight += sum(sums.weights[part] for part in split.test)
+    return (folds, error / weight) if folds else (1, None)
+
+
+def _report(source: TableSource, sums: Sums, settings: Settings, result: Result) -> Report:
+    roles, errors, weight = source.roles, sums.total, math.fsum(sums.weights.values())
+    names, best = [member.name for member in roles.members], errors.gram.diagonal()[:-1].argmin()
+    folds, cross_validated = _cross_validate(source, sums, settings)
+    heaviest_first = sorted(result.support, key=lambda i: -result.weights[i])
+    return Report(
+        task=roles.task.name,
+        classes=list(roles.task.classes),
+        rows=sums.rows,
+        id=roles.id_name,
+        n_offered=len(names),
+        weights={names[i]: float(result.weights[i]) for i in heaviest_first},
+        status=str(result.status),
+        gap=2 * result.gap / weight,  # The objective is half a sum.
+        folds=folds,
+        best_member=names[best],
+        squared_error={
+            "cross_validated": cross_validated,
+            "fitted": _squared_error(errors, result.weights) / weight,
+            "best_member": errors.unscaled(float(errors.gram[best, best])) / weight,
+            "plain_mean": _squared_error(errors, np.full(len(names), 1 / len(names))) / weight,
+        },
+        duplicates=_duplicates(roles, errors),
+    )

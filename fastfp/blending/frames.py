@@ -1,0 +1,138 @@
+"""Tables in memory: pandas and Polars frames, arrays and lists. Neither library is imported."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..common import validation
+from .tables import Cells, Header
+
+
+def _as_array(value: Any, name: str) -> NDArray[Any]:
+    """Return `value` as an array, without a copy where possible. pandas' NA becomes None."""
+    if isinstance(value, np.ma.MaskedArray) or hasattr(type(value), "tocsr"):
+        return validation.real_array(value, name)
+    if getattr(value, "hasnans", False) and not isinstance(value.dtype, np.dtype):
+        return value.to_numpy(dtype=object, na_value=None)
+    try:
+        return np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} is not rectangular: its rows differ in length") from error
+
+
+def is_frame(value: Any) -> bool:
+    """Return whether `value` is a DataFrame, and refuse a lazy one."""
+    if hasattr(type(value), "columns") and (
+        hasattr(type(value), "collect") or validation.is_dask(value)
+    ):
+        raise TypeError(
+            f"the {type(value).__name__} must be in memory; collect or compute it first"
+        )
+    return hasattr(value, "columns")
+
+
+class Frame(Header):
+    """A DataFrame, a matrix or a vector, as a list of columns. Messages call it `origin`."""
+
+    def __init__(self, value: Any, origin: str) -> None:
+        self._origin, self.named = origin, is_frame(value)
+        if self.named:
+            keys, by_position = list(value.columns), hasattr(value, "iloc")
+            # The two levels of ("forest", "cat") name a member and a class, as forest_cat does.
+            self.names = ["_".join(map(str, k)) if isinstance(k, tuple) else str(k) for k in keys]
+            self.columns = [
+                _as_array(value.iloc[:, i] if by_position else value[key], origin)
+                for i, key in enumerate(keys)
+            ]
+        else:
+            array = _as_array(value, origin)
+            if array.ndim not in (1, 2):
+                raise ValueError(
+                    f"{origin} must be a vector or a matrix, but has shape {array.shape}"
+                )
+            self.columns = [array] if array.ndim == 1 else list(array.T)
+            self.names = [str(i) for i in range(len(self.columns))]
+        if not self.columns:
+            raise ValueError(f"{origin} has no columns")
+
+    @property
+    def origin(self) -> str:
+        """The argument's name, or the member's."""
+        return self._origin
+
+    def __len__(self) -> int:
+        return len(self.columns[0])
+
+    def rows(self, start: int = 0, count: int | None = None) -> "FrameCells":
+        """Return `count` rows from `start` on; by default all."""
+        stop = len(self) if count is None else min(start + count, len(self))
+        return FrameCells(self, slice(start, stop))
+
+
+def require_equal_lengths(frames: Sequence[Frame]) -> None:
+    """Refuse frames whose rows cannot be paired."""
+    for frame in frames:
+        if len(frame) != len(frames[0]):
+            raise ValueError(
+                f"{frame.origin} has {len(frame)} rows, but {frames[0].origin} has {len(frames[0])}"
+            )
+
+
+@dataclass(frozen=True)
+class FrameCells(Cells):
+    """Some rows of a `Frame`. Rows are numbered from 0."""
+
+    frame: Frame
+    span: slice
+
+    @property
+    def header(self) -> Frame:
+        """The frame."""
+        return self.frame
+
+    def __len__(self) -> int:
+        return int(self.span.stop - self.span.start)
+
+    def _values(self, column: int) -> NDArray[Any]:
+        return self.frame.columns[column][self.span]
+
+    def _name(self, column: int) -> str:
+        several = self.frame.named or len(self.frame.names) > 1
+        return self.frame.origin + (f", column {self.frame.names[column]!r}," if several else "")
+
+    def fail(self, index: int | np.intp, column: int, fault: str) -> NoReturn:
+        """Raise an error about one cell. "{}" in `fault` stands for its content."""
+        cell, row = self._values(column)[index], self.span.start + index
+        raise ValueError(
+            f"{self._name(column)} holds {cell} at row {row}: {fault.replace('{}', 'that', 1)}"
+        )
+
+    def words(self, column: int, count: int) -> list[str] | None:
+        """Return the first `count` cells if they are stored as text or truth values, else None."""
+        values = self._values(column)[:count]
+        return _as_text(values).tolist() if values.dtype.kind in "OSUTb" else None
+
+    def labels(self, column: int) -> tuple[Sequence[Any], NDArray[Any]]:
+        """Return a column's distinct values, and which of them each row holds."""
+        values = self._values(column)
+        distinct, which = np.unique(
+            values if values.dtype.kind in "fiub" else _as_text(values), return_inverse=True
+        )
+        return distinct.tolist(), which
+
+    def numbers(self, column: int, *, check: bool = True) -> NDArray[Any]:
+        """Return a column as numbers. Without `check`, the caller looks for NaN and infinity."""
+        values = validation.real_array(self._values(column), self._name(column))
+        if check and not (finite := np.isfinite(values)).all():
+            self.fail(finite.argmin(), column, "{} is not a finite number")
+        return values
+
+
+def _as_text(values: NDArray[Any]) -> NDArray[np.str_]:
+    """Spell each value, and a missing one as nothing."""
+    if values.dtype.kind in "OT":
+        values = np.array(["" if value is None else str(value) for value in values.tolist()])
+    return np.strings.strip(values.astype(str))

@@ -1,0 +1,235 @@
+"""What each column holds, judged from the top of its table: the task, classes and members.
+
+Tables in memory and in files go through the same rules, so they give the same blend.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..common import validation
+from ..common.spelling import MISSING, is_number
+from ..common.text import listing
+from . import naming
+from .columns import MemberColumns, columns_by_class
+from .outputs import first_out_of_range
+from .tables import Cells
+from .task import Task
+
+TOP_ROWS = 2000  # How many rows the rules look at.
+_MOST_CLASSES = 1000  # Unless the files have more columns than that.
+_MOST_NUMBERED_LABELS = 20  # More whole numbers than this, predicted as such, are counts.
+_LEAST_COUNTER_ROWS = 10
+
+
+class Candidate(NamedTuple):
+    """A member: the top of its table, that table's place among all, and the member's columns."""
+
+    name: str
+    top: Cells
+    table: int
+    columns: list[int]
+
+
+def find_classes(
+    blocks: Iterable[Cells], column: int, known: Sequence[str]
+) -> tuple[str, ...] | None:
+    """Read the target column for its classes. Stop, with None, once there are too many.
+
+    `known` holds the members' column names, which show that a label such as NA is a class.
+    """
+    seen, most = dict[str, None](), max(_MOST_CLASSES, len(known))
+    for cells in blocks:
+        distinct, which = cells.labels(column)
+        labels = [str(label) for label in distinct[: most + 1]]
+        seen.update(dict.fromkeys(labels))
+        if len(seen) > most:
+            return None
+        for i, label in enumerate(labels):
+            if label.lower() in MISSING and label not in known:
+                cells.fail(int(np.argmax(which == i)), column, "{} is a missing value")
+    return naming.sorted_classes(seen)
+
+
+def sums_to_one(top: Cells, columns: Sequence[int]) -> bool:
+    """Return whether these columns look like the probabilities of all the classes."""
+    try:
+        total = np.sum([top.numbers(column) for column in columns], axis=0)
+    except (TypeError, ValueError):  # The pass over the rows will name the cell.
+        return False
+    return bool(np.median(np.abs(total - 1)) < 0.02 and np.abs(total - 1).mean() < 0.02)
+
+
+def _holds_labels(member: Candidate, classes: Sequence[str]) -> bool:
+    """Return whether most cells are classes. The rest will be named as faults."""
+    distinct, which = member.top.labels(member.columns[0])
+    if len(distinct) > 2 * len(classes) + 2:
+        return False
+    is_class = np.array(naming.class_indices(distinct, classes)) >= 0
+    if all(map(naming.is_numeric, distinct)):
+        return bool(is_class.all())
+    return bool(is_class[which].mean() > 0.5)
+
+
+def _binary_output(member: Candidate, classes: Sequence[str]) -> str | None:
+    """Return what a single column holds; None if it looks like nothing that a classifier gives."""
+    keys, column = [naming.label_key(name) for name in classes], member.columns[0]
+    truth_values = any(
+        word.lower() in ("true", "false") for word in member.top.words(column, 2) or ()
+    )
+    # With classes 0 and 1, a label is a probability too, and later rows may hold fractions.
+    if (truth_values or set(keys) != {0, 1}) and _holds_labels(member, classes):
+        return "label"
+    values = member.top.numbers(column)
+    if first_out_of_range(values, "probability") is None:
+        return "probability"
+    signed = set(keys) == {-1, 1} or bool(np.all(np.abs(values) == 1))
+    return "vote" if signed and first_out_of_range(values, "vote") is None else None
+
+
+def _infer_task(members: Sequence[Candidate], classes: Sequence[str] | None) -> str:
+    """Return "binary", "multiclass" or "regression"."""
+    if classes is None:
+        return "regression"
+    numeric = [naming.is_numeric(name) or is_number(name) for name in classes]
+    by_count = "multiclass" if len(classes) > 2 else "binary"
+    if not any(numeric) or len(classes) == 1:
+        return by_count
+    if any(len(member.columns) > 1 for member in members):
+        widest = max(len(member.columns) for member in members)
+        return by_count if len(classes) <= max(widest + 1, _MOST_NUMBERED_LABELS) else "regression"
+    if len(classes) == 2:
+        classifies = any(_binary_output(member, classes) for member in members)
+    else:
+        few = len(classes) <= _MOST_NUMBERED_LABELS or not all(numeric)
+        classifies = few and all(_holds_labels(member, classes) for member in members)
+    return by_count if classifies else "regression"
+
+
+def _infer_output(member: Candidate, classes: Sequence[str], own_table: bool) -> str:
+    """Return what the member's columns hold, as the blend file records it."""
+    if not classes:
+        return "value"
+    if len(member.columns) > 1:
+        return "probability"
+    if len(classes) > 2:
+        return "label"
+    output = _binary_output(member, classes) or "probability"
+    # A column named after the negative class holds that class's probability. This does not go for
+    # a class that is a number, since pandas calls any unnamed column 0.
+    name, negative = naming.folded(member.top.header.names[member.columns[0]]), classes[0]
+    endings = [naming.folded(negative), *(naming.folded(sep + negative) for sep in "_.")]
+    names_negative = name == endings[0] or name.endswith(tuple(endings[1:]))
+    names_negative &= not name.endswith(naming.folded(classes[1])) or name == endings[0]
+    if output == "probability" and own_table and names_negative and not naming.is_numeric(negative):
+        return "complement"
+    return output
+
+
+def split_into_members(whole: Candidate, classes: Sequence[str] | None) -> list[Candidate]:
+    """Split one table into members: one for each column, or each prefix as in rf_cat and rf_dog.
+
+    Columns that are named after the classes alone make a member with the name of the `whole`.
+    """
+    stem, top, table, columns = whole
+    names = [top.header.names[i] for i in columns]
+    for name in names:
+        top.header.find(name)  # Refuses a repeated name.
+    if classes and 1 < len(classes) <= len(names):
+        groups = {
+            prefix: [columns[i] for i in group]
+            for prefix, group in naming.class_groups(names, classes).items()
+        }
+        # Without the sums, rf_0 and rf_1 may as well be two seeds.
+        if any(sums_to_one(top, group) for group in groups.values()):
+            grouped = {i for group in groups.values() for i in group}
+            found = [
+                Candidate(prefix or stem, top, table, group) for prefix, group in groups.items()
+            ]
+            found += [
+                Candidate(top.header.names[i], top, table, [i]) for i in columns if i not in grouped
+            ]
+            return sorted(found, key=lambda member: min(member.columns))
+    return [Candidate(name, top, table, [i]) for name, i in zip(names, columns, strict=True)]
+
+
+def _with_unseen_classes(members: Sequence[Candidate], classes: tuple[str, ...]) -> tuple[str, ...]:
+    """Add the classes that the members have columns for, though no row has them as its label."""
+    _, top, _, columns = max(members, key=lambda member: len(member.columns))
+    names = [top.header.names[i] for i in columns]
+    if len(columns) <= len(classes) or not sums_to_one(top, columns):
+        return classes
+    order = naming.class_columns(names, classes)
+    if order is None:
+        return classes
+    prefix = names[order[0]][: -len(classes[0])]
+    unseen = [name.removeprefix(prefix) for i, name in enumerate(names) if i not in order]
+    return naming.sorted_classes([*classes, *unseen])
+
+
+def _checked_classes(
+    task: str, classes: tuple[str, ...] | None, positive: str | None, target: str
+) -> tuple[str, ...]:
+    if positive is not None and task != "binary":
+        raise ValueError(f"--positive is for two classes, but the task is {task}")
+    if task == "regression":
+        return ()
+    if classes is None:
+        raise ValueError(f"{target} has too many distinct values to be classes")
+    if len(classes) < 2 or (task == "binary" and len(classes) > 2):
+        raise ValueError(
+            f"a {task} task needs two classes{'' if task == 'binary' else ' or more'}, but "
+            f"{target} has {len(classes)}: {listing(classes)}"
+        )
+    if positive is None:
+        return classes
+    (index,) = naming.class_indices([positive], classes)
+    if index < 0:
+        raise ValueError(f"--positive {positive} is not a class: {target} has {listing(classes)}")
+    return classes[1 - index], classes[index]
+
+
+def _warn_of_doubtful_members(members: Sequence[Candidate]) -> None:
+    for name, top, _, columns in members:
+        if len(columns) == 2 and not sums_to_one(top, columns):
+            validation.warn(f"the two classes' columns of the member {name!r} do not sum to 1")
+        if _looks_like_a_counter(top, columns[0]):
+            validation.warn(
+                f"the member {name!r} looks like an id; drop it, or see --id and --ignore"
+            )
+
+
+def _looks_like_a_counter(top: Cells, column: int) -> bool:
+    words = top.words(column, TOP_ROWS)
+    if len(top) < _LEAST_COUNTER_ROWS or not (words is None or all(map(str.isdecimal, words))):
+        return False
+    values = top.numbers(column, check=False)
+    return bool(values[0] >= 0 and np.all(values[1:] > values[:-1]) and not np.any(values % 1))
+
+
+def describe_members(
+    members: Sequence[Candidate],
+    classes: tuple[str, ...] | None,
+    target: str,
+    *,
+    task: str | None,
+    positive: str | None = None,
+    own_tables: bool,
+) -> tuple[Task, list[MemberColumns]]:
+    """Decide the task, unless it is given, and what each member predicts.
+
+    `classes` are the target's distinct values, from `find_classes`, and `target` is what messages
+    call it. `own_tables` says that each member has a table to itself.
+    """
+    if own_tables and classes:
+        classes = _with_unseen_classes(members, classes)
+    classes = _checked_classes(task or _infer_task(members, classes), classes, positive, target)
+    members = [
+        m._replace(columns=columns_by_class(m.top.header, m.columns, classes)) for m in members
+    ]
+    _warn_of_doubtful_members(members)
+    return Task(classes), [
+        MemberColumns(m.name, m.table, m.columns, _infer_output(m, classes, own_tables))
+        for m in members
+    ]

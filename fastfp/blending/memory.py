@@ -1,0 +1,146 @@
+"""The arguments of `Blend.fit`, as a source."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..common import validation
+from ..common.text import listing
+from ..statistics.folds import partition
+from .columns import prediction_columns, without_notes
+from .frames import Frame, is_frame, require_equal_lengths
+from .inference import TOP_ROWS, Candidate, describe_members, find_classes, split_into_members
+from .table_source import Place, Roles, TableSource
+from .tables import Cells, block_length
+from .task import TASKS
+
+_SCAN_ROWS = 1 << 16
+
+
+def _is_pandas(value: Any) -> bool:
+    return hasattr(value, "iloc")
+
+
+def _counts_rows(index: Any) -> bool:
+    """Return whether a pandas index is the default one, which says nothing of whose row it is."""
+    return index.name is None and np.array_equal(index, np.arange(len(index)))
+
+
+def _aligned(value: Any, name: str, first: Any, first_name: str) -> Any:
+    """Return `value` in the order of `first`, if pandas' indexes say what that is."""
+    if not (_is_pandas(value) and _is_pandas(first)):
+        return value
+    own, wanted = value.index, first.index
+    if own.name is not None and own.name in getattr(first, "columns", ()):
+        wanted = first.set_index(own.name).index
+    if own.equals(wanted):
+        return value
+    if own.is_unique and wanted.is_unique and not (_counts_rows(own) or _counts_rows(wanted)):
+        order = own.get_indexer(wanted)
+        if len(own) == len(wanted) and order.min() >= 0:
+            return value.iloc[order]
+    raise ValueError(
+        f"the pandas indexes of {name} and {first_name} differ. To pair rows by index, reorder "
+        f"{name} with .loc; to pair them by position, pass it with .to_numpy()"
+    )
+
+
+def _by_member(predictions: Any) -> dict[str, Any] | None:
+    """Return each member's own predictions; None if they are one table."""
+    if isinstance(predictions, Mapping):
+        members = {str(name): value for name, value in predictions.items()}
+        if not members or len(members) < len(predictions):
+            raise ValueError("predictions needs at least one member, and names that differ as text")
+        return members
+    if is_frame(predictions) or (axes := np.ndim(predictions)) == 2:
+        return None
+    if axes != 3:
+        raise ValueError(
+            "predictions must be a DataFrame, a mapping, or an array of shape (rows, members) or "
+            f"(rows, classes, members), but has shape {np.shape(predictions)}"
+        )
+    array = np.asanyarray(predictions)
+    return _by_member({j: array[..., j] for j in range(array.shape[-1])})
+
+
+def _one_column(value: Any, name: str) -> Frame:
+    frame = Frame(value, name)
+    if len(frame.names) > 1:
+        raise ValueError(f"{name} must be a vector or one column, but has {listing(frame.names)}")
+    return frame
+
+
+def _name_of(value: Any) -> str | None:
+    """Return the name of a Series, or of a DataFrame's only column."""
+    name = next(iter(value.columns)) if hasattr(value, "columns") else getattr(value, "name", None)
+    return name if isinstance(name, str) and name else None
+
+
+def source_in_memory(
+    predictions: Any, y: Any, *, task: str | None, sample_weight: Any, cv: Any
+) -> TableSource:
+    """Check and align the arguments, and decide what their columns hold."""
+    if task is not None and task not in TASKS:
+        raise ValueError(f"task must be one of {listing(TASKS)}, not {task!r}")
+    members = _by_member(predictions)
+    given = {f"member {name!r}": value for name, value in (members or {}).items()}
+    given = (given or {"predictions": predictions}) | {
+        "y": y,
+        "sample_weight": sample_weight,
+        "cv": cv,
+    }
+    first = next((name for name, value in given.items() if _is_pandas(value)), "y")
+    given = {name: _aligned(value, name, given[first], first) for name, value in given.items()}
+    y, sample_weight, cv = (given.pop(name) for name in ("y", "sample_weight", "cv"))
+
+    tables = [Frame(value, name) for name, value in given.items()]
+    frames = [*tables, labels := _one_column(y, "y")]
+    weight = None if sample_weight is None else Place(len(frames), 0)
+    if sample_weight is not None:
+        frames.append(_one_column(sample_weight, "sample_weight"))
+    require_equal_lengths(frames)
+    if not len(labels):
+        raise ValueError("the predictions have no rows")
+
+    classes = None
+    if task != "regression":
+        blocks = (labels.rows(start, _SCAN_ROWS) for start in range(0, len(labels), _SCAN_ROWS))
+        classes = find_classes(blocks, 0, list({name for table in tables for name in table.names}))
+    # A table may still hold the columns that were passed as the other arguments.
+    target_name, others = _name_of(y), [_name_of(sample_weight), _name_of(cv)]
+    candidates = []
+    for place, (name, table) in enumerate(zip(members or ["predictions"], tables, strict=True)):
+        top, columns = (
+            table.rows(0, TOP_ROWS),
+            prediction_columns(table, others, target_name, classes or ()),
+        )
+        candidates.append(Candidate(name, top, place, without_notes(top, columns, classes or ())))
+    id_name = None
+    if members is None:
+        _warn_if_a_member_has_the_targets_name(tables[0], labels, target_name)
+        candidates = split_into_members(candidates[0], classes)
+        id_name = None if (column := tables[0].find("id")) is None else tables[0].names[column]
+    found, described = describe_members(
+        candidates, classes, "y", task=task, own_tables=members is not None
+    )
+    roles = Roles(found, described, Place(len(tables), 0), weight, (), target_name, id_name)
+
+    def read() -> Iterator[Sequence[Cells]]:
+        size = block_length(len(described) * found.width)
+        for start in range(0, len(labels), size):
+            yield [frame.rows(start, size) for frame in frames]
+
+    if cv is None:
+        return TableSource(roles, read, None)
+    parts, splits = partition(cv, labels.columns[0])
+    source = TableSource(roles, read, lambda cells, start: parts[start : start + len(cells[0])])
+    source.splits = splits
+    return source
+
+
+def _warn_if_a_member_has_the_targets_name(table: Frame, y: Frame, name: str | None) -> None:
+    """A column with y's name is left out as the target, so say if it holds something else."""
+    column = table.find(name) if table.named and len(table.names) > 1 else None
+    if column is not None and not np.array_equal(table.columns[column], y.columns[0]):
+        validation.warn(f"predictions: left out {name!r}, which has y's name but other values")

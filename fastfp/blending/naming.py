@@ -1,0 +1,115 @@
+"""Matching columns, members and classes by name, as people spell them."""
+
+import re
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,3})?")
+_TRUTH = {"false": Decimal(0), "true": Decimal(1)}
+_SEPARATORS = "_-.:/= "
+
+
+def folded(name: str) -> str:
+    """Return `name` without its letter case and stray spaces."""
+    return " ".join(name.split()).casefold()
+
+
+def find(name: str, names: Sequence[str]) -> int | None:
+    """Return where `name` is: as spelled or, failing that, apart from case and spaces."""
+    found = [i for i, other in enumerate(names) if other == name]
+    found = found or [i for i, other in enumerate(names) if folded(other) == folded(name)]
+    if len(found) > 1:
+        raise ValueError(f"{len(found)} columns are named {name!r}; rename all but one")
+    return found[0] if found else None
+
+
+def label_key(label: object) -> Decimal | str:
+    """Return what identifies a class, so that 1, 1.0 and True are the same one."""
+    text = str(label).strip()
+    if _NUMBER.fullmatch(text):
+        return Decimal(text.replace(",", "."))
+    return _TRUTH.get(text.lower(), text)
+
+
+def is_numeric(label: object) -> bool:
+    """Return whether a label is a number or a truth value."""
+    return isinstance(label_key(label), Decimal)
+
+
+def sorted_classes(labels: Iterable[str]) -> tuple[str, ...]:
+    """Return one spelling of each class, in the order that scikit-learn gives them."""
+    spellings: dict[Decimal | str, str] = {}
+    for label in labels:
+        spellings.setdefault(label_key(label), label.strip())
+    numeric = all(isinstance(key, Decimal) for key in spellings)
+    return tuple(sorted(spellings.values(), key=label_key if numeric else str))
+
+
+def class_indices(labels: Iterable[object], classes: Sequence[str]) -> list[int]:
+    """Return each label's index among `classes`, or -1."""
+    index = {label_key(name): i for i, name in enumerate(classes)}
+    return [index.get(label_key(label), -1) for label in labels]
+
+
+def ranks(classes: Sequence[str]) -> list[int]:
+    """Return each class's place in sorted order, which is the order of unnamed columns."""
+    return class_indices(classes, sorted_classes(classes))
+
+
+def _prefixed(prefix: str, columns: Sequence[str], classes: Sequence[str]) -> list[int] | None:
+    """Return the column of each class, if each has just one that is `prefix` and its name."""
+    rests = {
+        i: name[len(prefix) :]
+        for i, name in enumerate(columns)
+        if name[: len(prefix)].casefold() == prefix.casefold()
+    }
+    for key in (label_key, lambda text: label_key(folded(text))):
+        places: dict[Decimal | str, list[int]] = {}
+        for i, rest in rests.items():
+            places.setdefault(key(rest), []).append(i)
+        found = [places.get(key(name), []) for name in classes]
+        if all(len(each) == 1 for each in found) and len({i for (i,) in found}) == len(classes):
+            return [i for (i,) in found]
+    return None
+
+
+def class_groups(columns: Sequence[str], classes: Sequence[str]) -> dict[str, list[int]]:
+    """Return each prefix that has a column for every class, with those columns in class order.
+
+    ``cat, dog`` has the prefix "", and ``rf_cat, rf_dog, svm_cat, svm_dog`` has "rf" and "svm".
+    """
+    first = label_key(folded(classes[0]))
+    prefixes = dict.fromkeys(
+        name[:cut]
+        for name in columns
+        for cut in range(len(name))
+        if label_key(folded(name[cut:])) == first
+    )
+    groups: dict[str, list[int]] = {}
+    for prefix in prefixes:
+        found = _prefixed(prefix, columns, classes)
+        if found is not None and found not in groups.values():
+            groups.setdefault(prefix.rstrip(_SEPARATORS), found)
+    return groups
+
+
+def class_columns(columns: Sequence[str], classes: Sequence[str]) -> list[int] | None:
+    """Return one member's column for each class: by name, or by number in their sorted order."""
+    groups = class_groups(columns, classes)
+    if not groups and len(columns) == len(classes):
+        groups = class_groups(columns, [str(i) for i in ranks(classes)])
+    return next(iter(groups.values())) if len(groups) == 1 else None
+
+
+def member_columns(
+    members: Iterable[str], columns: Sequence[str], classes: Sequence[str]
+) -> dict[str, list[int]]:
+    """Return the columns, in one table of them all, of each member that is there."""
+    groups = class_groups(columns, classes) if classes else {}
+    found = {}
+    for name in members:
+        if (column := find(name, columns)) is not None:
+            found[name] = [column]
+        elif (group := find(name, list(groups))) is not None:
+            found[name] = list(groups.values())[group]
+    return found

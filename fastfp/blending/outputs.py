@@ -1,0 +1,66 @@
+"""The kinds of output that a member gives, the common scale, and the weighted sum on that scale.
+
+On the common scale a prediction is a value, the positive one of two classes' probability, or the
+probability of each of more classes.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..common.arrays import Floats
+
+# What one member may predict in each task. A "complement" is the negative class's probability.
+OUTPUTS = {
+    "binary": ("probability", "complement", "vote", "label"),
+    "multiclass": ("probability", "label"),
+    "regression": ("value",),
+}
+_SLACK = 1e-5  # Probabilities that were averaged in float32 can pass 1.
+
+
+def first_out_of_range(values: NDArray[Any], output: str) -> int | None:
+    """Return the flat index of the first value that such an output cannot take, if any."""
+    if output == "value":
+        valid = np.isfinite(values)
+    else:
+        low, high = (-1 if output == "vote" else 0) - _SLACK, 1 + _SLACK
+        if not values.size or low <= values.min() <= values.max() <= high:
+            return None
+        valid = (values >= low) & (values <= high)
+    return None if valid.all() else int(valid.argmin())
+
+
+def on_common_scale(values: NDArray[Any], output: str, n_classes: int) -> NDArray[Any]:
+    """Convert one member's predictions.
+
+    Labels are given as class indices. A matrix has one column for each class, in their order.
+    """
+    if values.ndim == 2:
+        return values[:, 1] if n_classes == 2 else values
+    if output == "label":
+        return values if n_classes == 2 else one_hot(values, n_classes)
+    if output == "vote":
+        return (values.astype(np.float64) + 1) / 2
+    return 1 - values.astype(np.float64) if output == "complement" else values
+
+
+def one_hot(codes: NDArray[Any], n_classes: int) -> Floats:
+    """Return a probability of 1 for each row's class, and 0 for the others."""
+    return (codes[:, None] == np.arange(n_classes)).astype(np.float64)
+
+
+def margins_as_probabilities(margins: Floats) -> Floats:
+    """Map a margin for each class linearly to the common scale: of two classes, ±1 to 1 and 0."""
+    return 1 / margins.shape[1] + (margins - margins.mean(axis=1, keepdims=True)) / 2
+
+
+def weighted_sum(outputs: Iterable[NDArray[Any]], weights: Iterable[float]) -> Floats:
+    """Add the members' outputs into one array, so that what all predict as 0 stays exactly 0."""
+    terms = (np.multiply(x, w, dtype=np.float64) for x, w in zip(outputs, weights, strict=True))
+    total: Floats = next(terms)
+    for term in terms:
+        total += term
+    return total

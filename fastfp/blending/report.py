@@ -1,0 +1,39 @@
+"""`Report`: what is said about a fitted blend."""
+
+from typing import Any
+
+from ..common.text import listing
+
+
+class Report(dict[str, Any]):
+    """The figures that ``fastfp fit --json`` prints. As text, it is what ``fastfp fit`` prints."""
+
+    def __repr__(self) -> str:
+        classes, errors, weights = self["classes"], self["squared_error"], self["weights"]
+        detail = f" (classes {listing(classes)})" if classes else ""
+        if len(classes) == 2:
+            detail = f" (probability of {classes[1]!r}, against {classes[0]!r})"
+        pairing = "by position" if self["id"] is None else f"by {self['id']!r}"
+        label, key = f"blend, {self['folds']}-fold cross-validated", "cross_validated"
+        if not self["folds"]:
+            label, key = "blend, on the fitted rows", "fitted"
+        scores = {
+            label: errors[key],
+            f"best member ({self['best_member']})": errors["best_member"],
+            "plain mean": errors["plain_mean"],
+        }
+        width = max(map(len, [*weights, *scores]))
+        return "\n".join(
+            [
+                f"Task: {self['task']}{detail}",
+                f"Rows: {self['rows']:,}, aligned {pairing}",
+                f"\nKept {len(weights)} of {self['n_offered']} members:",
+                *(f"  {name:{width}}  {weight:.6f}" for name, weight in weights.items()),
+                f"Gap to the best weights for these members: {self['gap']:.1e} ({self['status']})",
+                "\nMean squared error:",
+                *(
+                    f"  {name:{width}}  {'too few rows' if score is None else f'{score:.6g}'}"
+                    for name, score in scores.items()
+                ),
+            ]
+        )

@@ -1,0 +1,64 @@
+"""`Source`: where blending gets its rows. Arrays, files and the estimators each supply one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..common.arrays import Floats
+from ..statistics.folds import Split
+from .task import Task
+
+
+class Block(NamedTuple):
+    """Some samples, on the common scale of `outputs`.
+
+    Attributes
+    ----------
+    predictions
+        One array for each member, shaped like `targets`. It is iterated once, by the thread that
+        reduces the block, so a generator can put off the work of parsing until then.
+    targets
+        Of shape (samples,) or, for more than two classes, (samples, classes).
+    weights
+        Sample weights; None for equal ones.
+    parts
+        Each sample's fold, or its part if the source has `splits`. None puts all in part 0.
+    """
+
+    predictions: Iterable[NDArray[Any]]
+    targets: Floats
+    weights: Floats | None = None
+    parts: NDArray[np.intp] | None = None
+
+
+class Source(ABC):
+    """Out-of-sample predictions of a pool's members, in blocks that can be read again.
+
+    Attributes
+    ----------
+    task, n_members
+        What is predicted, and by how many members.
+    baseline
+        A constant prediction that any useful member beats.
+    splits
+        How cross-validation combines the parts; None holds out each in turn.
+    threads
+        How many threads should reduce blocks while the next is being read.
+    """
+
+    task: Task
+    n_members: int
+    baseline: float
+    splits: Sequence[Split] | None = None
+    threads: int = 1
+
+    @abstractmethod
+    def blocks(self) -> Iterator[Block]:
+        """Yield every sample once, from the start."""
+
+    def hidden_variance(self) -> Floats | None:
+        """Return, after a pass, each member's squared error that its predictions do not show."""
+        return None

@@ -1,0 +1,79 @@
+"""From settings and statistics to weights."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from ..common import validation
+from ..result import Result
+from ..solvers import closed_form, on_gram, subset
+from ..solvers.certify import Limits, certify, check_limits
+from ..statistics import Statistics
+
+_SOLVERS = ("exact", "fixed_point", "cyclic", "closed_form")
+
+
+class Settings(NamedTuple):
+    """How to choose weights.
+
+    A t1 of None asks for a weighted mean, from the statistics of errors. Any other asks for the
+    paper's problem, from centred statistics; see `errors.reduce_source`.
+    """
+
+    max_members: int | None = None
+    diversity: float = 0.0
+    t1: float | None = None
+    t2: float | None = None
+    solver: str = "exact"
+    options: Mapping[str, Any] = MappingProxyType({})
+
+    @property
+    def centred(self) -> bool:
+        """Whether these settings need centred statistics."""
+        return self.t1 is not None
+
+    def checked(self) -> "Settings":
+        """Refuse settings that make no sense, before any long work, and fill in t1's default."""
+        cap, t1, t2 = self.max_members, self.t1, self.t2
+        diversity = validation.fraction(self.diversity, "diversity")
+        if diversity and t2 is not None:
+            raise ValueError("give t2 or diversity, not both")
+        if self.solver not in _SOLVERS:
+            raise ValueError(f"solver must be one of {_SOLVERS}, not {self.solver!r}")
+        if self.solver == "exact" and self.options:
+            raise ValueError('solver="exact" takes no solver_options')
+        if self.solver == "closed_form" and (diversity or t2 is not None):
+            raise ValueError(
+                'solver="closed_form" takes penalties in solver_options, not t2 or diversity'
+            )
+        if t1 is None and (t2 is not None or self.solver != "exact"):
+            t1 = 1.0
+        return self._replace(
+            max_members=None if cap is None else validation.count(cap, "max_members"),
+            diversity=diversity,
+            t1=None if t1 is None else validation.positive(t1, "t1"),
+            t2=None if t2 is None else validation.finite(t2, "t2"),
+        )
+
+
+def choose_weights(stats: Statistics, settings: Settings) -> Result:
+    """Return the weights that checked `settings` give."""
+    cap, diversity, n = settings.max_members, settings.diversity, len(stats.gram) - 1
+    if settings.t1 is None:
+        return subset.select(stats, Limits(1.0, sum_to_t1=True), cap, diversity)
+    chosen = subset.select(stats, check_limits(stats, settings.t1, settings.t2), cap, diversity)
+    if settings.solver == "exact" or not len(chosen.support):
+        return chosen
+
+    # The exact method has chosen the members, and the solver that was asked for weights them.
+    members = np.arange(n) if cap is None else chosen.support
+    part, options = stats.subset(members), dict(settings.options)
+    limits = check_limits(part, settings.t1, chosen.diversity if diversity else settings.t2)
+    if settings.solver == "closed_form":
+        result = certify(part, limits, closed_form.solve(part, **options))
+    else:
+        polish, cyclic = options.pop("polish", True), settings.solver == "cyclic"
+        result = on_gram.solve(part, limits, polish, cast(Any, options), cyclic=cyclic)
+    return subset.expand(result, members, n)

@@ -1,1 +1,0 @@
-"""What ``fit`` and ``apply`` make of the files: members, a task, and statistics by fold."""

@@ -1,8 +1,0 @@
-"""Reading, aligning and writing tables, a block of rows at a time. Needs the `files` extra."""
-
-try:
-    import pyarrow  # noqa: F401
-except ImportError as error:
-    raise ImportError(
-        'reading prediction files needs pyarrow; in the fastfp clone, run: pip install ".[files]"'
-    ) from error

@@ -1,0 +1,28 @@
+"""Working on other threads while this one reads."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+from threadpoolctl import threadpool_limits
+
+_Item = TypeVar("_Item")
+_Value = TypeVar("_Value")
+
+
+def map_in_order(
+    function: Callable[[_Item], _Value], items: Iterable[_Item], threads: int
+) -> Iterator[_Value]:
+    """As `map`, on `threads` workers. Unlike an executor's `map`, it reads only just ahead."""
+    if threads == 1:
+        yield from map(function, items)
+        return
+    pending: deque[Future[_Value]] = deque()
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

@@ -1,0 +1,152 @@
+"""A pool's out-of-sample predictions, as a source for blending."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.model_selection import check_cv
+from tqdm.auto import tqdm
+
+from ..blending.outputs import on_common_scale
+from ..blending.source import Block, Source
+from ..common.arrays import Floats
+from . import out_of_bag
+from .members import Member, Response, block_size, outputs_of, take_rows
+from .pools import Pool
+
+
+def resolve_cv(pool: Pool, cv: Any) -> Any:
+    """Return "oob", "prefit" or what describes the folds; refuse what would be in-sample."""
+    if not isinstance(cv, str):
+        if len(pool.frozen) == len(pool.models):
+            raise ValueError('frozen models cannot be refitted in folds; use cv="oob" or "prefit"')
+        return cv
+    if cv == "auto":
+        if pool.frozen:
+            mixed = len(pool.frozen) < len(pool.models)
+            raise ValueError(
+                'cv="auto" cannot know whether frozen models have seen these rows. Use cv="oob" '
+                'for a bagged ensemble\'s own training rows, or cv="prefit" for unseen rows'
+                + (", or a number of folds to fit the unfrozen models too" if mixed else "")
+            )
+        return "oob" if pool.has_bags else 5
+    if cv not in ("oob", "prefit"):
+        raise ValueError(f'cv must be "auto", "oob", "prefit", a number or a splitter, not {cv!r}')
+    if cv == "oob" and not pool.bagged:
+        raise ValueError('a list of models has no out-of-bag rows; use folds or cv="prefit"')
+    return cv
+
+
+class HeldOut(Source):
+    """Fits a pool as far as its out-of-sample predictions require, and yields them.
+
+    `data` is X, y and the sample weights, and `cv` is what `resolve_cv` returned. Under folds,
+    each pass fits the folds' members anew.
+    """
+
+    def __init__(
+        self,
+        pool: Pool,
+        response: Response,
+        data: tuple[Any, NDArray[Any], Floats | None],
+        cv: Any,
+        *,
+        groups: Any = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.task, self._pool, self._response = response.task, pool, response
+        self._X, self._y, self._weights = data
+        self._n_jobs, self._verbose = n_jobs, verbose
+        self.baseline = self.task.chance or float(np.average(self._y, weights=self._weights))
+        self._used = np.zeros(len(self._y), bool)
+        self._members: list[Member] = []  # Fitted on all rows; none under folds.
+        self._folds: list[tuple[Any, Any]] = []
+        self._unseen: NDArray[np.uint8] | None = None
+        self._imputer: out_of_bag.Imputer | None = None
+        if not isinstance(cv, str):
+            splitter = check_cv(cv, self._y, classifier=bool(self.task.classes))
+            self._folds = list(splitter.split(self._X, self._y, groups))
+            return
+        self._members, parent = self._fit(None)
+        if cv == "oob":
+            self._unseen = out_of_bag.find_unseen(parent, self._members, self._X, bool(pool.frozen))
+
+    @property
+    def rows_left_out(self) -> int:
+        """How many rows had no out-of-sample prediction, once they have been read."""
+        return int(np.count_nonzero(~self._used))
+
+    def members(self, positions: Sequence[int]) -> list[Member]:
+        """Return these members, fitted on all rows. After folds, only they are fitted."""
+        if not self._members:
+            return self._fit(None, positions)[0]
+        return [self._members[k] for k in positions]
+
+    def blocks(self) -> Iterator[Block]:
+        """Yield the rows that have out-of-sample predictions."""
+        everything = np.arange(len(self._y))
+        total = sum(len(everything[test]) for _, test in self._folds) or len(everything)
+        options = {"desc": "Member outputs", "unit": " rows", "disable": not self._verbose}
+        with tqdm(total=total, **options) as progress:
+            if self._unseen is not None:
+                yield from self._out_of_bag(self._unseen, progress)
+            elif self._members:
+                yield from self._held_out(self._members, everything, progress)
+            for train, test in self._folds:
+                members = self._fit(everything[train])[0]
+                yield from self._held_out(members, everything[test], progress)
+
+    def hidden_variance(self) -> Floats | None:
+        """Return the squared error that filling in the in-bag predictions has hidden."""
+        return None if self._imputer is None else self._imputer.hidden_variance()
+
+    def _fit(
+        self, rows: NDArray[np.intp] | None, only: Sequence[int] | None = None
+    ) -> tuple[list[Member], Any]:
+        X, y, weights = self._X, self._y, self._weights
+        if rows is not None:
+            X, y, weights = take_rows(X, rows), y[rows], None if weights is None else weights[rows]
+        members, parent = self._pool.fit(self._response, X, y, weights, self._n_jobs, only)
+        if only is None:
+            self.n_members = len(members)
+        return members, parent
+
+    def _held_out(
+        self, members: list[Member], rows: NDArray[np.intp], progress: Any
+    ) -> Iterator[Block]:
+        size = block_size(members)
+        for start in range(0, len(rows), size):
+            block = rows[start : start + size]
+            yield self._block(self._outputs(members, block), block)
+            progress.update(len(block))
+
+    def _out_of_bag(self, bits: NDArray[np.uint8], progress: Any) -> Iterator[Block]:
+        self._imputer, size = out_of_bag.Imputer(self.n_members), block_size(self._members)
+        for start in range(0, len(self._y), size):
+            count = min(size, len(self._y) - start)
+            unseen = np.unpackbits(bits[:, start // 8 : (start + size) // 8], 1, count).view(bool)
+            usable = unseen.any(axis=0)
+            block, unseen = start + np.flatnonzero(usable), unseen[:, usable]
+            if len(block):
+                weights = np.ones(len(block)) if self._weights is None else self._weights[block]
+                outputs = self._outputs(self._members, block, unseen)
+                yield self._block(self._imputer.fill(outputs, unseen, weights), block)
+            progress.update(count)
+
+    def _outputs(
+        self, members: list[Member], rows: NDArray[np.intp], asked: NDArray[np.bool_] | None = None
+    ) -> Floats:
+        """Return the members' predictions on the common scale, with the members first."""
+        outputs = outputs_of(members, take_rows(self._X, rows), self._n_jobs, asked)
+        if not (n_classes := len(self.task.classes)):
+            return outputs
+        scaled = on_common_scale(outputs.reshape(-1, n_classes), "probability", n_classes)
+        return scaled.reshape(len(members), len(rows), *scaled.shape[1:])
+
+    def _block(self, predictions: Floats, rows: NDArray[np.intp]) -> Block:
+        self._used[rows] = True
+        y, classes = self._y[rows], self._response.classes
+        targets = self.task.targets(y if classes is None else np.searchsorted(classes, y))
+        return Block(predictions, targets, None if self._weights is None else self._weights[rows])

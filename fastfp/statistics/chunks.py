@@ -1,0 +1,66 @@
+"""Rows that come in chunks, from an iterable or from Dask: reduce each, then join the sums."""
+
+import functools
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..common import validation
+from .core import Statistics, join
+from .rows import from_rows
+
+
+class PartialSum(NamedTuple):
+    """The statistics of some chunks, and whether any of their rows has weight."""
+
+    stats: Statistics
+    has_weight: bool
+
+
+@contextmanager
+def _naming(chunk: str) -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"{chunk}: {error}") from error
+
+
+def reduce_chunk(name: str, first_row: int, X: Any, y: Any, weights: Any = None) -> PartialSum:
+    """Check and reduce one chunk, which may be empty. Errors give its `name`."""
+    with _naming(name):
+        X, y, weights = validation.rows(X, y, weights, allow_empty=True)
+        stats = from_rows(X, y, weights, first_row)
+    return PartialSum(stats, bool(len(X) if weights is None else weights.any()))
+
+
+def join_sums(*sums: PartialSum) -> PartialSum:
+    """Return the sum over all their chunks."""
+    stats, has_weight = zip(*sums, strict=True)
+    return PartialSum(functools.reduce(join, stats), any(has_weight))
+
+
+def finish(total: PartialSum | None) -> Statistics:
+    """Return the statistics of all the chunks, unless together they hold nothing."""
+    if total is None or not total.stats.rows:
+        raise ValueError("X is empty: its chunks hold no rows")
+    if not total.has_weight:
+        raise ValueError("sample_weight is all zero; at least one row needs weight")
+    return total.stats
+
+
+def from_chunks(chunks: Iterable[Sequence[Any]]) -> Statistics:
+    """Reduce ``(X, y)`` or ``(X, y, sample_weight)`` chunks, one at a time."""
+    total, seen = None, 0
+    for index, chunk in enumerate(chunks):
+        name = f"chunk {index}"
+        if not isinstance(chunk, tuple | list) or len(chunk) not in (2, 3):
+            raise TypeError(f"{name} must be a tuple (X, y) or (X, y, sample_weight)")
+        if np.shape(chunk[1]) == (0,) and np.shape(chunk[0]) == (0,):
+            continue
+        part = reduce_chunk(name, seen, *chunk)
+        with _naming(name):
+            total = part if total is None else join_sums(total, part)
+        seen = total.stats.rows or 0
+    return finish(total)

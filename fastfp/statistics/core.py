@@ -1,0 +1,76 @@
+"""`Statistics`: all that the solvers need of the rows."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..common.arrays import EPSILON, Floats
+from .guards import RESOLUTION, choose_exponent
+
+
+class Statistics(NamedTuple):
+    """The sufficient statistics of a set of rows.
+
+    Attributes
+    ----------
+    gram
+        ``[X y]ᵀ S [X y] / 4**exponent``: G, bordered by b and yᵀy. Never changed once built.
+    exponent
+        Zero unless the data's magnitude is extreme.
+    rows
+        How many rows were added; None if unknown.
+    blurred
+        Whether cancellation in G hides the difference between some member and y.
+    """
+
+    gram: Floats
+    exponent: int = 0
+    rows: int | None = None
+    blurred: bool = False
+
+    def scaled(self, value: float) -> float:
+        """Convert an objective or a diversity from the caller's units to those of `gram`."""
+        return _shift(value, -2 * self.exponent) if self.exponent else value
+
+    def unscaled(self, value: float) -> float:
+        """Undo `scaled`."""
+        return _shift(value, 2 * self.exponent) if self.exponent else value
+
+    def subset(self, members: ArrayLike) -> "Statistics":
+        """Return the statistics of some members alone."""
+        kept = np.append(members, len(self.gram) - 1).astype(np.intp)
+        return self._replace(gram=self.gram.take(kept, 0).take(kept, 1))
+
+
+def _shift(value: float, exponent: int) -> float:
+    try:
+        return math.ldexp(value, exponent)
+    except OverflowError:
+        return math.copysign(math.inf, value)
+
+
+def join(first: Statistics, second: Statistics) -> Statistics:
+    """Return the statistics of both sets of rows."""
+    if len(first.gram) != len(second.gram):
+        raise ValueError(
+            f"cannot join rows of {len(first.gram) - 1} members with rows of {len(second.gram) - 1}"
+        )
+    exponent = 0
+    if first.exponent or second.exponent:
+        with np.errstate(divide="ignore"):
+            logs = [0.5 * np.log2(part.gram.diagonal()) + part.exponent for part in (first, second)]
+        exponent = choose_exponent(np.maximum(*logs))
+        gram = np.add(*(np.ldexp(p.gram, 2 * (p.exponent - exponent)) for p in (first, second)))
+    else:
+        gram = first.gram + second.gram
+    rows = None if first.rows is None or second.rows is None else first.rows + second.rows
+    # Offset rows may come one a chunk, where none is blurred by itself.
+    d, b, yty = gram.diagonal()[:-1], gram[-1, :-1], gram[-1, -1]
+    apart = d * yty - b * b
+    near = apart < RESOLUTION * d * yty
+    blurred = (
+        first.blurred or second.blurred or bool(np.any(near & (apart > 64 * EPSILON * d * yty)))
+    )
+    return Statistics(gram, exponent, rows, blurred and bool(near.any()))

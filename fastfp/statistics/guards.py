@@ -1,0 +1,74 @@
+"""Guards against what a float64 Gram matrix cannot hold: extreme scales, and cancellation."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..common import validation
+from ..common.arrays import EPSILON, Floats, as_floats, block_rows, spans
+
+# Inside this range of squared norms, no product that the solvers form leaves float64's.
+_RANGE_EXPONENT = 400
+SMALLEST, LARGEST = 2.0**-_RANGE_EXPONENT, 2.0**_RANGE_EXPONENT
+# Cancellation in G hides a difference between a member and y of under 1e-5 of their size, which
+# is this much of their squares.
+RESOLUTION = 1e-10
+GRAM_TOLERANCE = 1e-9  # The relative error allowed in statistics that the caller supplies.
+
+
+def measure_norms(
+    gram: Floats, X: NDArray[Any], y: NDArray[Any], weights: NDArray[Any] | None, first_row: int
+) -> Floats:
+    """Return about log2 of each column's norm, y's last. Name any NaN or infinity."""
+    squares = gram.diagonal()
+    doubtful = ~((squares >= SMALLEST) & (squares <= LARGEST))
+    members = np.flatnonzero(doubtful[:-1])
+    with np.errstate(all="ignore"):
+        logs = np.where(doubtful, -np.inf, 0.5 * np.log2(squares))
+        if not len(members) and not y.any():  # As in every problem that is posed on errors.
+            return logs
+        for span in spans(len(X), block_rows(X.shape[1])):
+            block = np.column_stack([as_floats(X[span][:, members]), as_floats(y[span])])
+            if not np.isfinite(block).all():
+                validation.require_finite(as_floats(X[span]), "X", first_row + span.start)
+                validation.require_finite(block[:, -1], "y", first_row + span.start)
+            if not doubtful[-1]:
+                block = block[:, :-1]
+            if block.any():
+                sizes = np.log2(np.abs(block))
+                if weights is not None:
+                    sizes += 0.5 * np.log2(as_floats(weights[span]))[:, None]
+                logs[doubtful] = np.maximum(logs[doubtful], sizes.max(axis=0))
+    return logs
+
+
+def choose_exponent(log_norms: Floats) -> int:
+    """Return the power of two to divide by, so that y and the largest column are in range."""
+    largest, half_range = log_norms.max(), _RANGE_EXPONENT // 2
+    target = log_norms[-1] if log_norms[-1] > -math.inf else largest
+    if largest == -math.inf or -half_range <= target <= largest <= half_range:
+        return 0
+    if largest - target > 2 * half_range:
+        raise ValueError(
+            f"member {log_norms.argmax()} is over 1e120 times as large as y, "
+            "which float64 cannot resolve; rescale it"
+        )
+    return int(np.clip((largest + target) // 2, -1000, 1000))
+
+
+def is_blurred(
+    gram: Floats, X: NDArray[Any], y: NDArray[Any], weights: NDArray[Any] | None
+) -> bool:
+    """Return whether a member that G shows as parallel to y is, by the rows, not quite so."""
+    d, b, yty = gram.diagonal()[:-1], gram[-1, :-1], gram[-1, -1]
+    members = np.flatnonzero(b * b > (1 - RESOLUTION) * d * yty)
+    ratios = b[members] / yty
+    # The ratios carry the rounding error of a long sum.
+    slack = 16 * EPSILON * math.sqrt(len(y)) * np.abs(ratios) * float(max(y.max(), -1.0 * y.min()))
+    for span in spans(len(X), block_rows(X.shape[1])):
+        apart = np.abs(X[span][:, members] - np.outer(y[span], ratios)) > slack
+        if (apart if weights is None else apart[weights[span] > 0]).any():
+            return True
+    return False

@@ -1,0 +1,202 @@
+"""`Blend.fit`, against Clarabel and a cross-validation on the rows."""
+
+import json
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from sklearn import model_selection
+
+import fastfp
+from fastfp import Blend
+from fastfp.blending import tables
+
+from ..support import clarabel_weights, run_python
+
+rng = np.random.default_rng(0)
+y = rng.normal(size=60)
+X = y[:, None] + rng.normal(size=(60, 3)) * [0.5, 0.7, 0.9]
+FRAME = pd.DataFrame(X, columns=list("abc"))
+BEST = clarabel_weights(X, y, 1.0, sum_to_t1=True)
+
+
+def weights(blend):
+    w = np.zeros(blend.n_offered)
+    w[[member.position for member in blend.members]] = list(blend.weights.values())
+    return w
+
+
+def held_out_error(splits, s):
+    total = weight = 0.0
+    for train, test in splits:
+        w = fastfp.solve(X[train], y[train], 1, sample_weight=s[train], sum_to_t1=True).weights
+        total, weight = total + s[test] @ (X[test] @ w - y[test]) ** 2, weight + s[test].sum()
+    return total / weight
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        X,
+        X.tolist(),
+        FRAME,
+        FRAME.astype("Float64"),
+        FRAME.assign(id=range(60), fold=1),
+        dict(FRAME.items()),
+        {name: FRAME[name].tolist() for name in "abc"},
+        pl.DataFrame({name: FRAME[name].to_numpy() for name in "abc"}),
+    ],
+)
+def test_every_form_gives_the_best_weighted_mean(form):
+    blend = Blend.fit(form, y)
+    assert (blend.task, blend.report["status"]) == ("regression", "optimal")
+    assert_allclose(weights(blend), BEST, atol=1e-5)
+    assert_allclose(blend.apply(form), X @ weights(blend), atol=1e-12)
+
+
+@settings(max_examples=25)
+@given(st.integers(0, 10**6), st.integers(2, 5), st.integers(1, 6), st.integers(1, 50))
+def test_classes_and_weights_in_any_blocks(seed, classes, members, block):
+    rng = np.random.default_rng(seed)
+    labels, s = np.arange(40) % classes, rng.integers(0, 3, 40) + (np.arange(40) < 5)
+    P = (np.eye(classes)[labels, :, None] + rng.dirichlet(np.ones(classes), (40, members)).mT) / 2
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tables, "_BLOCK_ROWS", (block, block))
+        blend = Blend.fit(P, np.array(list("abcde"))[labels], sample_weight=s)
+    A, b = P.repeat(s, 0).reshape(-1, members), np.eye(classes)[labels].repeat(s, 0).ravel()
+    assert_allclose(weights(blend), clarabel_weights(A, b, 1.0, sum_to_t1=True), atol=1e-3)
+    assert blend.classes == tuple("abcde")[:classes]
+
+
+def test_columns_with_two_levels_are_members_and_classes():
+    P, labels = rng.dirichlet(np.ones(3), (2, 60)), np.resize(["cat", "dog", "eel"], 60)
+    own = {name: pd.DataFrame(p, columns=labels[:3]) for name, p in zip("ab", P, strict=True)}
+    assert Blend.fit(pd.concat(own, axis=1), labels) == Blend.fit(own, labels)
+
+
+@pytest.mark.parametrize("scale", [1e-140, 1e140])
+def test_units_and_offsets_do_not_matter(scale):
+    blend = Blend.fit(scale * (X + 1e6), scale * (y + 1e6))
+    assert_allclose(weights(blend), BEST, atol=1e-5)
+    plain = Blend.fit(X, y).report["squared_error"]
+    assert {k: v / scale**2 for k, v in blend.report["squared_error"].items()} == pytest.approx(
+        plain
+    )
+
+
+@pytest.mark.parametrize(
+    "cv",
+    [
+        3,
+        np.repeat(["x", "y", "z", "x"], 15),
+        model_selection.KFold(4, shuffle=True, random_state=0),
+        model_selection.TimeSeriesSplit(3, gap=4),
+        model_selection.LeaveOneOut(),
+        model_selection.PredefinedSplit(np.arange(60) % 3 - 1),
+    ],
+)
+def test_cross_validation(cv):
+    s = np.arange(60) % 4 + 1.0
+    if hasattr(cv, "split"):
+        splits = list(cv.split(X))
+    else:
+        labels = np.arange(60) % cv if isinstance(cv, int) else cv
+        splits = [(labels != label, labels == label) for label in set(labels)]
+    blend = Blend.fit(X, y, sample_weight=s, cv=cv)
+    assert blend.report["folds"] == len(splits)
+    assert blend.report["squared_error"]["cross_validated"] == pytest.approx(
+        held_out_error(splits, s)
+    )
+    assert_allclose(weights(blend), weights(Blend.fit(X, y, sample_weight=s, cv=None)), atol=1e-12)
+
+
+def test_the_report_prints_and_is_not_saved(tmp_path):
+    blend = Blend.fit(FRAME, y, cv=None)
+    assert blend.report["squared_error"]["cross_validated"] is None
+    assert "blend, on the fitted rows" in str(blend.report)
+    assert json.loads(json.dumps(blend.report)) == pickle.loads(pickle.dumps(blend)).report
+    blend.save(tmp_path / "blend.json")
+    assert Blend.load(tmp_path / "blend.json") == blend
+    assert Blend.load(tmp_path / "blend.json").report is None
+
+
+def test_pandas_objects_are_paired_by_index_or_refused():
+    ids = pd.Index(np.arange(60) + 100, name="key")
+    frame, target = FRAME.set_index(ids), pd.Series(y, ids)
+    s = pd.Series(np.arange(60) % 3, ids)
+    expected = Blend.fit(X, y, sample_weight=s.to_numpy(), cv=s.to_numpy()).report["squared_error"]
+    for form in (frame, {"a": frame["a"], "b": frame["b"][::-1], "c": X[:, 2]}):
+        blend = Blend.fit(form, target[::-1], sample_weight=s.sample(frac=1), cv=s[::-1])
+        assert blend.report["squared_error"] == expected
+    by_column = Blend.fit(FRAME.assign(id=ids), target.rename_axis("id")[::-1])
+    assert_allclose(weights(by_column), BEST, atol=1e-5)
+    # With a default index on one side, the rows may be in either order.
+    for pair in [(FRAME, pd.Series(y)[::-1]), (frame, pd.Series(y)), (frame, target[1:])]:
+        with pytest.raises(ValueError, match="indexes of y and predictions differ"):
+            Blend.fit(*pair)
+
+
+def spoiled(values, at, value):
+    values = np.array(values, dtype=float if isinstance(value, float) else object)
+    values[at] = value
+    return values
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"predictions": spoiled(X, (7, 1), np.nan)}, "column '1', holds nan at row 7"),
+        ({"predictions": FRAME.astype("Float64").shift()}, "column 'a', holds .* at row 0"),
+        ({"predictions": X.T}, "y has 60 rows, but predictions has 3"),
+        ({"predictions": y}, r"shape \(60,\)"),
+        ({"predictions": {}}, "at least one member"),
+        ({"predictions": X[:0], "y": []}, "no rows"),
+        ({"predictions": FRAME.set_axis(list("aab"), axis=1)}, "2 columns are named 'a'"),
+        ({"predictions": {"a": X}}, "member 'a' has the columns"),
+        ({"predictions": pl.LazyFrame({"a": y})}, "collect"),
+        ({"predictions": 1e200 * X, "y": 1e200 * y}, "too large"),
+        ({"y": spoiled(y, 3, np.nan)}, "y holds nan at row 3"),
+        ({"y": spoiled(np.resize(["no", "yes"], 60), 5, None)}, "y holds None at row 5"),
+        ({"y": X}, "y must be a vector"),
+        ({"y": y > 0, "task": "binary"}, "not a probability"),
+        ({"task": "ranking"}, "task must be"),
+        ({"max_members": 0}, "max_members"),
+        ({"diversity": 2}, "diversity"),
+        ({"sample_weight": -np.ones(60)}, "negative weight"),
+        ({"sample_weight": np.zeros(60)}, "all zero"),
+        ({"cv": 1}, "at least 2"),
+        ({"cv": "fold"}, "cv must be"),
+        ({"cv": [0, 1]}, "for 60 rows"),
+        ({"cv": np.ones(60)}, "one fold label"),
+        ({"cv": spoiled(np.arange(60) % 2, 0, np.nan)}, "none missing"),
+        ({"cv": model_selection.RepeatedKFold()}, "overlap"),
+        ({"cv": model_selection.GroupKFold()}, "fold label"),
+    ],
+)
+def test_bad_input_is_named(change, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        Blend.fit(**{"predictions": X, "y": y, **change})
+
+
+def test_the_other_class_and_a_misnamed_member_are_noticed():
+    fraud = y > 0
+    P = (0.6 * fraud[:, None] + 0.4 * rng.random((60, 2))).round(3)
+    with pytest.raises(ValueError, match=r"worse than chance.*in Python"):
+        Blend.fit(P, np.where(fraud, "fraud", "legit"))
+    assert Blend.fit(P, fraud).classes == ("False", "True")
+    with pytest.warns(UserWarning, match="left out 'a'"):
+        Blend.fit(FRAME, pd.Series(y, name="a"))
+
+
+def test_fitting_needs_no_extra():
+    code = """
+        import sys, fastfp
+        fastfp.Blend.fit({"a": [1.0, 2.5, 3], "b": [2.0, 1.5, 4]}, [1.5, 2.0, 3.5])
+        print({"sklearn", "pandas", "polars", "pyarrow"} & set(sys.modules))
+    """
+    assert run_python(code) == "set()"

@@ -1,0 +1,97 @@
+"""Each kernel alone, and a check of what it computed. Timed only with --benchmark-enable."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import fastfp
+from benchmarks import plain, pools
+from fastfp.common.arrays import as_floats
+from fastfp.kernels import certificate, dense, incremental, iterations, votes
+from fastfp.solvers import exact
+from fastfp.solvers.certify import Limits
+from fastfp.statistics import gram
+
+from .. import support
+
+ROWS, MEMBERS = (300, 12) if pools.SMALL else (votes.BLOCK_ROWS, 100)
+
+
+@pytest.fixture(scope="module")
+def pool():
+    return pools.constrain(*pools.generate(ROWS, MEMBERS))
+
+
+@pytest.fixture(scope="module")
+def stats(pool):
+    return fastfp.Problem(pool.X, pool.y)._stats
+
+
+@pytest.fixture(scope="module")
+def schedule(pool):
+    return iterations.Schedule(pool.t1, pool.t2, 1 / pool.X.size, 50.0, 0.5, 10 * pool.t1, 0.0)
+
+
+def filled(benchmark, shape, kernel):
+    """Time `kernel` on a fresh array of zeros, and return the array."""
+
+    def call():
+        out = np.zeros(shape)
+        kernel(out)
+        return out
+
+    call()  # Compile.
+    return benchmark(call)
+
+
+def lower_gram(X, y):
+    both = np.column_stack([X, y])
+    return np.tril(both.T @ both)
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("dtype", ["float64", "float32", "int8"])
+def test_packed_gram(benchmark, pool, dtype, order):
+    inputs = *gram._bytes_of(np.asarray(pool.X, dtype, order)), as_floats(pool.y).view("u1")
+    scratch = np.empty(votes.scratch_size(MEMBERS), np.int64)
+    found = filled(benchmark, [MEMBERS + 1] * 2, lambda G: votes.add_votes(*inputs, G, scratch))
+    assert_array_equal(np.tril(found), lower_gram(pool.X, pool.y))
+
+
+def test_tiled_gram(benchmark):
+    X, y = pools.generate(ROWS, MEMBERS, "real")
+    inputs = as_floats(X.ravel()), 0, as_floats(y), as_floats([])
+    scratch = np.empty(dense.scratch_size(MEMBERS))
+    found = filled(benchmark, [MEMBERS + 1] * 2, lambda G: dense.add_rows(*inputs, G, scratch))
+    assert_allclose(np.tril(found), lower_gram(X, y))
+
+
+@pytest.mark.parametrize("name", ["fixed_point", "cyclic"])
+def test_100_iterations_on_gram(benchmark, pool, stats, schedule, name):
+    kernel = getattr(iterations, f"{name}_iterations")
+    settings = schedule, (1 / 3,) * 3, 0, 100, np.empty((2, MEMBERS))
+    found = filled(benchmark, MEMBERS, lambda w: kernel(stats.gram, w, *settings))
+    reference = plain.Iterations(pool, schedule.step, schedule.decay)
+    assert_allclose(found, getattr(reference, f"solve_{name}")(100), atol=1e-10)
+
+
+def test_per_sample_pass(benchmark, pool, stats, schedule):
+    inputs = *map(as_floats, (pool.X, pool.y, [])), 0, stats.gram
+    settings = schedule, schedule.step, np.empty(2 * MEMBERS + 14)
+    found = filled(benchmark, MEMBERS, lambda w: incremental.visit_rows(*inputs, w, *settings))
+    reference = plain.Iterations(pool, schedule.step, schedule.decay)
+    assert_allclose(found, reference.solve_incremental(1), atol=1e-10)
+
+
+def test_active_set(benchmark, pool, stats):
+    w = filled(benchmark, MEMBERS, lambda w: exact.run(stats, Limits(pool.t1, pool.t2), w, 0))
+    support.assert_feasible(pool.X, w, pool.t1, pool.t2)
+    assert support.diversity(pool.X, w) == pytest.approx(pool.t2)
+
+
+def test_certificate(benchmark, pool, stats):
+    result = fastfp.solve(*pool)
+    inputs = stats.gram, result.weights.copy(), *Limits(pool.t1, pool.t2), result.multiplier
+    objective, *_, optimal = benchmark(certificate.evaluate_certificate, *inputs, np.empty(MEMBERS))
+    assert optimal
+    assert objective == pytest.approx(support.objective(pool.X, pool.y, result.weights))

@@ -1,0 +1,117 @@
+"""`Problem` on Dask arrays, with threads and with two worker processes."""
+
+import os
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+import fastfp
+from fastfp import Problem
+
+from ..support import active_t2, clarabel_weights, outputs, votes
+
+UNEVEN = (0, 1, 70, 0, 3, 100, 2, 2, 2, 20, 0)
+
+
+def assert_statistics(problem, X, y, weights=None):
+    Z = np.column_stack([X, y])
+    expected = Z.T @ (Z if weights is None else Z * weights[:, None])
+    assert_allclose(problem._stats.gram, expected, rtol=1e-12, atol=1e-11)
+    assert problem._stats.rows == len(X)
+
+
+@settings(max_examples=20)
+@given(st.lists(st.integers(0, 200), max_size=20), st.integers(1, 12), st.booleans())
+def test_dask_chunks_and_memory_agree(cuts, columns, weighted):
+    X, y = outputs()
+    weights = np.arange(200) // 50 * 0.5 if weighted else None
+    edges = [0, *sorted(cuts), 200]
+    lazy = da.from_array(X, chunks=(tuple(np.diff(edges).tolist()), columns))
+    parts = [np.split(array, edges[1:-1]) for array in (X, y, weights)[: 2 + weighted]]
+    expected = Problem(X, y, weights).solve(1.0).weights
+    for problem in (
+        Problem(lazy, da.from_array(y, chunks=77), weights),
+        Problem.from_chunks(zip(*parts, strict=True)),
+    ):
+        assert_statistics(problem, X, y, weights)
+        assert_allclose(problem.solve(1.0).weights, expected, atol=1e-11)
+
+
+def test_blocks_of_unknown_length():
+    X, y = votes()
+    keep = np.arange(200) % 70 > 30
+    mask = da.from_array(keep, chunks=25)
+    lazy_X, lazy_y = da.from_array(X, chunks=(25, 12))[mask], da.from_array(y, chunks=25)[mask]
+    for pair in [(lazy_X, lazy_y), (lazy_X, y[keep]), (X[keep], lazy_y)]:
+        assert_statistics(Problem(*pair), X[keep], y[keep])
+
+
+def test_a_dask_dataframe():
+    dd = pytest.importorskip("dask.dataframe")
+    X, y = outputs(members=3)
+    frame = dd.from_pandas(pd.DataFrame(X, columns=list("abc")).assign(y=y), npartitions=3)
+    assert_statistics(Problem(frame[list("abc")], frame["y"]), X, y)
+
+
+def test_a_source_of_both_X_and_y_is_read_once():
+    reads = []
+
+    def load(block):
+        reads.append(len(block))
+        return block
+
+    Z = da.from_array(np.column_stack(outputs()), chunks=(50, 13)).map_blocks(load, meta=np.eye(0))
+    Problem(Z[:, :-1], Z[:, -1])
+    assert reads == [50] * 4
+
+
+def test_faults_are_named():
+    X, y = outputs()
+    lazy = da.from_array(X.copy(), chunks=(UNEVEN, 5))
+    X[150, 7] = np.nan
+    for arguments, message in [
+        ((da.from_array(X, chunks=(UNEVEN, 5)), y), "NaN at row 150, member 7"),
+        ((lazy, y[1:]), "y has 199 entries"),
+        ((lazy, y, np.zeros(200)), "all zero"),
+        ((lazy[:0], y[:0]), "empty"),
+        ((lazy[:, 0], y), "2-D"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            Problem(*arguments)
+    with pytest.raises(TypeError, match=r"fastfp\.Problem"):
+        fastfp.solve_incremental(lazy, y, 1.0)
+
+
+def test_two_worker_processes_reduce_their_own_blocks(monkeypatch):
+    X, y = outputs()
+    t2, here = active_t2(X, y), os.getpid()
+
+    def on_a_worker(block):
+        assert os.getpid() != here
+        return block
+
+    lazy = da.from_array(X, chunks=(UNEVEN, 5)).map_blocks(on_a_worker, meta=np.eye(0))
+    with (
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            processes=True,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        ) as cluster,
+        Client(cluster) as client,
+    ):
+        assert len({here, *client.run(os.getpid).values()}) == 3
+        # The workers import their own fastfp, so this only stops rows from being reduced here.
+        monkeypatch.delattr(fastfp.statistics.chunks, "from_rows")
+        problem = Problem(lazy, da.from_array(y, chunks=33))
+        monkeypatch.undo()
+    assert_statistics(problem, X, y)
+    assert_allclose(problem.solve(1.0, t2).weights, clarabel_weights(X, y, 1.0, t2), atol=1e-4)
