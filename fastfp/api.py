@@ -15,10 +15,11 @@ from numpy.typing import ArrayLike, NDArray
 from .common import validation
 from .problem import Problem, statistics_for_rows
 from .result import Result
-from .solvers import incremental
-from .solvers.certify import check_limits
+from .solvers import incremental, routes
+from .solvers.certify import check_constraints
 from .solvers.iterative import Options
 from .solvers.on_gram import GramOptions
+from .statistics.gram import WeightedRows
 from .statistics.rows import from_rows
 
 
@@ -61,7 +62,10 @@ def solve(
     AccuracyWarning
         If the result's status is not "optimal".
     """
-    return Problem(X, y, sample_weight).solve(t1, t2, w0=w0, sum_to_t1=sum_to_t1)
+    if type(X) is not np.ndarray and validation.is_dask(X):
+        return Problem(X, y, sample_weight).solve(t1, t2, w0=w0, sum_to_t1=sum_to_t1)
+    rows = WeightedRows(*validation.rows(X, y, sample_weight))
+    return routes.solve(rows, check_constraints(t1, t2, sum_to_t1), w0)
 
 
 def solve_incremental(
@@ -106,13 +110,15 @@ def solve_incremental(
             "solve_incremental needs its rows in memory or memory-mapped; "
             "for a Dask array use fastfp.Problem(X, y).solve(t1, t2)"
         )
-    X, y, weights = validation.rows(X, y, sample_weight)
-    if problem is None:
-        stats = from_rows(X, y, weights)
+    rows = WeightedRows(*validation.rows(X, y, sample_weight))
+    constraints = check_constraints(t1, t2)
+    if problem is not None:
+        stats = statistics_for_rows(problem, *rows[:3])
+    elif routes.is_wide(rows) and incremental.is_brief(polish, options):
+        return routes.solve_wide(rows, constraints, options, iterate=True)
     else:
-        stats = statistics_for_rows(problem, X, y, weights)
-    limits = check_limits(stats, t1, t2)
-    return incremental.solve(stats, limits, polish, options, X, y, weights)
+        stats = from_rows(*rows[:3])
+    return incremental.solve(stats, constraints.on(stats), polish, options, rows)
 
 
 def solve_fixed_point(

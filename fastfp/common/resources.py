@@ -1,13 +1,16 @@
 """How many threads and how much memory a call may use."""
 
 import functools
+import mmap
 import os
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-_COPIES_OF_GRAM = 3  # G, its Cholesky factor, and one partial sum.
+_CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+_BYTES_PER_ENTRY = 3 * 8  # G, its Cholesky factor, and one partial sum.
 _ALWAYS_FITS = 2000  # Members.
 
 
@@ -35,21 +38,43 @@ def thread_limit() -> int:
     return max(1, int(min(limits)))
 
 
-def _memory_limit() -> float:
-    limits = [float("inf")]
+def _cgroup_limits() -> Iterator[int]:
+    """Yield the memory limits of this process's control groups, v1 or v2, and their parents."""
+    with suppress(OSError, ValueError):
+        for line in _OWN_CGROUPS.read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            if controllers and "memory" not in controllers.split(","):
+                continue
+            name = "memory.limit_in_bytes" if controllers else "memory.max"
+            own = Path(path.lstrip("/"))
+            for group in (own, *own.parents):  # A container may see only the last, as its root.
+                with suppress(OSError, ValueError):
+                    yield int((_CGROUPS / controllers / group / name).read_text())
+
+
+def _fits(size: int) -> bool:
+    """Return whether this process could hold so many bytes."""
+    limits = list(_cgroup_limits())
     with suppress(AttributeError, OSError, ValueError):
         limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
-    with suppress(OSError, ValueError):  # A container's limit.
-        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return min(limits)
+    try:  # Reserving pages is free until they are used. Windows and `ulimit` refuse here.
+        mmap.mmap(-1, size, access=mmap.ACCESS_COPY).close()
+    except (OSError, OverflowError):
+        return False
+    return all(size <= limit for limit in limits)
+
+
+def has_room_for_gram(members: int) -> bool:
+    """Return whether G and its workspace fit in memory."""
+    return members <= _ALWAYS_FITS or _fits(_BYTES_PER_ENTRY * members**2)
 
 
 def require_room_for_gram(rows: int, members: int) -> None:
     """Refuse a G that cannot fit in memory, before any work is done."""
-    needed = _COPIES_OF_GRAM * 8 * members**2
-    if members > _ALWAYS_FITS and needed > _memory_limit():
+    if not has_room_for_gram(members):
         raise ValueError(
             f"X has {rows} rows and {members} members (columns). Their Gram matrix and its "
-            f"workspace need {needed / 2**30:.0f} GiB, which does not fit in memory. "
-            "Is X transposed? It must be samples by members."
+            f"workspace need {_BYTES_PER_ENTRY * members**2 / 2**30:.1f} GiB, which does not fit "
+            "in memory. Is X transposed? It must be samples by members. fastfp.solve "
+            "takes up to a million members without that matrix."
         )

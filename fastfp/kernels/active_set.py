@@ -247,7 +247,7 @@ def _admit_steepest(space: Workspace, candidates: int) -> bool:
 
 
 @helper
-def _find_negligible(space: Workspace) -> int:
+def _find_negligible(space: Workspace, t1: float) -> int:
     """Return the position of a weight that is only rounding error, or -1."""
     w, norms, n = space.w, space.norms, len(space.gram) - 1
     total = mass = 0.0
@@ -257,6 +257,8 @@ def _find_negligible(space: Workspace) -> int:
     for position in range(space.counts[SIZE]):
         j = space.support[position]
         small = w[j] <= _NEGLIGIBLE_WEIGHT * total and w[j] * norms[j] <= _NEGLIGIBLE_WEIGHT * mass
+        # With no linear term, as when y = 0, all weights may shrink together without reaching 0.
+        small |= j < n and space.c_size[j] == 0.0 and w[j] <= _NEGLIGIBLE_WEIGHT * t1
         if small and j < n and space.counts[SIZE] > 1:
             return position
     return -1
@@ -281,7 +283,7 @@ def minimise(space: Workspace, t1: float, candidates: int) -> int:
 
         length, blocker = 0.0, -1
         if counts[TIDYING] == 1:  # A dropped weight that mattered is admitted again afterwards.
-            blocker = _find_negligible(space)
+            blocker = _find_negligible(space, t1)
             if blocker < 0:
                 counts[TIDYING] = 2
             else:
@@ -291,7 +293,7 @@ def minimise(space: Workspace, t1: float, candidates: int) -> int:
         elif counts[REFINED] < _MAX_REFINEMENTS and not _is_stationary(space):
             length, blocker = _newton_step(space)
         elif not _admit_steepest(space, candidates):
-            if counts[TIDYING] or _find_negligible(space) < 0:
+            if counts[TIDYING] or _find_negligible(space, t1) < 0:
                 return SOLVED
             counts[TIDYING] = 1
 

@@ -1,19 +1,20 @@
-"""The Gram matrix of real-valued outputs, for pools too narrow to keep BLAS busy."""
+"""The Gram matrix of real-valued outputs, for sets of members too few to keep BLAS busy."""
 
-import numpy as np
-
-from ..common.arrays import Floats
+from ..common.arrays import Floats, Indices
 from .linalg import first_aligned
+from .matrix import CACHE_LINE, FLOAT64, Bytes, Layout, Stream, are_adjacent, read_entries
 from .policy import helper, inlined, kernel
 from .simd import LANES, load, multiply_add, pointer, prefetch, splat, store
 
 _ROWS = 96  # Rows a panel: the three vectors a row that a tile reads stay in the first-level cache.
 _TILE = 3 * LANES
 
+Upcoming = tuple[Bytes, Indices, int]  # The next panel, some offsets in it, and their number.
 
-def scratch_size(n: int) -> int:
-    """Return the length of the scratch that `add_rows` needs for n members."""
-    return (_ROWS + n + 5) * _row_length(n) + 8
+
+def scratch_sizes(n: int) -> tuple[int, int]:
+    """Return the lengths of the two buffers that `add_rows` needs for n members."""
+    return (_ROWS + n + 5) * _row_length(n) + _ROWS + 8, _ROWS * n + 1
 
 
 @inlined
@@ -24,97 +25,120 @@ def _row_length(n: int) -> int:
 
 @inlined
 def _add_tile(
-    panel: Floats,
-    rows: int,
-    length: int,
-    i: int,
-    j: int,
-    sums: Floats,
-    upcoming: Floats,
-    fetched: int,
+    panel: Floats, rows: int, length: int, i: int, j: int, sums: Floats, upcoming: Upcoming
 ) -> None:
-    """Add ``panel[:, i : i + 4].T @ panel[:, j : j + _TILE]`` to `sums`, from twelve registers."""
+    """Add ``panel[:, i : i + 4].T @ panel[:, j : j + _TILE]`` to `sums`, from twelve registers.
+
+    Meanwhile fetch a share of the next panel, which hides the time spent on memory.
+    """
     a0 = a1 = a2 = b0 = b1 = b2 = c0 = c1 = c2 = d0 = d1 = d2 = splat(0.0)
+    following, lines, count = upcoming
     for m in range(rows):
-        at = m * length
-        prefetch(upcoming, fetched + 2 * m)
-        x0 = load(panel, at + j)
-        x1 = load(panel, at + j + LANES)
-        x2 = load(panel, at + j + 2 * LANES)
-        s = splat(panel[np.uint64(at + i)])
+        if 2 * m < count:
+            prefetch(following, lines[2 * m])
+            prefetch(following, lines[2 * m + 1])
+        own, others = pointer(panel, m * length + i), pointer(panel, m * length + j)
+        x0, x1, x2 = load(others, 0), load(others, LANES), load(others, 2 * LANES)
+        s = splat(own[0])
         a0, a1, a2 = multiply_add(s, x0, a0), multiply_add(s, x1, a1), multiply_add(s, x2, a2)
-        s = splat(panel[np.uint64(at + i + 1)])
+        s = splat(own[1])
         b0, b1, b2 = multiply_add(s, x0, b0), multiply_add(s, x1, b1), multiply_add(s, x2, b2)
-        s = splat(panel[np.uint64(at + i + 2)])
+        s = splat(own[2])
         c0, c1, c2 = multiply_add(s, x0, c0), multiply_add(s, x1, c1), multiply_add(s, x2, c2)
-        s = splat(panel[np.uint64(at + i + 3)])
+        s = splat(own[3])
         d0, d1, d2 = multiply_add(s, x0, d0), multiply_add(s, x1, d1), multiply_add(s, x2, d2)
     tile = (a0, a1, a2, b0, b1, b2, c0, c1, c2, d0, d1, d2)
     for k in range(12):
         at = (i + k // 3) * length + j + k % 3 * LANES
-        store(sums, at, multiply_add(splat(1.0), tile[k], load(sums, at)))
+        store(sums, at, load(sums, at) + tile[k])
 
 
 @helper
-def _load_columns(
-    source: Floats, stride: int, rows: int, n: int, panel: Floats, length: int
+def _list_lines(offsets: Indices, n: int, stride: int, lines: Indices) -> int:
+    """List an offset in each cache line that a panel's entries lie in, and return how many."""
+    by_rows = abs(offsets[n - 1] - offsets[0]) < stride
+    count, last = 0, -CACHE_LINE
+    for outer in range(_ROWS if by_rows else n):
+        for inner in range(n if by_rows else _ROWS):
+            at = outer * stride + offsets[inner] if by_rows else inner * stride + offsets[outer]
+            if abs(at - last) >= CACHE_LINE:
+                lines[count], count, last = at, count + 1, at
+    return count
+
+
+@inlined
+def _copy_group(
+    rows: Stream,
+    kind: int,
+    adjacent: bool,
+    group: Indices,
+    factors: Floats,
+    out: Floats,
+    length: int,
 ) -> None:
-    """Copy `rows` rows of n columns, `stride` entries apart, a line of the panel at a time."""
-    whole = n - n % 8
-    for k in range(0, whole, 8):
-        for m in range(rows):
-            first, target = pointer(source, k * stride + m), pointer(panel, m * length + k)
-            prefetch(first, (m & 7) * stride + _ROWS)
-            for c in range(8):
-                target[c] = first[c * stride]
-    for k in range(whole, n):
-        for m in range(rows):
-            panel[m * length + k] = source[k * stride + m]
+    """Copy a vector of members from each row, times the row's factor, to rows of `length`."""
+    source, count, stride = rows
+    for m in range(count):
+        x = read_entries(source, kind, m * stride, group, adjacent)
+        store(out, m * length, x * splat(factors[m]))
 
 
 @kernel
 def add_rows(
-    entries: Floats, column_stride: int, y: Floats, factors: Floats, gram: Floats, scratch: Floats
+    data: Bytes,
+    layout: Layout,
+    offsets: Indices,
+    known: int,
+    y: Floats,
+    factors: Floats,
+    gram: Floats,
+    scratch: Floats,
+    lines: Indices,
 ) -> None:
     """Add the rows of ``[X y]``, each times its factor, to the lower triangle of `gram`.
 
-    `entries` is X's memory: by rows if `column_stride` is 0, else by columns that start so many
-    entries apart. Empty `factors` stand for ones.
+    X is the members at `offsets`, which are padded to whole vectors. The first `known` rows of
+    `gram` are left as they are. Empty `factors` stand for ones.
     """
-    n = len(gram) - 1
-    length = _row_length(n)
-    buffer = scratch[first_aligned(scratch) :]
-    panel, sums = buffer[: _ROWS * length], buffer[_ROWS * length :]
-    for k in range(len(buffer)):
-        buffer[k] = 0.0
+    n, (kind, size, stride) = len(gram) - 1, layout
+    length, source, places = _row_length(n), pointer(data, 0), pointer(offsets, 0)
+    panel = pointer(scratch, first_aligned(scratch))
+    sums = pointer(panel, _ROWS * length)
+    scales = pointer(sums, (n + 5) * length)
+    for k in range((_ROWS + n + 5) * length):
+        panel[k] = 0.0
+    line_count = _list_lines(places, n, stride, pointer(lines, 0)) if len(y) > 4 * _ROWS else 0
+    tiles = 0
+    for j in range(0, n + 1, _TILE):
+        tiles += (n + 4 - max(j - j % 4, known)) // 4
+    share = min(line_count // tiles + 1, 2 * _ROWS)
 
     for start in range(0, len(y), _ROWS):
         rows = min(_ROWS, len(y) - start)
-        if column_stride:
-            _load_columns(
-                pointer(entries, start), column_stride, rows, n, pointer(panel, 0), length
-            )
         for m in range(rows):
-            factor = factors[start + m] if len(factors) else 1.0
-            target = pointer(panel, m * length)
-            target[n] = factor * y[start + m]
-            if not column_stride:
-                source = pointer(entries, (start + m) * n)
-                for k in range(n):
-                    target[k] = factor * source[k]
-            elif len(factors):
-                for k in range(n):
-                    target[k] *= factor
-        # Each tile also fetches a share of the next rows, which hides the time spent on memory.
-        upcoming = pointer(entries, 0 if column_stride else (start + rows) * n)
-        fetched = 0
-        for j in range(0, n + 1, _TILE):
-            for i in range(j - j % 4, n + 1, 4):
-                _add_tile(panel, rows, length, i, j, sums, upcoming, fetched)
-                fetched = min(fetched + 2 * _ROWS, n * _ROWS)
+            scales[m] = pointer(factors, start)[m] if len(factors) else 1.0
+        block = pointer(source, start * stride), rows, stride
+        for j in range(0, n, LANES):
+            group, out = load(places, j), pointer(panel, j)
+            adjacent = are_adjacent(pointer(places, j), LANES, size)
+            if kind != FLOAT64:
+                _copy_group(block, kind, adjacent, group, scales, out, length)
+            elif adjacent:
+                _copy_group(block, FLOAT64, True, group, scales, out, length)
+            else:
+                _copy_group(block, FLOAT64, False, group, scales, out, length)
+        for m in range(rows):
+            panel[m * length + n] = scales[m] * pointer(y, start)[m]
 
-    for i in range(n + 1):
-        row, total = sums[i * length :], gram[i]
+        following, fetched = pointer(source, (start + rows) * stride), 0
+        for j in range(0, n + 1, _TILE):
+            for i in range(max(j - j % 4, known), n + 1, 4):
+                upcoming = following, pointer(lines, fetched), min(share, line_count - fetched)
+                _add_tile(panel, rows, length, i, j, sums, upcoming)
+                fetched = min(fetched + share, line_count)
+
+    for i in range(known, n + 1):
+        row, total = pointer(sums, i * length), pointer(gram, i * (n + 1))
         for j in range(i + 1):
             total[j] += row[j]
 

@@ -6,6 +6,8 @@ diversity never falls as θ rises, and on a fixed support it is ``c - q (1 - θ)
 
 import math
 
+import numpy as np
+
 from ..common.arrays import EPSILON, Floats, Indices
 from . import active_set
 from .active_set import (
@@ -143,7 +145,7 @@ def _predict_theta(space: Workspace, theta: float, shortfall: float) -> float:
         rates[i] -= rates[0]
     change = shortfall / solve_lower(space.factor, size - 1, pointer(rates, 1))
     rest = 1.0 - theta
-    return theta + change / (rest + math.sqrt(rest * rest - change))
+    return theta + change / (rest + np.sqrt(rest * rest - change))
 
 
 @helper

@@ -7,7 +7,7 @@ from .iterations import Schedule
 from .linalg import copy, dot, first_aligned
 from .operators import add_diversity_move, add_l1_move, project_ball
 from .policy import inlined, kernel
-from .simd import LANES, lane_sum, load, minimum, multiply_add, pointer, prefetch, splat, store
+from .simd import LANES, lane_sum, load, maximum, multiply_add, pointer, prefetch, splat, store
 
 ORTHANT, L1, DIVERSITY = range(3)
 _L1_PERIOD = 8
@@ -30,32 +30,46 @@ def operator_at(phase: int) -> int:
 
 @inlined
 def _step_and_look_ahead(
-    w: Floats, length: float, x: Floats, share: float, following: Floats
-) -> tuple[float, float, float]:
-    """Subtract ``length * x`` from w, then take `share` of the move to the orthant.
+    w: Floats, n: int, length: float, x: Floats, kept: float, following: Floats
+) -> tuple[float, float]:
+    """Subtract ``length * x`` from w, then scale its negative entries by `kept`.
 
-    One sweep does this for one row and prepares the next. Return ``‖w‖²`` between the two moves,
-    then ``followingᵀw`` and ``‖following‖²``.
+    One sweep does this for one row and prepares the next. Return ``followingᵀw`` and
+    ``‖following‖²``.
     """
-    n, v = len(w), pointer(w, 0)
-    whole = n - n % LANES
-    norms = fits = squares = zeros = splat(0.0)
-    for j in range(0, whole, LANES):
-        prefetch(following, _LOOKAHEAD + j)
-        moved, row = multiply_add(splat(-length), load(x, j), load(v, j)), load(following, j)
-        norms = multiply_add(moved, moved, norms)
-        moved = multiply_add(splat(-share), minimum(zeros, moved), moved)
-        store(v, j, moved)
+    whole = n - n % (2 * LANES)
+    fits = squares = more_fits = more_squares = splat(0.0)  # Two of each hide the adder's latency.
+    for j in range(0, whole, 2 * LANES):
+        for k in range(0, 2 * LANES, 8):
+            prefetch(following, _LOOKAHEAD + j + k)
+        moved, row = multiply_add(splat(-length), load(x, j), load(w, j)), load(following, j)
+        moved = maximum(splat(kept) * moved, moved)
+        store(w, j, moved)
         fits, squares = multiply_add(row, moved, fits), multiply_add(row, row, squares)
-    norm = fit = square = 0.0
+        k = j + LANES
+        moved, row = multiply_add(splat(-length), load(x, k), load(w, k)), load(following, k)
+        moved = maximum(splat(kept) * moved, moved)
+        store(w, k, moved)
+        more_fits, more_squares = (
+            multiply_add(row, moved, more_fits),
+            multiply_add(row, row, more_squares),
+        )
+    if n - whole >= LANES:
+        moved, row = (
+            multiply_add(splat(-length), load(x, whole), load(w, whole)),
+            load(following, whole),
+        )
+        moved = maximum(splat(kept) * moved, moved)
+        store(w, whole, moved)
+        fits, squares = multiply_add(row, moved, fits), multiply_add(row, row, squares)
+    fit = square = 0.0
     for k in range(n % LANES):
-        j = whole + k
-        entry = v[j] - length * x[j]
-        norm += entry * entry
-        v[j] = entry = entry - share * min(entry, 0.0)
+        j = n - 1 - k
+        entry = w[j] - length * x[j]
+        w[j] = entry = kept * entry if entry < 0.0 else entry
         fit += following[j] * entry
         square += following[j] * following[j]
-    return norm + lane_sum(norms), fit + lane_sum(fits), square + lane_sum(squares)
+    return fit + lane_sum(fits + more_fits), square + lane_sum(squares + more_squares)
 
 
 @kernel
@@ -83,27 +97,29 @@ def visit_rows(
     share, period = 1.0 - schedule.alpha, diversity_period(n)
     phase = first_row % period
     length, previous = 0.0, pointer(X, 0)  # The gradient step that is still to be taken.
+    reach = math.sqrt(dot(w, w))  # A bound on ‖w‖, so that it need seldom be computed.
     for m in range(len(y)):
         x, operator = pointer(X, m * n), operator_at(phase)
         phase = phase + 1 if phase + 1 < period else 0
-        norm, fit, square = _step_and_look_ahead(
-            w, length, previous, share if operator == ORTHANT else 0.0, x
-        )
-        outside = norm > schedule.radius**2 and m > 0
-        if outside:  # P_K only rescales, so it may as well follow the orthant's operator.
+        if reach > schedule.radius and m > 0:
             for j in range(n):
-                w[j] *= schedule.radius / math.sqrt(norm)
+                w[j] -= length * previous[j]
+            length, reach = 0.0, project_ball(w, schedule.radius)
+        kept = schedule.alpha if operator == ORTHANT else 1.0
+        fit, square = _step_and_look_ahead(pointer(w, 0), n, length, previous, kept, x)
         if operator == L1:
             add_l1_move(w, schedule.t1, share, w)
         elif operator == DIVERSITY:
             add_diversity_move(gram, w, schedule.t2, share, w, ascent)
-        if outside or operator != ORTHANT:
+            reach = math.sqrt(dot(w, w))  # The other two operators never lengthen w.
+        if operator != ORTHANT:
             fit = dot(w, x)
 
         rate = 2.0 * step * (sample_weight[m] if len(sample_weight) else 1.0)
         if rate * square > 1.0:
             rate = 1.0 / square
         length, previous = rate * (fit - y[m]), x
+        reach += abs(length) * math.sqrt(square)
 
     for j in range(n):
         w[j] -= length * previous[j]

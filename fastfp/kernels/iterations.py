@@ -17,6 +17,7 @@ from .operators import (
     project_ball,
 )
 from .policy import helper, inlined, kernel
+from .simd import pointer
 
 
 class Schedule(NamedTuple):
@@ -49,7 +50,7 @@ def has_stalled(w: Floats, previous: Floats, step_tol: float) -> bool:
 @helper
 def _descend(gram: Floats, w: Floats, step: float, radius: float, product: Floats) -> None:
     """Set w to ``P_K[w - step ∇f(w)]``."""
-    gram_product(gram, w, product)
+    gram_product(gram, pointer(w, 0), pointer(product, 0))
     b = gram[len(w)]
     for j in range(len(w)):
         w[j] -= step * (product[j] - b[j])

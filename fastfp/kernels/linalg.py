@@ -35,7 +35,10 @@ def copy(source: Floats, target: Floats) -> None:
 
 @helper
 def gram_product(gram: Floats, w: Floats, out: Floats) -> None:
-    """Set ``out[:N]`` to Gw, reading only the rows of non-zero weights, four at a time."""
+    """Set ``out[:N]`` to Gw, reading only the rows of non-zero weights, four at a time.
+
+    w and `out` are pointers for every caller, so that this is compiled once.
+    """
     n = len(gram) - 1
     whole = n - n % LANES
     for j in range(n):

@@ -9,6 +9,7 @@ import math
 from ..common.arrays import Floats
 from .linalg import dot, gram_product
 from .policy import helper, inlined
+from .simd import pointer
 
 
 @inlined
@@ -41,7 +42,7 @@ def add_diversity_move(
     """
     if t2 == -math.inf:
         return
-    gram_product(gram, w, ascent)
+    gram_product(gram, pointer(w, 0), pointer(ascent, 0))
     shortfall, square = t2, 0.0
     for j in range(len(w)):
         shortfall -= w[j] * (gram[j, j] - ascent[j])
@@ -71,10 +72,12 @@ def add_averaged_move(
 
 
 @inlined
-def project_ball(w: Floats, radius: float) -> None:
-    """Project w in place onto K, the ball ``‖w‖₂ ≤ radius``."""
+def project_ball(w: Floats, radius: float) -> float:
+    """Project w in place onto K, the ball ``‖w‖₂ ≤ radius``, and return its new norm."""
     square = dot(w, w)
     if square > radius * radius:
         shrink = radius / math.sqrt(square)
         for j in range(len(w)):
             w[j] *= shrink
+        return radius
+    return math.sqrt(square)

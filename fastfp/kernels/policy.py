@@ -6,9 +6,13 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.extending import register_jitable
 
 from ..common import arrays
+from .cache import enable_cache
+
+COMPILED = not numba.config.DISABLE_JIT  # If not, kernels run as plain Python.
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -28,13 +32,13 @@ _SOURCE_DIGEST = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES))
 
 def kernel(function: _Function) -> _Function:
     """Compile an entry point on first use: serial, without the GIL, and cached on disk."""
+    if not COMPILED:  # Compiled arithmetic gives NaN and infinity without a warning.
+        return np.errstate(all="ignore")(function)
     # Numba names cache files after the function and watches only its own source file. The digest
     # also retires them when a helper in another file changes.
     function.__qualname__ += f"_{_SOURCE_DIGEST:08x}"
-    try:
-        compiled = numba.njit(function, cache=True, nogil=True, **_OPTIONS)
-    except RuntimeError:  # No folder is writable.
-        compiled = numba.njit(function, nogil=True, **_OPTIONS)
+    compiled = numba.njit(function, nogil=True, **_OPTIONS)
+    enable_cache(compiled)
     return cast(_Function, compiled)
 
 

@@ -1,19 +1,31 @@
 """One vector register of 64-bit lanes as a Numba type, for loops that LLVM vectorises poorly.
 
-Everything here emits portable LLVM IR. Loads and stores check no bounds.
+Everything here emits portable LLVM IR. Loads and stores check no bounds. Where the compiler is
+turned off, the NumPy function named in each decorator stands in.
 """
 
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import binding, ir
 from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from . import interpreted
+from .policy import COMPILED
+
+
+def primitive(stand_in: Callable[..., Any]) -> Callable[[Any], Any]:
+    """Return a decorator like Numba's `intrinsic`, which yields `stand_in` if nothing compiles."""
+    return intrinsic if COMPILED else lambda _: stand_in
+
 
 def _register_width() -> int:
+    if not COMPILED:
+        return interpreted.LANES
     features = config.CPU_FEATURES
     if features is None:
         try:
@@ -27,21 +39,23 @@ LANES = _register_width()
 _INT32 = ir.IntType(32)
 
 
-class _Vector(types.Type):
+class Vector(types.Type):
+    """The Numba type of `LANES` floats or integers."""
+
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
         super().__init__(name=f"fastfp.Vector({dtype})")
 
 
-@register_model(_Vector)
+@register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: _Vector) -> None:
+    def __init__(self, manager: Any, vector: Vector) -> None:
         lane = manager.lookup(vector.dtype).get_value_type()
         super().__init__(manager, vector, ir.VectorType(lane, LANES))
 
 
-def _vector_of(array_type: Any) -> _Vector:
-    return _Vector(types.float64 if array_type.dtype == types.float64 else types.int64)
+def _vector_of(array_type: Any) -> Vector:
+    return Vector(types.float64 if array_type.dtype == types.float64 else types.int64)
 
 
 def _element(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
@@ -60,7 +74,7 @@ def _call(builder: Any, name: str, returns: Any, arguments: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
 
 
-@intrinsic
+@primitive(interpreted.pointer)
 def pointer(_: Any, array: Any, index: Any) -> Any:
     """Return the address of entry `index` of a contiguous array, flattened, or of a pointer.
 
@@ -74,7 +88,7 @@ def pointer(_: Any, array: Any, index: Any) -> Any:
     return types.CPointer(array.dtype)(array, types.intp), emit
 
 
-@intrinsic
+@primitive(interpreted.load)
 def load(_: Any, array: Any, index: Any) -> Any:
     """Return the vector that starts at ``array[index]``. Bytes are read as int64 lanes."""
 
@@ -84,7 +98,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
     return _vector_of(array)(array, types.intp), emit
 
 
-@intrinsic
+@primitive(interpreted.store)
 def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     """Write a vector, starting at ``array[index]``."""
 
@@ -95,7 +109,7 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     return types.void(array, types.intp, _vector_of(array)), emit
 
 
-@intrinsic
+@primitive(interpreted.prefetch)
 def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start fetching ``array[index]`` into the second-level cache. Any index is safe."""
 
@@ -107,7 +121,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     return types.void(array, types.intp), emit
 
 
-@intrinsic
+@primitive(interpreted.splat)
 def splat(_: Any, scalar: Any) -> Any:
     """Return a vector with `scalar` in every lane."""
 
@@ -117,10 +131,10 @@ def splat(_: Any, scalar: Any) -> Any:
         return builder.shuffle_vector(first, blank, ir.VectorType(_INT32, LANES)([0] * LANES))
 
     lane = types.unliteral(scalar)
-    return _Vector(lane)(lane), emit
+    return Vector(lane)(lane), emit
 
 
-@intrinsic
+@primitive(interpreted.multiply_add)
 def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     """Return ``a * b + c`` for vectors of floats."""
 
@@ -130,17 +144,17 @@ def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     return a(a, b, c), emit
 
 
-@intrinsic
-def minimum(_: Any, a: Any, b: Any) -> Any:
-    """Return the lesser of two vectors of floats in each lane, or b's if either is NaN."""
+@primitive(np.maximum)
+def maximum(_: Any, a: Any, b: Any) -> Any:
+    """Return the greater of two vectors of floats in each lane, or b's if either is NaN."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.select(builder.fcmp_ordered("<", *values), *values)
+        return builder.select(builder.fcmp_ordered(">", *values), *values)
 
     return a(a, b), emit
 
 
-@intrinsic
+@primitive(np.sum)
 def lane_sum(_: Any, vector: Any) -> Any:
     """Return the sum of a vector of floats."""
 
@@ -155,7 +169,7 @@ def lane_sum(_: Any, vector: Any) -> Any:
     return types.float64(vector), emit
 
 
-@intrinsic
+@primitive(np.bitwise_count)
 def count_ones(_: Any, vector: Any) -> Any:
     """Return the number of set bits in each lane."""
 
@@ -165,21 +179,24 @@ def count_ones(_: Any, vector: Any) -> Any:
     return vector(vector), emit
 
 
-def _define_integer_operator(function: Callable[..., Any], instruction: str) -> None:
-    vector = _Vector(types.int64)
+def _define_operator(function: Callable[..., Any], instruction: str, lane: Any) -> None:
+    vector = Vector(lane)
 
     @type_callable(function)
     def infer(_: Any) -> Any:
         return lambda a, b: vector if a == b == vector else None
 
-    @lower_builtin(function, _Vector, _Vector)
+    @lower_builtin(function, vector, vector)
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return getattr(builder, instruction)(*values)
 
 
-_define_integer_operator(operator.add, "add")
-_define_integer_operator(operator.sub, "sub")
-_define_integer_operator(operator.xor, "xor")
-_define_integer_operator(operator.and_, "and_")
-_define_integer_operator(operator.or_, "or_")
-_define_integer_operator(operator.rshift, "lshr")  # Shifts in zeros.
+_define_operator(operator.add, "add", types.int64)
+_define_operator(operator.sub, "sub", types.int64)
+_define_operator(operator.xor, "xor", types.int64)
+_define_operator(operator.and_, "and_", types.int64)
+_define_operator(operator.or_, "or_", types.int64)
+_define_operator(operator.lshift, "shl", types.int64)
+_define_operator(operator.rshift, "lshr", types.int64)  # Shifts in zeros.
+_define_operator(operator.add, "fadd", types.float64)
+_define_operator(operator.mul, "fmul", types.float64)

@@ -1,4 +1,8 @@
-"""The Gram matrix of ±1 votes: ``G[i, j] = M - 2 popcount(bits_i xor bits_j)``, exactly.
+"""The Gram matrix of votes, ±1 or 0/1, by counting bits. It is exact.
+
+With a bit for each vote, ``popcount(bits_i xor bits_j)`` is the number of rows on which two members
+disagree, and their inner product follows from that. Sample weights come as *planes*: sets of rows
+that share a weight, each counted under its own mask.
 
 A popcount ignores the order of its bits. So a block of rows is cut into 64 slabs of `depth` rows,
 and row k of slab r goes to bit r of word k. Packing then reads memory in long straight runs,
@@ -8,9 +12,9 @@ whatever the number of members.
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..common.arrays import Floats, Indices
+from .matrix import Bytes
 from .policy import helper, inlined, kernel
 from .simd import LANES, count_ones, load, pointer, prefetch, splat, store
 
@@ -21,46 +25,49 @@ _LOOKAHEAD = 512  # Bytes of each slab fetched ahead of their use.
 
 NOT_VOTES, MEMBERS_ONLY, MEMBERS_AND_TARGET = range(3)
 
-Bytes = NDArray[np.uint8]
+# A dtype's size; 64 bits' worth of the vote whose bit is clear (+1, or 0), and of the other (-1, or
+# 1); and how far left to shift an entry so that a bit that tells them apart is its highest.
+Encoding = tuple[int, int, int, int]
 
 
-def encode(dtype: np.dtype[Any]) -> tuple[int, int, int]:
-    """Return the size of a signed dtype, and 64 bits' worth of its +1 and of its -1."""
-    plus, minus = (np.full(8 // dtype.itemsize, vote, dtype).view(np.int64) for vote in (1, -1))
-    return dtype.itemsize, int(plus[0]), int(minus[0])
+def encode(dtype: np.dtype[Any], signed: bool) -> Encoding:
+    """Describe the votes ±1, or else 0 and 1, in a dtype."""
+    votes, width = (1, -1) if signed else (0, 1), 8 * dtype.itemsize
+    clear, other = (int(np.full(8 // dtype.itemsize, v, dtype).view(np.int64)[0]) for v in votes)
+    return dtype.itemsize, clear, other, width - (other & ~clear & (1 << width) - 1).bit_length()
 
 
-_FLOAT64 = encode(np.dtype(np.float64))
+_SIGNED_TARGET, _BINARY_TARGET = (encode(np.dtype(np.float64), signed) for signed in (True, False))
 
 
 def scratch_size(n: int) -> int:
     """Return the length of the int64 scratch that `add_votes` needs for n members."""
-    return (2 * DEPTH + 1) * n + DEPTH + 12 * LANES
+    return (3 * DEPTH + 4) * (n + 2) + 16 * LANES
 
 
 @helper
-def _pad(source: Bytes, stride: int, available: int, plus: int, padded: Bytes) -> None:
-    """Copy eight vectors, `stride` bytes apart, with +1 for whatever lies past the data's end."""
+def _pad(source: Bytes, stride: int, available: int, clear: int, padded: Bytes) -> None:
+    """Copy eight vectors, `stride` bytes apart, with `clear` for what lies past the data's end."""
     for r in range(8):
         left = available - r * stride
-        store(padded, r * _VECTOR, load(source, r * stride) if left >= _VECTOR else splat(plus))
+        store(padded, r * _VECTOR, load(source, r * stride) if left >= _VECTOR else splat(clear))
         for k in range(left if left < _VECTOR else 0):
             padded[r * _VECTOR + k] = source[r * stride + k]
 
 
 @helper
-def _pack(data: Bytes, encoding: tuple[int, int, int], words: Indices, scratch: Indices) -> bool:
-    """Set one bit of ``words[k]`` for each r, to the sign of entry ``r * len(words) + k``.
+def _pack(data: Bytes, encoding: Encoding, words: Indices, scratch: Indices) -> bool:
+    """Set one bit of ``words[k]`` for each r, to the vote in entry ``r * len(words) + k``.
 
     The entries are read 64 bits at a time whatever their width, so one compiled loop serves every
-    dtype. Return whether they were all ±1.
+    dtype. Return whether they were all votes.
     """
-    size, plus, minus = encoding
+    size, clear, other, lift = encoding
     width, slab = 8 * size, size * len(words)
-    sign_bits = 0
+    top_bits = 0
     for k in range(width - 1, 64, width):
-        sign_bits |= 1 << k
-    signs, to_lowest, flips = splat(sign_bits), splat(width - 1), splat(plus ^ minus)
+        top_bits |= 1 << k
+    tops, to_lowest, flips = splat(top_bits), splat(width - 1), splat(clear ^ other)
     strays, padded = splat(0), pointer(scratch.view(np.uint8), 0)
     fields = pointer(padded, 8 * _VECTOR)
     for k in range(len(words)):
@@ -71,16 +78,16 @@ def _pack(data: Bytes, encoding: tuple[int, int, int], words: Indices, scratch: 
             start = first * slab + at
             source, stride = pointer(data, start), slab
             if start + 7 * slab + _VECTOR > len(data):
-                _pad(source, slab, len(data) - start, plus, padded)
+                _pad(source, slab, len(data) - start, clear, padded)
                 source, stride = padded, _VECTOR
             gathered = load(fields, at) if first % width else splat(0)
             for r in range(8):
                 prefetch(source, r * stride + _LOOKAHEAD)
                 entries = load(source, r * stride)
-                negative = entries & signs
-                spread = negative | (negative - (negative >> to_lowest))
-                strays = strays | (entries ^ splat(plus) ^ (spread & flips))
-                gathered = (gathered >> splat(1)) | negative
+                marked = (entries << splat(lift)) & tops
+                spread = marked | (marked - (marked >> to_lowest))
+                strays = strays | (entries ^ splat(clear) ^ (spread & flips))
+                gathered = (gathered >> splat(1)) | marked
             store(fields, at, gathered)
         store(scratch, 0, strays)
         for k in range(LANES):
@@ -107,9 +114,9 @@ def _add_bits(a: Any, b: Any, c: Any) -> tuple[Any, Any]:
 
 @helper
 def _count_disagreements(
-    own: Indices, stride: int, words: Indices, n: int, depth: int, count: int, out: Indices
+    own: Indices, words: Indices, n: int, depth: int, count: int, out: Indices
 ) -> None:
-    """Set ``out[j]`` to the popcount of ``own[::stride] xor words[j::n]``, for j < count.
+    """Set ``out[j]`` to the popcount of ``own[::n] xor words[j::n]``, for j < count.
 
     Carry-save adders (the Harley-Seal method) leave one popcount for every eight words.
     """
@@ -117,11 +124,11 @@ def _count_disagreements(
         ones = twos = fours = total = splat(0)
         whole = depth - depth % 8
         for k in range(0, whole, 8):
-            a, b = pointer(own, k * stride), pointer(words, k * n + j)
-            x0, x1 = splat(a[0]) ^ load(b, 0), splat(a[stride]) ^ load(b, n)
-            x2, x3 = splat(a[2 * stride]) ^ load(b, 2 * n), splat(a[3 * stride]) ^ load(b, 3 * n)
-            x4, x5 = splat(a[4 * stride]) ^ load(b, 4 * n), splat(a[5 * stride]) ^ load(b, 5 * n)
-            x6, x7 = splat(a[6 * stride]) ^ load(b, 6 * n), splat(a[7 * stride]) ^ load(b, 7 * n)
+            a, b = pointer(own, k * n), pointer(words, k * n + j)
+            x0, x1 = splat(a[0]) ^ load(b, 0), splat(a[n]) ^ load(b, n)
+            x2, x3 = splat(a[2 * n]) ^ load(b, 2 * n), splat(a[3 * n]) ^ load(b, 3 * n)
+            x4, x5 = splat(a[4 * n]) ^ load(b, 4 * n), splat(a[5 * n]) ^ load(b, 5 * n)
+            x6, x7 = splat(a[6 * n]) ^ load(b, 6 * n), splat(a[7 * n]) ^ load(b, 7 * n)
             twos_a, ones = _add_bits(ones, x0, x1)
             twos_b, ones = _add_bits(ones, x2, x3)
             fours_a, twos = _add_bits(twos, twos_a, twos_b)
@@ -135,61 +142,109 @@ def _count_disagreements(
             total = total + total + count_ones(twos)
             total = total + total + count_ones(ones)
         for k in range(whole, depth):
-            total = total + count_ones(splat(own[k * stride]) ^ load(words, k * n + j))
+            total = total + count_ones(splat(own[k * n]) ^ load(words, k * n + j))
         store(out, j, total)
+
+
+@helper
+def _mask_plane(
+    codes: Bytes, plane: int, words: Indices, n: int, depth: int, out: Indices
+) -> tuple[int, int]:
+    """Copy to `out` the bits of the rows whose code has bit `plane` set, without empty words.
+
+    Return how many rows that is, and the depth of the copy.
+    """
+    masks = pointer(out, DEPTH * n)
+    rows = kept = 0
+    for k in range(depth):
+        masks[k] = 0
+    for r in range(64):
+        slab = pointer(codes, r * depth)
+        for k in range(min(depth, len(codes) - r * depth)):
+            bit = np.int64(slab[k]) >> plane & 1
+            masks[k] |= bit << r
+            rows += 1 if bit else 0
+    for k in range(depth):
+        mask = masks[k]
+        if mask != 0:
+            source, target = pointer(words, k * n), pointer(out, kept * n)
+            for j in range(n):
+                target[j] = source[j] & mask
+            kept += 1
+    return rows, kept
 
 
 @kernel
 def add_votes(
     data: Bytes,
-    encoding: tuple[int, int, int],
+    encoding: Encoding,
     column_stride: int,
     y: Bytes,
+    codes: Bytes,
+    levels: Floats,
     gram: Floats,
     scratch: Indices,
 ) -> int:
-    """Add one block of at most `BLOCK_ROWS` rows to the lower triangle of ``[X y]ᵀ[X y]``.
+    """Add one block of at most `BLOCK_ROWS` rows to the lower triangle of ``[X y]ᵀS[X y]``.
 
     Parameters
     ----------
     data
         The bytes of X, from the block's first entry to its last.
     encoding
-        X's dtype, from `encode`.
+        X's votes, from `encode`.
     column_stride
         Bytes from one column to the next if X is stored by columns, else 0.
     y
         The bytes of the targets, in float64.
+    codes, levels
+        A row's weight is the sum of the levels whose bit is set in its code. Empty for ones.
 
     Returns
     -------
     int
-        `NOT_VOTES` if nothing was added, or `MEMBERS_ONLY` if y is not ±1 and the last row of
+        `NOT_VOTES` if nothing was added, or `MEMBERS_ONLY` if y holds no votes and the last row of
         `gram` is left to the caller.
     """
     rows, n, size = len(y) // 8, len(gram) - 1, encoding[0]
-    depth = (rows + 63) // 64
-    # Vector loads overrun `words` by less than a register, into `column`; those lanes are unused.
-    words, column = scratch[: depth * n], scratch[DEPTH * n : DEPTH * n + depth]
-    rest = scratch[DEPTH * (n + 1) :]
+    depth, width = (rows + 63) // 64, n + 2
+    # Each row of `words` holds the members' bits, then y's, then zeros. Vector loads overrun it by
+    # less than a register; those lanes are unused.
+    words, masked = pointer(scratch, 0), pointer(scratch, DEPTH * width)
+    rest = scratch[2 * DEPTH * width :]
+    packed = scratch[DEPTH * width : DEPTH * width + (depth if column_stride else depth * n)]
 
     for j in range(n if column_stride else 1):
-        start = j * column_stride
+        start, count = j * column_stride, 1 if column_stride else n
         entries = data[start : start + rows * size] if column_stride else data
-        if not _pack(entries, encoding, column if column_stride else words, rest):
+        if not _pack(entries, encoding, packed, rest):
             return NOT_VOTES
-        for k in range(depth if column_stride else 0):
-            words[k * n + j] = column[k]
-    labels = _pack(y, _FLOAT64, column, rest)
+        for k in range(depth):
+            source, target = pointer(masked, k * count), pointer(words, k * width + j)
+            for i in range(count):
+                target[i] = source[i]
+    signed_target = _pack(y, _SIGNED_TARGET, packed[:depth], rest)
+    labels = signed_target or _pack(y, _BINARY_TARGET, packed[:depth], rest)
+    for k in range(depth):
+        words[k * width + n], words[k * width + n + 1] = masked[k], 0
 
-    packed, counts = pointer(words, 0), pointer(rest, 0)
-    for i in range(n + labels):
-        own, stride, count = (i, n, i + 1) if i < n else (DEPTH * n, 1, n)
-        _count_disagreements(pointer(scratch, own), stride, packed, n, depth, count, counts)
-        row = gram[i]
-        for j in range(count):
-            row[j] += rows - 2 * counts[j]
-    if not labels:
-        return MEMBERS_ONLY
-    gram[n, n] += rows
-    return MEMBERS_AND_TARGET
+    # A vote is base + step * bit.
+    base, step = (1.0, -2.0) if encoding[1] else (0.0, 1.0)
+    ones, disagreements = pointer(rest, 0), pointer(rest, width + LANES)
+    for plane in range(max(1, len(levels))):
+        bits, counted, level, kept = words, rows, 1.0, depth
+        if len(levels):
+            bits, level = masked, levels[plane]
+            counted, kept = _mask_plane(codes, plane, words, width, depth, masked)
+        _count_disagreements(pointer(bits, n + 1), bits, width, kept, n + 1, ones)
+        for i in range(n + labels):
+            _count_disagreements(pointer(bits, i), bits, width, kept, i + 1, disagreements)
+            own_base, own_step = base, step
+            if i == n:
+                own_base, own_step = (1.0, -2.0) if signed_target else (0.0, 1.0)
+            own_sum, row = own_base * counted + own_step * ones[i], pointer(gram, i * (n + 1))
+            for j in range(i):
+                both = (ones[i] + ones[j] - disagreements[j]) >> 1
+                row[j] += level * (base * own_sum + step * (own_base * ones[j] + own_step * both))
+            row[i] += level * (counted if own_base else ones[i])
+    return MEMBERS_AND_TARGET if labels else MEMBERS_ONLY

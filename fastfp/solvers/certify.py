@@ -8,7 +8,7 @@ import numpy as np
 
 from ..common import validation
 from ..common.arrays import Floats
-from ..kernels.certificate import evaluate_certificate
+from ..kernels.certificate import evaluate_certificate, read_moments
 from ..result import AccuracyWarning, Result, Status
 from ..statistics import Statistics
 
@@ -24,12 +24,29 @@ class Limits(NamedTuple):
     sum_to_t1: bool = False
 
 
+class Constraints(NamedTuple):
+    """The caller's constraints, in the caller's units."""
+
+    t1: float
+    t2: float | None
+    sum_to_t1: bool
+
+    def on(self, stats: Statistics) -> Limits:
+        """Convert them to the units of `stats`."""
+        if self.t2 is None:
+            return Limits(self.t1, -math.inf, self.sum_to_t1)
+        return Limits(self.t1, min(stats.scaled(self.t2), sys.float_info.max), self.sum_to_t1)
+
+
+def check_constraints(t1: float, t2: float | None, sum_to_t1: bool = False) -> Constraints:
+    """Check the caller's constraints."""
+    t1, sum_to_t1 = validation.positive(t1, "t1"), validation.flag(sum_to_t1, "sum_to_t1")
+    return Constraints(t1, None if t2 is None else validation.finite(t2, "t2"), sum_to_t1)
+
+
 def check_limits(stats: Statistics, t1: float, t2: float | None, sum_to_t1: bool = False) -> Limits:
     """Check the caller's constraints and convert them."""
-    t1, sum_to_t1 = validation.positive(t1, "t1"), validation.flag(sum_to_t1, "sum_to_t1")
-    if t2 is None:
-        return Limits(t1, -math.inf, sum_to_t1)
-    return Limits(t1, min(stats.scaled(validation.finite(t2, "t2")), sys.float_info.max), sum_to_t1)
+    return check_constraints(t1, t2, sum_to_t1).on(stats)
 
 
 def certify(
@@ -38,11 +55,19 @@ def certify(
     w: Floats,
     beta: float = math.nan,
     otherwise: Status = Status.INACCURATE,
+    moments: Floats | None = None,
     **stages: Any,
 ) -> Result:
-    """Certify w, trying the multiplier `beta` first. If that fails, the status is `otherwise`."""
+    """Certify w, trying the multiplier `beta` first. If that fails, the status is `otherwise`.
+
+    Given the `moments` d, b and Gw of w's members, `stats` may be those of any members.
+    """
+    if moments is None:
+        yty = read_moments(stats.gram, w, moments := np.empty((3, len(w))))
+    else:
+        yty = stats.gram[-1, -1]
     objective, diversity, gap, beta, violation, optimal = evaluate_certificate(
-        stats.gram, w, *limits, beta, np.empty(len(w))
+        moments, yty, w, *limits, beta
     )
     status = Status.OPTIMAL if optimal and not _is_blurred(stats, objective) else otherwise
     shortfall = limits.t2 - diversity
@@ -61,6 +86,8 @@ def warn_uncertified(stats: Statistics, result: Result) -> None:
     """Say why the exact method's result is not "optimal"."""
     if _is_blurred(stats, stats.scaled(result.objective)):
         cause = "X and y share an offset over 1e5 times their spread; subtract it from both"
+        if stats.near_perfect:
+            cause = "several members match y too closely to be told apart; solve on their errors"
     elif result.status == Status.MAX_ITER:
         cause = "the exact method reached its limit of steps"
     elif result.multiplier > 1e4:

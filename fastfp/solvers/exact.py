@@ -16,11 +16,11 @@ from .certify import Limits, certify, warn_uncertified
 
 _TIE_BREAKING_THETA = 1e-7
 
+Report = tuple[int, float, int]  # How a run ended, its θ, and its steps.
 
-def run(
-    stats: Statistics, limits: Limits, w: Floats, keep: int, theta: float = 0.0
-) -> tuple[int, float, int]:
-    """Solve from the `keep` largest entries of w, in place. Return the outcome, θ and the steps."""
+
+def run(stats: Statistics, limits: Limits, w: Floats, keep: int, theta: float = 0.0) -> Report:
+    """Solve from the `keep` largest entries of w, in place."""
     float_count, integer_count = buffer_sizes(len(w))
     floats, integers = np.empty(float_count), np.empty(integer_count, np.int64)
     while True:
@@ -34,10 +34,17 @@ def solve(
     stats: Statistics, limits: Limits, w: Floats, keep: int, *, warn: bool = True, **stages: Any
 ) -> Result:
     """Solve and certify, starting from the `keep` largest entries of w, which is taken over."""
-    outcome, theta, steps = run(stats, limits, w, keep)
+    return conclude(stats, limits, w, run(stats, limits, w, keep), warn=warn, **stages)
+
+
+def conclude(
+    stats: Statistics, limits: Limits, w: Floats, report: Report, *, warn: bool = True, **extra: Any
+) -> Result:
+    """Certify the weights that `run` left, and raise or warn as its `report` calls for."""
+    outcome, theta, steps = report
     beta = 0.5 * theta / (1.0 - theta) if theta < 1.0 else math.nan
     otherwise = Status.MAX_ITER if outcome == EXHAUSTED else Status.INACCURATE
-    result = certify(stats, limits, w, beta, otherwise, n_exact_steps=steps, **stages)
+    result = certify(stats, limits, w, beta, otherwise, n_exact_steps=steps, **extra)
     if outcome == OUT_OF_REACH:
         raise _infeasible(stats, limits, result.diversity)
     if warn and result.status is not Status.OPTIMAL:

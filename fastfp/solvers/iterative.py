@@ -12,6 +12,7 @@ from ..common.arrays import Floats
 from ..kernels.iterations import Schedule, fixed_point_residual, measure_scales
 from ..result import History, Result, Status
 from ..statistics import Statistics
+from ..statistics.core import shift
 from . import exact
 from .certify import Limits, certify
 
@@ -75,12 +76,19 @@ class Defaults(NamedTuple):
     unpolished_iterations: int
 
 
-def _schedule(stats: Statistics, limits: Limits, options: Options, defaults: Defaults) -> Schedule:
+def _default_steps(stats: Statistics, t1: float, defaults: Defaults) -> tuple[float, float]:
+    """Return the step and the decay that suit the data."""
     curvature, free_sum = measure_scales(stats.gram)
     # An iterate sits outside the constraints by about its step times the gradient that presses on
     # them, and that gradient grows as t1 falls short of the sum that the data asks for.
-    pressure = min(max(free_sum / limits.t1 - _FREE_SUM_EXCESS, 0.0), _MAX_PRESSURE)
-    step, decay = defaults.step / curvature, defaults.decay / (1.0 + defaults.decay_gain * pressure)
+    pressure = min(max(free_sum / t1 - _FREE_SUM_EXCESS, 0.0), _MAX_PRESSURE)
+    return defaults.step / curvature, defaults.decay / (1.0 + defaults.decay_gain * pressure)
+
+
+def make_schedule(
+    limits: Limits, options: Options, step: float, decay: float, exponent: int
+) -> Schedule:
+    """Check the options. `step` and `decay` are the defaults, for rows divided by ``2**exponent``."""
     alpha, radius, step_tol = 0.5, _RADIUS_OVER_T1 * limits.t1, 0.0
     for name, value in options.items():
         if name not in Options.__annotations__:
@@ -89,7 +97,7 @@ def _schedule(stats: Statistics, limits: Limits, options: Options, defaults: Def
         if value is None:
             continue
         if name == "step":  # A step has the units of one over the objective.
-            step = stats.unscaled(validation.positive(value, name))
+            step = shift(validation.positive(value, name), 2 * exponent)
         elif name == "decay":
             decay = validation.positive(value, name)
         elif name == "alpha":
@@ -114,7 +122,9 @@ def iterate(
     omega: tuple[float, ...] = _EQUAL_OMEGA,
 ) -> Result:
     """Run an algorithm, `slice_length` iterations a call so that Ctrl-C is seen, then polish."""
-    schedule = _schedule(stats, limits, options, defaults)
+    schedule = make_schedule(
+        limits, options, *_default_steps(stats, limits.t1, defaults), stats.exponent
+    )
     polish = validation.flag(polish, "polish")
     record = validation.flag(options.get("history", False), "history")
     total = defaults.polished_iterations if polish else defaults.unpolished_iterations

@@ -21,22 +21,23 @@ class Statistics(NamedTuple):
         Zero unless the data's magnitude is extreme.
     rows
         How many rows were added; None if unknown.
-    blurred
-        Whether cancellation in G hides the difference between some member and y.
+    blurred, near_perfect
+        Whether cancellation in G hides differences between members and y; see `guards.Blur`.
     """
 
     gram: Floats
     exponent: int = 0
     rows: int | None = None
     blurred: bool = False
+    near_perfect: bool = False
 
     def scaled(self, value: float) -> float:
         """Convert an objective or a diversity from the caller's units to those of `gram`."""
-        return _shift(value, -2 * self.exponent) if self.exponent else value
+        return shift(value, -2 * self.exponent) if self.exponent else value
 
     def unscaled(self, value: float) -> float:
         """Undo `scaled`."""
-        return _shift(value, 2 * self.exponent) if self.exponent else value
+        return shift(value, 2 * self.exponent) if self.exponent else value
 
     def subset(self, members: ArrayLike) -> "Statistics":
         """Return the statistics of some members alone."""
@@ -44,7 +45,8 @@ class Statistics(NamedTuple):
         return self._replace(gram=self.gram.take(kept, 0).take(kept, 1))
 
 
-def _shift(value: float, exponent: int) -> float:
+def shift(value: float, exponent: int) -> float:
+    """Return ``value * 2**exponent``, which may be infinite."""
     try:
         return math.ldexp(value, exponent)
     except OverflowError:
@@ -70,7 +72,6 @@ def join(first: Statistics, second: Statistics) -> Statistics:
     d, b, yty = gram.diagonal()[:-1], gram[-1, :-1], gram[-1, -1]
     apart = d * yty - b * b
     near = apart < RESOLUTION * d * yty
-    blurred = (
-        first.blurred or second.blurred or bool(np.any(near & (apart > 64 * EPSILON * d * yty)))
-    )
-    return Statistics(gram, exponent, rows, blurred and bool(near.any()))
+    hidden = np.count_nonzero(near) > 1 and np.any(near & (apart > 64 * EPSILON * d * yty))
+    blurred = bool((first.blurred or second.blurred or hidden) and near.any())
+    return Statistics(gram, exponent, rows, blurred, first.near_perfect or second.near_perfect)

@@ -1,7 +1,7 @@
 """Guards against what a float64 Gram matrix cannot hold: extreme scales, and cancellation."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,14 +15,17 @@ SMALLEST, LARGEST = 2.0**-_RANGE_EXPONENT, 2.0**_RANGE_EXPONENT
 # Cancellation in G hides a difference between a member and y of under 1e-5 of their size, which
 # is this much of their squares.
 RESOLUTION = 1e-10
+_OFFSET_SPREAD = 1e-2  # A y whose range is under this share of its size has an offset.
 GRAM_TOLERANCE = 1e-9  # The relative error allowed in statistics that the caller supplies.
 
 
 def measure_norms(
-    gram: Floats, X: NDArray[Any], y: NDArray[Any], weights: NDArray[Any] | None, first_row: int
+    squares: Floats, X: NDArray[Any], y: NDArray[Any], weights: NDArray[Any] | None, first_row: int
 ) -> Floats:
-    """Return about log2 of each column's norm, y's last. Name any NaN or infinity."""
-    squares = gram.diagonal()
+    """Return about log2 of each column's norm, y's last. Name any NaN or infinity.
+
+    The rows are read for the columns whose computed `squares` are out of range.
+    """
     doubtful = ~((squares >= SMALLEST) & (squares <= LARGEST))
     members = np.flatnonzero(doubtful[:-1])
     with np.errstate(all="ignore"):
@@ -58,17 +61,46 @@ def choose_exponent(log_norms: Floats) -> int:
     return int(np.clip((largest + target) // 2, -1000, 1000))
 
 
-def is_blurred(
-    gram: Floats, X: NDArray[Any], y: NDArray[Any], weights: NDArray[Any] | None
-) -> bool:
-    """Return whether a member that G shows as parallel to y is, by the rows, not quite so."""
-    d, b, yty = gram.diagonal()[:-1], gram[-1, :-1], gram[-1, -1]
+def require_representable(sums: Floats) -> None:
+    """Refuse sums that have overflowed in spite of the scaling."""
+    if not np.isfinite(sums).all():
+        raise ValueError("X, y and sample_weight are too extreme for float64; rescale them")
+
+
+class Blur(NamedTuple):
+    """Whether cancellation in G hides differences that matter, and why."""
+
+    blurred: bool = False
+    near_perfect: bool = False  # The cause is members that all but equal y, and not an offset.
+
+
+def find_blur(
+    d: Floats, b: Floats, yty: float, X: NDArray[Any], y: NDArray[Any], weights: NDArray[Any] | None
+) -> Blur:
+    """Look for members that G shows as parallel to y but that are, by the rows, not quite so.
+
+    Without an offset, one such member does no harm: G tells it from all the others.
+    """
     members = np.flatnonzero(b * b > (1 - RESOLUTION) * d * yty)
+    low, high = float(y.min()), float(y.max())
+    size = max(high, -low)
+    offset = high - low <= _OFFSET_SPREAD * size
+    if len(members) < (1 if offset else 2):
+        return Blur()
     ratios = b[members] / yty
-    # The ratios carry the rounding error of a long sum.
-    slack = 16 * EPSILON * math.sqrt(len(y)) * np.abs(ratios) * float(max(y.max(), -1.0 * y.min()))
-    for span in spans(len(X), block_rows(X.shape[1])):
+    slack = 16 * EPSILON * math.sqrt(len(y)) * np.abs(ratios) * size  # The rounding of a long sum.
+    for span in spans(len(X), block_rows(len(members))):
         apart = np.abs(X[span][:, members] - np.outer(y[span], ratios)) > slack
         if (apart if weights is None else apart[weights[span] > 0]).any():
-            return True
-    return False
+            return Blur(True, not offset)
+    return Blur()
+
+
+def warn_of_zero_one_labels(X: NDArray[Any], y: NDArray[Any]) -> None:
+    """Warn of ±1 votes against 0/1 labels, a slip that gives plausible but useless weights."""
+    if len(X) and X.item(0) in (1, -1) and y.min() == 0 and y.max() == 1:
+        blocks = spans(len(X), block_rows(X.shape[1]))
+        labels = np.count_nonzero(y) == np.count_nonzero(y == 1)
+        signed = labels and X.dtype.kind in "fi" and X[0].all() and X[:1000].min() < 0
+        if signed and all(np.all(np.abs(X[span]) == 1) for span in blocks):
+            validation.warn("X holds ±1 votes but y holds 0/1 labels; pass 2 * y - 1 as y")

@@ -10,7 +10,8 @@ from fastfp.common.arrays import as_floats
 from fastfp.kernels import certificate, dense, incremental, iterations, votes
 from fastfp.solvers import exact
 from fastfp.solvers.certify import Limits
-from fastfp.statistics import gram
+from fastfp.statistics import layout
+from fastfp.statistics import votes as counting
 
 from .. import support
 
@@ -52,7 +53,11 @@ def lower_gram(X, y):
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("dtype", ["float64", "float32", "int8"])
 def test_packed_gram(benchmark, pool, dtype, order):
-    inputs = *gram._bytes_of(np.asarray(pool.X, dtype, order)), as_floats(pool.y).view("u1")
+    inputs = (
+        *counting._for_counting(np.asarray(pool.X, dtype, order), True),
+        as_floats(pool.y).view("u1"),
+        *counting.Ballot(())[1:],
+    )
     scratch = np.empty(votes.scratch_size(MEMBERS), np.int64)
     found = filled(benchmark, [MEMBERS + 1] * 2, lambda G: votes.add_votes(*inputs, G, scratch))
     assert_array_equal(np.tril(found), lower_gram(pool.X, pool.y))
@@ -60,9 +65,18 @@ def test_packed_gram(benchmark, pool, dtype, order):
 
 def test_tiled_gram(benchmark):
     X, y = pools.generate(ROWS, MEMBERS, "real")
-    inputs = as_floats(X.ravel()), 0, as_floats(y), as_floats([])
-    scratch = np.empty(dense.scratch_size(MEMBERS))
-    found = filled(benchmark, [MEMBERS + 1] * 2, lambda G: dense.add_rows(*inputs, G, scratch))
+    data, form, stride = layout.for_kernel(X)
+    inputs = (
+        data,
+        form,
+        stride * layout.padded(np.arange(MEMBERS), 8),
+        0,
+        as_floats(y),
+        as_floats([]),
+    )
+    floats, lines = dense.scratch_sizes(MEMBERS)
+    scratch = np.empty(floats), np.empty(lines, np.int64)
+    found = filled(benchmark, [MEMBERS + 1] * 2, lambda G: dense.add_rows(*inputs, G, *scratch))
     assert_allclose(np.tril(found), lower_gram(X, y))
 
 
@@ -91,7 +105,9 @@ def test_active_set(benchmark, pool, stats):
 
 def test_certificate(benchmark, pool, stats):
     result = fastfp.solve(*pool)
-    inputs = stats.gram, result.weights.copy(), *Limits(pool.t1, pool.t2), result.multiplier
-    objective, *_, optimal = benchmark(certificate.evaluate_certificate, *inputs, np.empty(MEMBERS))
+    w, moments = result.weights.copy(), np.empty((3, MEMBERS))
+    yty = certificate.read_moments(stats.gram, w, moments)
+    inputs = moments, yty, w, *Limits(pool.t1, pool.t2), result.multiplier
+    objective, *_, optimal = benchmark(certificate.evaluate_certificate, *inputs)
     assert optimal
     assert objective == pytest.approx(support.objective(pool.X, pool.y, result.weights))

@@ -1,0 +1,41 @@
+"""Handing X to kernels without a copy."""
+
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+from numpy.typing import NDArray
+
+from ..common.arrays import Indices, read_only
+from ..kernels.matrix import DTYPES, Bytes, Layout
+
+_KINDS = {dtype: kind for kind, dtype in enumerate(DTYPES)} | {
+    np.dtype(bool): DTYPES.index(np.dtype(np.int8))
+}
+
+
+def is_readable(X: NDArray[Any]) -> bool:
+    """Return whether kernels can read X where it lies."""
+    return X.dtype in _KINDS and min(X.strides) >= 0
+
+
+def bytes_of(X: NDArray[Any]) -> Bytes:
+    """Return X's memory, from its first entry to its last. No stride may be negative."""
+    if X.flags.forc:
+        return read_only(X.ravel("K").view(np.uint8))
+    length = (len(X) - 1) * X.strides[0] + (X.shape[1] - 1) * X.strides[1] + X.itemsize
+    return as_strided(X[0, :1].view(np.uint8), (length,), (1,), writeable=False)
+
+
+def for_kernel(X: NDArray[Any]) -> tuple[Bytes, Layout, int]:
+    """Return X's bytes, its layout and the stride of its columns; those of a copy if need be."""
+    if not is_readable(X):
+        X = X.astype(np.float64)
+    return bytes_of(X), (_KINDS[X.dtype], X.itemsize, X.strides[0]), X.strides[1]
+
+
+def padded(members: NDArray[np.intp], multiple: int) -> Indices:
+    """Repeat the last member, up to a multiple of `multiple`."""
+    return members.take(np.arange(len(members) + -len(members) % multiple), mode="clip").astype(
+        np.int64, copy=False
+    )
