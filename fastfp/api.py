@@ -19,8 +19,8 @@ from .solvers import incremental, routes
 from .solvers.certify import check_constraints
 from .solvers.iterative import Options
 from .solvers.on_gram import GramOptions
-from .statistics.gram import WeightedRows
 from .statistics.rows import from_rows
+from .statistics.weighted import WeightedRows
 
 
 def solve(

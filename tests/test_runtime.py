@@ -76,6 +76,8 @@ def test_each_kernel_is_compiled_once_whatever_the_input():
                     for solver in solvers:
                         solver(A, y.astype(dtype), scale, None if scale == 1 else 0, alpha=0,
                                max_iter=np.int8(2), history=True, sample_weight=y if scale > 1 else None)
+                    wide = np.resize(A, (1200, 300)).copy(order)
+                    fastfp.solve_incremental(wide[:, ::-scale], np.resize(y, 1200), 1)
         modules = [m for name, m in sys.modules.items() if name.startswith("fastfp.kernels.")]
         print(max(len(k.signatures) for m in modules for k in vars(m).values() if isinstance(k, Dispatcher)))
     """  # noqa: E501
@@ -170,3 +172,44 @@ def test_narrow_vector_registers(tmp_path):
     """
     target = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
     assert run_python(SETUP + code, **target) == "2"
+
+
+def test_a_damaged_or_unusable_cache_stops_nothing(tmp_path):
+    code = """
+        import numpy as np
+        from fastfp.kernels.iterations import measure_scales
+        print(measure_scales(np.full((2, 2), 3.0)), len(measure_scales.stats.cache_hits))
+    """
+
+    def served_from_the_cache():
+        answer, hits = run_python(code, NUMBA_CACHE_DIR=str(tmp_path)).rsplit(maxsplit=1)
+        assert answer == "(3.0, 1.0)"
+        return hits == "1"
+
+    assert not served_from_the_cache()
+    (index,), (data,) = tmp_path.rglob("*.nbi"), tmp_path.rglob("*.nbc")
+    content = data.read_bytes()
+    at = content.index(b"ELF") + 200 if b"ELF" in content else len(content) // 4
+    data.write_bytes(content[:at] + bytes(64) + content[at + 64 :])
+    assert not served_from_the_cache()
+    index.write_bytes(b"")
+    assert [served_from_the_cache(), served_from_the_cache()] == [False, True]
+    index.unlink()
+    index.mkdir()  # Neither readable nor writable as a file, even by root.
+    assert not served_from_the_cache()
+
+
+def test_the_compiler_may_be_turned_off():
+    code = """
+        import warnings
+        from fastfp.common import resources
+        warnings.simplefilter("error")
+        real = X * rng.uniform(0.5, 1.5, X.shape)
+        for A in (X, real.astype("f4")):
+            t2 = np.mean(fastfp.Problem(A, y).diversity_range(1))
+            print(*(solver(A, y, 1, t2).objective for solver in (fastfp.solve, *solvers)))
+        resources.has_room_for_gram = lambda members: members < 500
+        print(fastfp.solve(np.tile(real[:30], 30), y[:30], 1).objective)
+    """
+    compiled, interpreted = (run_python(SETUP + code, NUMBA_DISABLE_JIT=flag) for flag in "01")
+    assert np.array(interpreted.split(), float) == pytest.approx(np.array(compiled.split(), float))

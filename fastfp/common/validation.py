@@ -136,8 +136,8 @@ def start_weights(w0: ArrayLike | None, n: int) -> Floats:
 
 def number(value: Any, name: str) -> float:
     """Return `value` as a float."""
-    if type(value) is float:
-        return value
+    if type(value) in (float, np.float64) or (type(value) is int and abs(value) < 1 << 64):
+        return float(value)
     if not isinstance(value, str | bytes | bool | np.bool_ | complex | np.complexfloating):
         try:
             if np.ndim(value) == 0:

@@ -44,6 +44,7 @@ class Workspace(NamedTuple):
 
     gram: Floats
     w: Floats
+    d: Floats
     c: Floats
     c_size: Floats  # The magnitudes of the terms of c, which set its rounding error.
     norms: Floats

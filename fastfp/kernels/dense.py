@@ -1,20 +1,21 @@
 """The Gram matrix of real-valued outputs, for sets of members too few to keep BLAS busy."""
 
 from ..common.arrays import Floats, Indices
-from .linalg import first_aligned
+from .linalg import add_three, first_aligned
 from .matrix import CACHE_LINE, FLOAT64, Bytes, Layout, Stream, are_adjacent, read_entries
 from .policy import helper, inlined, kernel
 from .simd import LANES, load, multiply_add, pointer, prefetch, splat, store
 
 _ROWS = 96  # Rows a panel: the three vectors a row that a tile reads stay in the first-level cache.
 _TILE = 3 * LANES
+_MOST_LINES = 4096  # Of X in a panel, which must stay in the second-level cache once fetched.
 
-Upcoming = tuple[Bytes, Indices, int]  # The next panel, some offsets in it, and their number.
+Upcoming = tuple[Bytes, Indices, int]  # The next panel, offsets in it, and 256ths of one a row.
 
 
 def scratch_sizes(n: int) -> tuple[int, int]:
     """Return the lengths of the two buffers that `add_rows` needs for n members."""
-    return (_ROWS + n + 5) * _row_length(n) + _ROWS + 8, _ROWS * n + 1
+    return (_ROWS + n + 5) * _row_length(n) + _ROWS + 8, _ROWS * (n + 1) + 2
 
 
 @inlined
@@ -32,11 +33,9 @@ def _add_tile(
     Meanwhile fetch a share of the next panel, which hides the time spent on memory.
     """
     a0 = a1 = a2 = b0 = b1 = b2 = c0 = c1 = c2 = d0 = d1 = d2 = splat(0.0)
-    following, lines, count = upcoming
+    following, lines, rate = upcoming
     for m in range(rows):
-        if 2 * m < count:
-            prefetch(following, lines[2 * m])
-            prefetch(following, lines[2 * m + 1])
+        prefetch(following, lines[m * rate >> 8])
         own, others = pointer(panel, m * length + i), pointer(panel, m * length + j)
         x0, x1, x2 = load(others, 0), load(others, LANES), load(others, 2 * LANES)
         s = splat(own[0])
@@ -47,23 +46,25 @@ def _add_tile(
         c0, c1, c2 = multiply_add(s, x0, c0), multiply_add(s, x1, c1), multiply_add(s, x2, c2)
         s = splat(own[3])
         d0, d1, d2 = multiply_add(s, x0, d0), multiply_add(s, x1, d1), multiply_add(s, x2, d2)
-    tile = (a0, a1, a2, b0, b1, b2, c0, c1, c2, d0, d1, d2)
-    for k in range(12):
-        at = (i + k // 3) * length + j + k % 3 * LANES
-        store(sums, at, load(sums, at) + tile[k])
+    add_three(pointer(sums, i * length + j), LANES, a0, a1, a2)
+    add_three(pointer(sums, (i + 1) * length + j), LANES, b0, b1, b2)
+    add_three(pointer(sums, (i + 2) * length + j), LANES, c0, c1, c2)
+    add_three(pointer(sums, (i + 3) * length + j), LANES, d0, d1, d2)
 
 
 @helper
-def _list_lines(offsets: Indices, n: int, stride: int, lines: Indices) -> int:
-    """List an offset in each cache line that a panel's entries lie in, and return how many."""
+def _list_lines(offsets: Indices, n: int, rows: int, stride: int, lines: Indices) -> int:
+    """List offsets that between them touch every cache line of a panel, and return how many."""
     by_rows = abs(offsets[n - 1] - offsets[0]) < stride
-    count, last = 0, -CACHE_LINE
-    for outer in range(_ROWS if by_rows else n):
-        for inner in range(n if by_rows else _ROWS):
+    count, listed, previous = 0, offsets[0] - CACHE_LINE - 1, offsets[0]
+    for outer in range(rows if by_rows else n):
+        for inner in range(n if by_rows else rows):
             at = outer * stride + offsets[inner] if by_rows else inner * stride + offsets[outer]
-            if abs(at - last) >= CACHE_LINE:
-                lines[count], count, last = at, count + 1, at
-    return count
+            if abs(at - listed) > CACHE_LINE and previous != listed:
+                lines[count], count, listed = previous, count + 1, previous
+            previous = at
+    lines[count] = previous
+    return count + 1
 
 
 @inlined
@@ -107,14 +108,22 @@ def add_rows(
     scales = pointer(sums, (n + 5) * length)
     for k in range((_ROWS + n + 5) * length):
         panel[k] = 0.0
-    line_count = _list_lines(places, n, stride, pointer(lines, 0)) if len(y) > 4 * _ROWS else 0
+    height, line_count = _ROWS, 0
+    for k in range(len(lines)):
+        lines[k] = 0
+    while len(y) > 4 * _ROWS:
+        line_count = _list_lines(places, n, height, stride, pointer(lines, 0))
+        if line_count <= _MOST_LINES or height <= _ROWS // 4:
+            break
+        height //= 2
     tiles = 0
     for j in range(0, n + 1, _TILE):
         tiles += (n + 4 - max(j - j % 4, known)) // 4
-    share = min(line_count // tiles + 1, 2 * _ROWS)
+    share = min(line_count // tiles + 1, height)
+    rate = (share << 8) // height
 
-    for start in range(0, len(y), _ROWS):
-        rows = min(_ROWS, len(y) - start)
+    for start in range(0, len(y), height):
+        rows = min(height, len(y) - start)
         for m in range(rows):
             scales[m] = pointer(factors, start)[m] if len(factors) else 1.0
         block = pointer(source, start * stride), rows, stride
@@ -133,7 +142,7 @@ def add_rows(
         following, fetched = pointer(source, (start + rows) * stride), 0
         for j in range(0, n + 1, _TILE):
             for i in range(max(j - j % 4, known), n + 1, 4):
-                upcoming = following, pointer(lines, fetched), min(share, line_count - fetched)
+                upcoming = following, pointer(lines, fetched), rate
                 _add_tile(panel, rows, length, i, j, sums, upcoming)
                 fetched = min(fetched + share, line_count)
 

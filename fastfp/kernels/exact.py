@@ -31,7 +31,7 @@ OUT_OF_REACH = 3  # Beside the active set's outcomes: t2 exceeds the greatest di
 
 # Slots of the search's state.
 _THETA, _TARGET, _LOW, _HIGH, _LOW_DIVERSITY, _HIGH_DIVERSITY, _ROUNDS, _STATE = range(8)
-_VECTORS = 12
+_VECTORS = 13
 _MAX_ROUNDS = 200
 _MODEL_ROUNDS = 20  # After so many, every other round bisects.
 _CAUTIOUS_ROUNDS = 3  # Until then θ = 1, whose support is the largest, is avoided.
@@ -60,7 +60,8 @@ def _lay_out(gram: Floats, floats: Floats, integers: Indices) -> Workspace:
         pivot_row=pointer(vectors, 6 * k),
         direction=pointer(vectors, 7 * k),
         rotations=pointer(vectors, 8 * k),  # Two vectors: cosines, then sines.
-        factor=pointer(vectors, 10 * k),
+        d=pointer(vectors, 10 * k),
+        factor=pointer(vectors, 11 * k),
         counts=pointer(integers, 0),
         support=pointer(integers, COUNTS),
         tried=pointer(integers, COUNTS + k),
@@ -113,9 +114,9 @@ def _pose(space: Workspace, theta: float) -> None:
     """Set the QP's linear term for θ."""
     gram, counts, n = space.gram, space.counts, len(space.gram) - 1
     for j in range(n):
-        spread = 0.5 * theta * gram[j, j]
+        spread = 0.5 * theta * space.d[j]
         space.c[j] = (1.0 - theta) * gram[n, j] + spread
-        space.c_size[j] = (1.0 - theta) * abs(gram[n, j]) + spread
+        space.c_size[j] = (1.0 - theta) * abs(gram[n, j]) + abs(spread)
     counts[REFINED] = counts[TIDYING] = 0
     counts[EPOCH] += 1
     counts[LIMIT] = counts[STEPS] + _STEPS_PER_MEMBER * (n + 1)
@@ -127,7 +128,7 @@ def _measure_diversity(space: Workspace) -> tuple[float, float]:
     """Return div(w), and the magnitude of its terms."""
     diversity = linear = mass = 0.0
     for j in range(len(space.gram) - 1):
-        diversity += space.w[j] * (space.gram[j, j] - (space.gradient[j] + space.c[j]))
+        diversity += space.w[j] * (space.d[j] - (space.gradient[j] + space.c[j]))
         linear += space.w[j] * space.gram[j, j]
         mass += space.w[j] * space.norms[j]
     return diversity, linear + mass * mass
@@ -140,7 +141,7 @@ def _predict_theta(space: Workspace, theta: float, shortfall: float) -> float:
     size, rates = space.counts[SIZE], space.direction
     for i in range(size):
         j = support[i]
-        rates[i] = 0.5 * gram[j, j] - gram[n, j] if j < n else 0.0
+        rates[i] = 0.5 * space.d[j] - gram[n, j] if j < n else 0.0
     for i in range(1, size):
         rates[i] -= rates[0]
     change = shortfall / solve_lower(space.factor, size - 1, pointer(rates, 1))
@@ -205,6 +206,7 @@ def _search(space: Workspace, state: Floats, t1: float, candidates: int) -> int:
 @kernel
 def exact_steps(
     gram: Floats,
+    d: Floats,
     w: Floats,
     t1: float,
     t2: float,
@@ -218,6 +220,8 @@ def exact_steps(
 
     Parameters
     ----------
+    d
+        The linear term of the diversity; empty for the diagonal of G.
     t2
         Minus infinity for no search: the result is then w(`theta`). Otherwise `theta` must be 0.
     keep
@@ -234,6 +238,8 @@ def exact_steps(
     if keep >= 0:
         state[_THETA], state[_TARGET], state[_ROUNDS] = theta, t2, 0.0
         state[_LOW], state[_HIGH], state[_HIGH_DIVERSITY] = 0.0, 1.0, math.inf
+        for j in range(n):
+            space.d[j] = d[j] if len(d) else gram[j, j]
         _start(space, w, t1, sum_to_t1, keep)
         _pose(space, theta)
     outcome = _search(space, state, t1, n if sum_to_t1 else n + 1)

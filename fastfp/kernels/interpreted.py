@@ -46,4 +46,6 @@ def read_entries(
 ) -> NDArray[np.float64]:
     """Return the numbers that start at the bytes ``at + offsets``."""
     dtype = DTYPES[kind]
+    if adjacent:
+        offsets = offsets[0] + dtype.itemsize * np.arange(LANES)
     return data[at + offsets[:, None] + np.arange(dtype.itemsize)].view(dtype).ravel().astype(float)

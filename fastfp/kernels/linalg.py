@@ -33,6 +33,14 @@ def copy(source: Floats, target: Floats) -> None:
         target[j] = source[j]
 
 
+@inlined
+def add_three(sums: Floats, stride: int, first: Floats, second: Floats, third: Floats) -> None:
+    """Add three vectors to those of `sums` that are `stride` entries apart."""
+    store(sums, 0, load(sums, 0) + first)
+    store(sums, stride, load(sums, stride) + second)
+    store(sums, 2 * stride, load(sums, 2 * stride) + third)
+
+
 @helper
 def gram_product(gram: Floats, w: Floats, out: Floats) -> None:
     """Set ``out[:N]`` to Gw, reading only the rows of non-zero weights, four at a time.

@@ -29,8 +29,8 @@ _LLVM_TYPES = (ir.DoubleType(), ir.FloatType(), ir.IntType(8))
 def read_entries(_: Any, data: Any, kind: Any, at: Any, offsets: Any, adjacent: Any) -> Any:
     """Return, as floats, the numbers of dtype ``DTYPES[kind]`` at the bytes ``at + offsets``.
 
-    If they are `adjacent`, one load fetches them all. The branches cost about a cycle, so a hot
-    loop is inlined apart for float64, with constants that remove them.
+    If they are `adjacent`, one load fetches them all, and only the first offset counts. The
+    branches cost about a cycle, so a hot loop is inlined apart for float64, without them.
     """
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:

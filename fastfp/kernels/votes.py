@@ -242,9 +242,12 @@ def add_votes(
             own_base, own_step = base, step
             if i == n:
                 own_base, own_step = (1.0, -2.0) if signed_target else (0.0, 1.0)
-            own_sum, row = own_base * counted + own_step * ones[i], pointer(gram, i * (n + 1))
-            for j in range(i):
-                both = (ones[i] + ones[j] - disagreements[j]) >> 1
-                row[j] += level * (base * own_sum + step * (own_base * ones[j] + own_step * both))
+            # Rows with both bits set number (ones[i] + ones[j] - disagreements[j]) / 2.
+            own_ones, joint, row = ones[i], 0.5 * step * own_step, pointer(gram, i * (n + 1))
+            constant = base * (own_base * counted + own_step * own_ones) + joint * own_ones
+            slope = step * own_base + joint
+            for j in range(i):  # 32 bits convert to floats a vector at a time.
+                total = constant + slope * np.int32(ones[j]) - joint * np.int32(disagreements[j])
+                row[j] += level * total
             row[i] += level * (counted if own_base else ones[i])
     return MEMBERS_AND_TARGET if labels else MEMBERS_ONLY

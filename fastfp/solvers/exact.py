@@ -15,16 +15,27 @@ from ..statistics import Statistics
 from .certify import Limits, certify, warn_uncertified
 
 _TIE_BREAKING_THETA = 1e-7
+_DIAGONAL = np.empty(0)
 
 Report = tuple[int, float, int]  # How a run ended, its θ, and its steps.
 
 
-def run(stats: Statistics, limits: Limits, w: Floats, keep: int, theta: float = 0.0) -> Report:
-    """Solve from the `keep` largest entries of w, in place."""
+def run(
+    stats: Statistics,
+    limits: Limits,
+    w: Floats,
+    keep: int,
+    theta: float = 0.0,
+    d: Floats = _DIAGONAL,
+) -> Report:
+    """Solve from the `keep` largest entries of w, in place.
+
+    `d` is the linear term of the diversity, by default the diagonal of G.
+    """
     float_count, integer_count = buffer_sizes(len(w))
     floats, integers = np.empty(float_count), np.empty(integer_count, np.int64)
     while True:
-        report = exact_steps(stats.gram, w, *limits, theta, keep, floats, integers)
+        report = exact_steps(stats.gram, d, w, *limits, theta, keep, floats, integers)
         if report[0] != PAUSED:
             return report
         keep = -1

@@ -88,7 +88,7 @@ def _default_steps(stats: Statistics, t1: float, defaults: Defaults) -> tuple[fl
 def make_schedule(
     limits: Limits, options: Options, step: float, decay: float, exponent: int
 ) -> Schedule:
-    """Check the options. `step` and `decay` are the defaults, for rows divided by ``2**exponent``."""
+    """Check the options. `step` and `decay` are the defaults, for rows over ``2**exponent``."""
     alpha, radius, step_tol = 0.5, _RADIUS_OVER_T1 * limits.t1, 0.0
     for name, value in options.items():
         if name not in Options.__annotations__:

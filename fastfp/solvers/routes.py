@@ -7,22 +7,26 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..common import resources, validation
+from ..common.arrays import read_only
 from ..kernels.policy import COMPILED
 from ..result import Result, Status
-from ..statistics.gram import WeightedRows
 from ..statistics.rows import from_rows
+from ..statistics.sampling import sample
 from ..statistics.votes import recognise
-from ..statistics.wide import RescaledError, WidePool
+from ..statistics.weighted import WeightedRows
+from ..statistics.wide import WidePool
 from . import exact, incremental
 from .certify import Constraints, warn_uncertified
+from .forecast import first_set, sample_size
 from .iterative import Options
-from .working_set import DenseOptimumError, WorkingSet
+from .working_set import DenseOptimumError
 
 MOST_MEMBERS = 1_000_000
 # A working set pays from so many members on, and so many multiplications in G. Counting votes is
 # some twenty times as quick as multiplying.
 _LEAST_MEMBERS = {"real": 90, "votes": 768}
 _LEAST_WORK = {"real": 5e7, "votes": 1e9}
+_MOST_VISITS = 256  # Of the per-sample loop. More of the sample does not improve the forecast.
 _ROWS_PER_ENTRY = 200  # Allocating and scanning an entry of G costs as much as so many rows.
 
 
@@ -49,38 +53,31 @@ def solve(rows: WeightedRows, constraints: Constraints, w0: ArrayLike | None) ->
 def solve_wide(
     rows: WeightedRows, constraints: Constraints, options: Options, *, iterate: bool
 ) -> Result:
-    """Let the per-sample loop choose a working set. If `iterate`, report its iterate as well."""
-    pool = WidePool(*rows[:3])
-    while True:
-        with suppress(RescaledError):
-            return _solve_pool(pool, constraints, options, iterate)
-
-
-def _solve_pool(
-    pool: WidePool, constraints: Constraints, options: Options, iterate: bool
-) -> Result:
-    X, y, weights, _ = pool.rows
+    """Let the per-sample loop start a working set. If `iterate`, report its iterate as well."""
+    m, n = rows.X.shape
+    sampled = sample(rows, sample_size(m, n))
     if iterate or options.get("w0") is None:
-        with np.errstate(all="ignore"):
-            start = incremental.rough_weights(pool.rows, pool.exponent, constraints.t1, options)
+        start = incremental.rough_weights(sampled.cut(slice(_MOST_VISITS)), constraints.t1, options)
     else:
-        start = validation.start_weights(options.get("w0"), X.shape[1])
-    start.setflags(write=False)
+        start = validation.start_weights(options.get("w0"), n)
+    start = read_only(np.where(np.isfinite(start), start, 0.0))
     stages: dict[str, Any] = {"raw_weights": start, "n_iter": 1} if iterate else {}
 
-    working = WorkingSet(pool, start)
+    has_room = resources.has_room_for_gram(n)
     with suppress(DenseOptimumError):
+        working = first_set(WidePool(rows), sampled, start, constraints, may_give_up=has_room)
         limits = constraints.on(working.stats)
         report = working.run(limits)
+        working.prefer_first_of_identical()
         stats, w = working.stats, working.weights
         result = exact.conclude(
             stats, limits, w, report, warn=False, moments=working.moments, **stages
         )
         if result.status is Status.OPTIMAL:
             return result
-        if not resources.has_room_for_gram(len(w)):
+        if not has_room:
             warn_uncertified(stats, result)
             return result
     # Also where rounding spoils the proof: the status is then the one that all of G gives.
-    stats, w = from_rows(X, y, weights), working.weights
-    return exact.solve(stats, constraints.on(stats), w, len(w), **stages)
+    stats = from_rows(*rows[:3])
+    return exact.solve(stats, constraints.on(stats), np.zeros(n), 0, **stages)

@@ -1,18 +1,19 @@
 """The pass that builds ``[X y]ᵀ S [X y]``, by whichever kernel suits the data."""
 
 import threading
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..common.arrays import Floats, as_floats, block_rows, read_only, spans
+from ..common.arrays import Floats, as_floats, block_rows, spans
 from ..kernels import dense
 from ..kernels.policy import COMPILED
 from ..kernels.simd import LANES
 from .layout import for_kernel, is_readable, padded
-from .parts import NEVER, sum_over_parts
+from .parts import LEAST_SHARED_ENTRIES, NEVER, sum_over_parts
 from .votes import add_votes, recognise
+from .weighted import WeightedRows
 
 # Members. BLAS is the faster from about here on (measured with AVX-512 and with AVX2), and uses
 # threads well by itself.
@@ -21,27 +22,6 @@ _BLAS_BLOCK_ENTRIES = 1 << 21
 _ONE_PRODUCT_UP_TO = 2500  # Members. Beyond, Ctrl-C would wait too long, so G is built in bands.
 _BAND = 384
 _BLOCKS_IN_PLACE = 16  # A kernel that reads in place takes so many blocks in one call.
-_NO_FACTORS = read_only(np.empty(0))
-
-
-class WeightedRows(NamedTuple):
-    """Checked rows, and the factor by which to scale them."""
-
-    X: NDArray[Any]
-    y: NDArray[Any]
-    weights: NDArray[Any] | None
-    scale: float = 1.0
-
-    def cut(self, span: slice | NDArray[np.intp]) -> "WeightedRows":
-        """Return some of the rows."""
-        weights = None if self.weights is None else self.weights[span]
-        return WeightedRows(self.X[span], self.y[span], weights, self.scale)
-
-    def factors(self) -> Floats:
-        """Return what to multiply each row by, so that it needs no weight; empty for ones."""
-        if self.weights is not None:
-            return read_only(self.scale * np.sqrt(as_floats(self.weights)))
-        return _NO_FACTORS if self.scale == 1.0 else read_only(np.full(len(self.y), self.scale))
 
 
 def _add_products(
@@ -101,17 +81,17 @@ def lower_gram(
     n = rows.X.shape[1] if members is None else len(members)
     ballot = recognise(rows.X, rows.weights) if members is None and rows.scale == 1.0 else None
 
-    def reduce(span: slice, stop: threading.Event) -> Floats:
-        gram, part, done = np.zeros((n + 1, n + 1)), rows.cut(span), 0
+    def reduce(part: WeightedRows, span: slice, stop: threading.Event) -> Floats:
+        gram, done = np.zeros((n + 1, n + 1)), 0
         if ballot:
-            done = add_votes(*part[:3], ballot._replace(codes=ballot.codes[span]), gram, stop)
+            done = add_votes(part, ballot, ballot.codes[span], gram, stop)
         if done < len(part.X):
             _add_products(part.cut(slice(done, None)), members, known, gram, stop)
         return gram
 
-    if n >= _BLAS_FROM and not ballot:
-        return reduce(slice(None), NEVER)
+    if rows.X.size < LEAST_SHARED_ENTRIES or (n >= _BLAS_FROM and not ballot):
+        return reduce(rows, slice(None), NEVER)
     in_place = rows.X.flags.forc if ballot else is_readable(rows.X)
     # Scattered members each cost a cache line.
     entries = n if members is None else min(8 * n, rows.X.shape[1])
-    return sum_over_parts(reduce, (len(rows.X), entries), n * n, in_place)
+    return sum_over_parts(reduce, rows, entries, n * n, in_place)

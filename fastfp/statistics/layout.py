@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
-from ..common.arrays import Indices, read_only
+from ..common.arrays import Indices
 from ..kernels.matrix import DTYPES, Bytes, Layout
 
 _KINDS = {dtype: kind for kind, dtype in enumerate(DTYPES)} | {
@@ -22,7 +22,9 @@ def is_readable(X: NDArray[Any]) -> bool:
 def bytes_of(X: NDArray[Any]) -> Bytes:
     """Return X's memory, from its first entry to its last. No stride may be negative."""
     if X.flags.forc:
-        return read_only(X.ravel("K").view(np.uint8))
+        data = X.ravel("K").view(np.uint8)
+        data.setflags(write=False)
+        return data
     length = (len(X) - 1) * X.strides[0] + (X.shape[1] - 1) * X.strides[1] + X.itemsize
     return as_strided(X[0, :1].view(np.uint8), (length,), (1,), writeable=False)
 

@@ -8,15 +8,17 @@ import numpy as np
 
 from ..common import resources
 from ..common.arrays import Floats, spans
+from .weighted import WeightedRows
 
 _PART_ENTRIES = 1 << 21  # The least work that pays for a thread.
+LEAST_SHARED_ENTRIES = 2 * _PART_ENTRIES
 _MAX_PARTS = 16
 _PARTS_BYTES = 16 << 20  # What the parts' sums may take together.
 _MAX_CONVERTING_THREADS = 4  # Input that is not read in place costs each a converted block.
 NEVER = threading.Event()
 
-# Reduces some rows. It may give up once the event is set.
-Reduce = Callable[[slice, threading.Event], Floats]
+# Reduces some rows, which are at the slice of the whole. It may give up once the event is set.
+Reduce = Callable[[WeightedRows, slice, threading.Event], Floats]
 
 
 def _total(sums: Iterator[Floats]) -> Floats:
@@ -24,25 +26,27 @@ def _total(sums: Iterator[Floats]) -> Floats:
         return functools.reduce(np.ndarray.__iadd__, sums)
 
 
-def sum_over_parts(reduce: Reduce, shape: tuple[int, ...], sum_size: int, in_place: bool) -> Floats:
-    """Add up `reduce` over the rows of a matrix. Each part's sum has `sum_size` entries.
+def sum_over_parts(
+    reduce: Reduce, rows: WeightedRows, width: int, sum_size: int, in_place: bool
+) -> Floats:
+    """Add up `reduce` over the rows, reading `width` entries of each, into `sum_size` sums.
 
     The parts and the order of their sum depend on the shape alone.
     """
-    rows, members = shape
-    parts = min(rows * members // _PART_ENTRIES, _MAX_PARTS, max(2, _PARTS_BYTES // (8 * sum_size)))
+    m = len(rows.X)
+    parts = min(m * width // _PART_ENTRIES, _MAX_PARTS, max(2, _PARTS_BYTES // (8 * sum_size)))
     if parts < 2:
-        return reduce(slice(0, rows), NEVER)
-    pieces = spans(rows, -(-rows // parts))
+        return reduce(rows, slice(None), NEVER)
+    pieces = spans(m, -(-m // parts))
     threads = min(resources.thread_limit(), parts, parts if in_place else _MAX_CONVERTING_THREADS)
     if threads == 1:
-        return _total(reduce(piece, NEVER) for piece in pieces)
+        return _total(reduce(rows.cut(piece), piece, NEVER) for piece in pieces)
 
     from concurrent.futures import ThreadPoolExecutor
 
     stop = threading.Event()
     with ThreadPoolExecutor(threads) as pool:
         try:
-            return _total(pool.map(lambda piece: reduce(piece, stop), pieces))
+            return _total(pool.map(lambda piece: reduce(rows.cut(piece), piece, stop), pieces))
         finally:
             stop.set()  # After a Ctrl-C, the workers end with their current block.

@@ -10,7 +10,7 @@ from ..common import resources
 from ..common.arrays import as_floats, block_rows, spans
 from ..kernels.dense import complete
 from .core import Statistics
-from .gram import WeightedRows, lower_gram
+from .gram import lower_gram
 from .guards import (
     GRAM_TOLERANCE,
     LARGEST,
@@ -22,6 +22,7 @@ from .guards import (
     require_representable,
     warn_of_zero_one_labels,
 )
+from .weighted import WeightedRows
 
 
 def from_rows(

@@ -12,6 +12,7 @@ from ..kernels import votes
 from ..kernels.matrix import Bytes
 from ..kernels.policy import COMPILED
 from .layout import bytes_of
+from .weighted import WeightedRows
 
 _FULL_BLOCKS_UP_TO = 1280  # Members whose packed words, a whole block of each, stay in cache.
 _MOST_PLANES = 8
@@ -72,14 +73,13 @@ def _for_counting(X: NDArray[Any], signed: bool) -> tuple[Bytes, votes.Encoding,
 
 
 def add_votes(
-    X: NDArray[Any],
-    y: NDArray[Any],
-    weights: NDArray[Any] | None,
-    ballot: Ballot,
-    gram: Floats,
-    stop: threading.Event,
+    rows: WeightedRows, ballot: Ballot, codes: Bytes, gram: Floats, stop: threading.Event
 ) -> int:
-    """Add blocks of rows for as long as they are votes, and return how many rows that was."""
+    """Add blocks of rows for as long as they are votes, and return how many rows that was.
+
+    `codes` is these rows' share of the ballot's.
+    """
+    X, y, weights, _ = rows
     n = X.shape[1]
     scratch = np.empty(votes.scratch_size(n), np.int64)
     size = votes.BLOCK_ROWS
@@ -88,11 +88,11 @@ def add_votes(
     for start in range(0, len(X), size):
         span = slice(start, start + size)
         block, target = X[span], as_floats(y[span])
-        labels, codes = target.view(np.uint8), ballot.codes[span]
+        labels = target.view(np.uint8)
         for signed in ballot.kinds:
             data, encoding, stride = _for_counting(block, signed)
             found = votes.add_votes(
-                data, encoding, stride, labels, codes, ballot.levels, gram, scratch
+                data, encoding, stride, labels, codes[span], ballot.levels, gram, scratch
             )
             if found != votes.NOT_VOTES:
                 break

@@ -93,3 +93,22 @@ def test_the_first_of_duplicates_is_kept(solver, make):
     result = solver(X[:, [0, 0, 1, 1]], y, 1)
     assert_array_equal(result.support, [0, 2])
     assert_allclose(result.weights[[0, 2]], fastfp.solve(X, y, 1).weights)
+
+
+def test_near_perfect_members_are_not_mistaken_for_an_offset(solver):
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 2, 500) * 1.0
+    X = y[:, None] + rng.normal(size=(500, 4)) * [0.3, 1e-7, 0.3, 0.3]
+    result = solver(X, y, 1)
+    assert result.status == "optimal"
+    assert_allclose(result.weights, [0, 1, 0, 0], atol=1e-6)
+    X[:, 0] = y + 1e-6 * rng.normal(size=500)
+    with pytest.warns(fastfp.AccuracyWarning, match="several members match y"):
+        solver(X, y, 1)
+
+
+def test_a_zero_target_keeps_no_member_from_any_start(solver):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 15)) + rng.normal(size=(200, 1))
+    for t1 in (0.3, 1, 40):
+        assert not solver(X, np.zeros(200), t1, w0=rng.random(15)).weights.any()

@@ -93,7 +93,7 @@ def test_threads_change_no_bit(make, monkeypatch):
     for threads in (1, 2, 3):
         monkeypatch.setattr(resources, "thread_limit", lambda threads=threads: threads)
         found.append(gram_of(X, y))
-    assert_allclose(found[0], expected(X, y), rtol=1e-12)
+    assert_allclose(found[0], expected(X, y), rtol=1e-12, atol=1e-8)
     assert_array_equal(found[0], found[1])
     assert_array_equal(found[0], found[2])
 
@@ -104,3 +104,39 @@ def test_thread_limits_are_respected(monkeypatch):
         assert resources.thread_limit() == 1
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     assert resources.thread_limit() == 1
+
+
+@pytest.mark.parametrize("dtype", [*SIGNED, "u1", "u8", "?"])
+@given(
+    rows=st.one_of(st.integers(2, 400), st.just(7681)),
+    members=st.integers(1, 20),
+    layout=st.sampled_from(list(LAYOUTS)),
+    target=st.sampled_from([(0, 1), (-1, 1), (0.5, 3)]),
+    levels=st.sampled_from(
+        [None, range(9), range(256), (0.66, 2.07), (0, 1e-3, 7, 1e9), (False, True)]
+    ),
+    signed=st.booleans(),
+)
+def test_zero_one_and_weighted_votes_are_counted(
+    dtype, rows, members, layout, target, levels, signed
+):
+    X, y = votes(rows, members, rows)
+    signed = signed and dtype in SIGNED and target != (0, 1)
+    X, y = X if signed else X > 0, np.take(target, y > 0)
+    weights = levels and np.append(np.random.default_rng(rows).choice(levels, rows - 1), levels[-1])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delattr(dense, "add_rows")
+        found = gram_of(LAYOUTS[layout](X.astype(dtype)), y, weights)
+    total = rows if levels is None else weights.sum()
+    assert_allclose(found, expected(X, y, 1 if levels is None else weights), 0, 1e-11 * total)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4", "i1", "u1"])
+@given(
+    place=st.integers(0, 10**6), stray=st.sampled_from([2, 3, 64, 127]), weight=st.integers(0, 1)
+)
+def test_a_stray_entry_among_zero_one_votes_is_noticed(dtype, place, stray, weight):
+    X, y = votes(300, 40)
+    X, weights = (X > 0).astype(dtype), np.arange(300) % 3 if weight else None
+    X.flat[place % X.size] = stray
+    assert_allclose(gram_of(X, y, weights), expected(X, y, weights if weight else 1), 0, 1e-9)

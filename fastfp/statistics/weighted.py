@@ -1,0 +1,38 @@
+"""`WeightedRows`: the caller's rows, as every pass takes them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..common.arrays import Floats, as_floats, read_only
+
+_NO_FACTORS = read_only(np.empty(0))
+
+
+class WeightedRows(NamedTuple):
+    """Checked rows, and the factor by which to scale them."""
+
+    X: NDArray[Any]
+    y: NDArray[Any]
+    weights: NDArray[Any] | None
+    scale: float = 1.0
+
+    def cut(self, span: slice | NDArray[np.intp]) -> "WeightedRows":
+        """Return some of the rows."""
+        weights = None if self.weights is None else self.weights[span]
+        return WeightedRows(self.X[span], self.y[span], weights, self.scale)
+
+    def factors(self) -> Floats:
+        """Return what to multiply each row by, so that it needs no weight; empty for ones."""
+        if self.weights is not None:
+            return read_only(self.scale * np.sqrt(as_floats(self.weights)))
+        return _NO_FACTORS if self.scale == 1.0 else read_only(np.full(len(self.y), self.scale))
+
+    def as_floats(self) -> tuple[Floats, Floats, Floats]:
+        """Return X by rows, y and the weights (empty for ones), in float64 and scaled."""
+        X, y = as_floats(self.X), as_floats(self.y)
+        if self.scale == 1.0:
+            return X, y, _NO_FACTORS if self.weights is None else as_floats(self.weights)
+        factors = self.factors()
+        return as_floats(X * factors[:, None]), as_floats(y * factors), _NO_FACTORS
