@@ -2,7 +2,7 @@
 
 from ..common.arrays import Floats, Indices
 from .linalg import add_three, first_aligned
-from .matrix import CACHE_LINE, FLOAT64, Bytes, Layout, Stream, are_adjacent, read_entries
+from .matrix import CACHE_LINE, Bytes, Layout, are_adjacent, read_entries
 from .policy import helper, inlined, kernel
 from .simd import LANES, load, multiply_add, pointer, prefetch, splat, store
 
@@ -52,7 +52,7 @@ def _add_tile(
     add_three(pointer(sums, (i + 3) * length + j), LANES, d0, d1, d2)
 
 
-@helper
+@inlined
 def _list_lines(offsets: Indices, n: int, rows: int, stride: int, lines: Indices) -> int:
     """List offsets that between them touch every cache line of a panel, and return how many."""
     by_rows = abs(offsets[n - 1] - offsets[0]) < stride
@@ -65,23 +65,6 @@ def _list_lines(offsets: Indices, n: int, rows: int, stride: int, lines: Indices
             previous = at
     lines[count] = previous
     return count + 1
-
-
-@inlined
-def _copy_group(
-    rows: Stream,
-    kind: int,
-    adjacent: bool,
-    group: Indices,
-    factors: Floats,
-    out: Floats,
-    length: int,
-) -> None:
-    """Copy a vector of members from each row, times the row's factor, to rows of `length`."""
-    source, count, stride = rows
-    for m in range(count):
-        x = read_entries(source, kind, m * stride, group, adjacent)
-        store(out, m * length, x * splat(factors[m]))
 
 
 @kernel
@@ -126,16 +109,11 @@ def add_rows(
         rows = min(height, len(y) - start)
         for m in range(rows):
             scales[m] = pointer(factors, start)[m] if len(factors) else 1.0
-        block = pointer(source, start * stride), rows, stride
         for j in range(0, n, LANES):
-            group, out = load(places, j), pointer(panel, j)
-            adjacent = are_adjacent(pointer(places, j), LANES, size)
-            if kind != FLOAT64:
-                _copy_group(block, kind, adjacent, group, scales, out, length)
-            elif adjacent:
-                _copy_group(block, FLOAT64, True, group, scales, out, length)
-            else:
-                _copy_group(block, FLOAT64, False, group, scales, out, length)
+            group, adjacent = load(places, j), are_adjacent(pointer(places, j), LANES, size)
+            for m in range(rows):
+                x = read_entries(source, kind, (start + m) * stride, group, adjacent)
+                store(panel, m * length + j, x * splat(scales[m]))
         for m in range(rows):
             panel[m * length + n] = scales[m] * pointer(y, start)[m]
 

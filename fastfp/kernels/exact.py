@@ -6,8 +6,6 @@ diversity never falls as θ rises, and on a fixed support it is ``c - q (1 - θ)
 
 import math
 
-import numpy as np
-
 from ..common.arrays import EPSILON, Floats, Indices
 from . import active_set
 from .active_set import (
@@ -28,6 +26,7 @@ from .policy import helper, kernel
 from .simd import pointer
 
 OUT_OF_REACH = 3  # Beside the active set's outcomes: t2 exceeds the greatest diversity.
+_NEXT_ROUND = 4
 
 # Slots of the search's state.
 _THETA, _TARGET, _LOW, _HIGH, _LOW_DIVERSITY, _HIGH_DIVERSITY, _ROUNDS, _STATE = range(8)
@@ -146,7 +145,9 @@ def _predict_theta(space: Workspace, theta: float, shortfall: float) -> float:
         rates[i] -= rates[0]
     change = shortfall / solve_lower(space.factor, size - 1, pointer(rates, 1))
     rest = 1.0 - theta
-    return theta + change / (rest + np.sqrt(rest * rest - change))
+    if not change <= rest * rest:
+        return math.nan
+    return theta + change / (rest + math.sqrt(rest * rest - change))
 
 
 @helper
@@ -162,45 +163,40 @@ def _next_theta(state: Floats, predicted: float) -> float:
 
 
 @helper
-def _search(space: Workspace, state: Floats, t1: float, candidates: int) -> int:
-    """Find the θ at which div(w(θ)) meets the target, and leave its weights in ``space.w``."""
-    n = len(space.gram) - 1
+def _end_round(space: Workspace, state: Floats) -> int:
+    """Judge the solved w(θ): return the search's outcome, or `_NEXT_ROUND` with the next θ set."""
+    n, theta = len(space.gram) - 1, state[_THETA]
     low_w, high_w = pointer(state, _STATE), pointer(state, _STATE + n + 1)
-    while True:
-        outcome = active_set.minimise(space, t1, candidates)
-        if outcome != SOLVED:
-            return outcome
-        theta = state[_THETA]
-        diversity, magnitude = _measure_diversity(space)
-        shortfall, noise = state[_TARGET] - diversity, _DIVERSITY_NOISE * magnitude
-        if state[_TARGET] == -math.inf or (theta == 0.0 and shortfall <= noise):
-            return SOLVED
-        if theta < 1.0 and abs(shortfall) <= noise:
-            return SOLVED
-        if theta == 1.0 and shortfall > 0.0:
-            if shortfall > 0.5 * DIVERSITY_TOLERANCE * magnitude:
-                return OUT_OF_REACH
-            state[_TARGET], shortfall = diversity, 0.0
+    diversity, magnitude = _measure_diversity(space)
+    shortfall, noise = state[_TARGET] - diversity, _DIVERSITY_NOISE * magnitude
+    if state[_TARGET] == -math.inf or (theta == 0.0 and shortfall <= noise):
+        return SOLVED
+    if theta < 1.0 and abs(shortfall) <= noise:
+        return SOLVED
+    if theta == 1.0 and shortfall > 0.0:
+        if shortfall > 0.5 * DIVERSITY_TOLERANCE * magnitude:
+            return OUT_OF_REACH
+        state[_TARGET], shortfall = diversity, 0.0
 
-        if shortfall > 0.0:
-            state[_LOW], state[_LOW_DIVERSITY], end = theta, diversity, low_w
-        else:
-            state[_HIGH], state[_HIGH_DIVERSITY], end = theta, diversity, high_w
+    if shortfall > 0.0:
+        state[_LOW], state[_LOW_DIVERSITY], end = theta, diversity, low_w
+    else:
+        state[_HIGH], state[_HIGH_DIVERSITY], end = theta, diversity, high_w
+    for j in range(n):
+        end[j] = space.w[j]
+    state[_ROUNDS] += 1
+    jump = state[_HIGH_DIVERSITY] - state[_LOW_DIVERSITY]
+    closed = state[_HIGH] - state[_LOW] <= EPSILON * max(state[_HIGH], 1e-16)
+    if jump < math.inf and (closed or state[_ROUNDS] >= _MAX_ROUNDS):
+        # div is concave, so this blend of the two ends has at least the target.
+        share = (state[_TARGET] - state[_LOW_DIVERSITY]) / jump if jump > 0.0 else 0.0
         for j in range(n):
-            end[j] = space.w[j]
-        state[_ROUNDS] += 1
-        jump = state[_HIGH_DIVERSITY] - state[_LOW_DIVERSITY]
-        closed = state[_HIGH] - state[_LOW] <= EPSILON * max(state[_HIGH], 1e-16)
-        if jump < math.inf and (closed or state[_ROUNDS] >= _MAX_ROUNDS):
-            # div is concave, so this blend of the two ends has at least the target.
-            share = (state[_TARGET] - state[_LOW_DIVERSITY]) / jump if jump > 0.0 else 0.0
-            for j in range(n):
-                space.w[j] = (1.0 - share) * low_w[j] + share * high_w[j]
-            return SOLVED
-        if state[_ROUNDS] >= _MAX_ROUNDS:
-            return active_set.EXHAUSTED
-        state[_THETA] = _next_theta(state, _predict_theta(space, theta, shortfall))
-        _pose(space, state[_THETA])
+            space.w[j] = (1.0 - share) * low_w[j] + share * high_w[j]
+        return SOLVED
+    if state[_ROUNDS] >= _MAX_ROUNDS:
+        return active_set.EXHAUSTED
+    state[_THETA] = _next_theta(state, _predict_theta(space, theta, shortfall))
+    return _NEXT_ROUND
 
 
 @kernel
@@ -242,7 +238,13 @@ def exact_steps(
             space.d[j] = d[j] if len(d) else gram[j, j]
         _start(space, w, t1, sum_to_t1, keep)
         _pose(space, theta)
-    outcome = _search(space, state, t1, n if sum_to_t1 else n + 1)
+    while True:
+        outcome = active_set.minimise(space, t1, n if sum_to_t1 else n + 1)
+        if outcome == SOLVED:
+            outcome = _end_round(space, state)
+        if outcome != _NEXT_ROUND:
+            break
+        _pose(space, state[_THETA])
     for j in range(n):
         w[j] = space.w[j]
     return outcome, state[_THETA], space.counts[STEPS]

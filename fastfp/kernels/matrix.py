@@ -19,7 +19,6 @@ Bytes = NDArray[np.uint8]
 Layout = tuple[int, int, int]  # The dtype's place in `DTYPES`, its size, and the bytes a row.
 Stream = tuple[Bytes, int, int]  # A pointer to some rows, their number, and the bytes a row.
 DTYPES = interpreted.DTYPES
-FLOAT64 = DTYPES.index(np.dtype(np.float64))
 CACHE_LINE = 64  # Bytes.
 
 _LLVM_TYPES = (ir.DoubleType(), ir.FloatType(), ir.IntType(8))
@@ -29,8 +28,8 @@ _LLVM_TYPES = (ir.DoubleType(), ir.FloatType(), ir.IntType(8))
 def read_entries(_: Any, data: Any, kind: Any, at: Any, offsets: Any, adjacent: Any) -> Any:
     """Return, as floats, the numbers of dtype ``DTYPES[kind]`` at the bytes ``at + offsets``.
 
-    If they are `adjacent`, one load fetches them all, and only the first offset counts. The
-    branches cost about a cycle, so a hot loop is inlined apart for float64, without them.
+    If they are `adjacent`, one load fetches them all, and only the first offset counts. LLVM
+    moves the branches out of a loop.
     """
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:

@@ -43,8 +43,8 @@ def kernel(function: _Function) -> _Function:
 
 
 def helper(function: _Function) -> _Function:
-    """Make a function callable from kernels."""
-    return cast(_Function, register_jitable(**_OPTIONS)(function))
+    """Make a function callable from kernels, and from them only."""
+    return cast(_Function, numba.njit(function, no_cpython_wrapper=True, **_OPTIONS))
 
 
 def inlined(function: _Function) -> _Function:

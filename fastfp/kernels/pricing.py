@@ -2,7 +2,7 @@
 
 from ..common.arrays import Floats, Indices
 from .linalg import add_three
-from .matrix import CACHE_LINE, FLOAT64, Bytes, Layout, Stream, read_entries
+from .matrix import CACHE_LINE, Bytes, Layout, Stream, read_entries
 from .policy import inlined, kernel
 from .simd import LANES, lane_sum, load, multiply_add, pointer, prefetch, splat, store
 
@@ -16,15 +16,6 @@ _LONGEST_PREFETCH = 1 << 17  # Bytes. Beyond, what is fetched ahead may leave th
 _SHORT_PREFETCH = 384
 
 Members = tuple[Indices, Indices, Floats]  # All offsets, those of the support, and its weights.
-
-
-@inlined
-def _add_to_fits(rows: Stream, kind: int, group: Indices, w: Floats, fits: Floats) -> None:
-    """Add a vector of members, times their weights, to each row's vector of partial sums."""
-    source, count, stride = rows
-    for m in range(count):
-        x = read_entries(source, kind, m * stride, group, False)
-        store(fits, m * LANES, multiply_add(x, w, load(fits, m * LANES)))
 
 
 @inlined
@@ -61,33 +52,32 @@ def _add_group(
 
 
 @inlined
-def _add_by_members(
+def _add_across_members(
     rows: Stream, layout: Layout, members: Members, factors: Floats, sums: Floats, scratch: Floats
 ) -> None:
     """Add some rows, with vectors that run across members. This takes any layout."""
-    (_, count, stride), (kind, size, _), (offsets, support, w) = rows, layout, members
+    (source, count, stride), (kind, size, _), (offsets, support, w) = rows, layout, members
     n, adjacent = len(offsets), offsets[1] - offsets[0] == size
     ahead = count * stride if count * stride <= _LONGEST_PREFETCH else _SHORT_PREFETCH
-    for m in range(count):
+    for m in range(count):  # Each row's fit is summed in a vector of its own.
         store(scratch, m * LANES, splat(0.0))
     for j in range(0, len(w), LANES):
-        if kind == FLOAT64:
-            _add_to_fits(rows, FLOAT64, load(support, j), load(w, j), scratch)
-        else:
-            _add_to_fits(rows, kind, load(support, j), load(w, j), scratch)
+        group, shares = load(support, j), load(w, j)
+        for m in range(count):
+            x = read_entries(source, kind, m * stride, group, False)
+            store(scratch, m * LANES, multiply_add(x, shares, load(scratch, m * LANES)))
     for m in range(count):
         factors[_FITS + m] = lane_sum(load(scratch, m * LANES))
     for j in range(0, n, GROUP):
         group, own = pointer(offsets, j), pointer(sums, j)
         at_once = adjacent and group[GROUP - 1] - group[0] == (GROUP - 1) * size  # Not if padded.
-        if kind == FLOAT64 and at_once:
-            _add_group(rows, FLOAT64, True, group, ahead, factors, own, n)
-        else:
-            _add_group(rows, kind, at_once, group, ahead, factors, own, n)
+        _add_group(rows, kind, at_once, group, ahead, factors, own, n)
 
 
 @inlined
-def _add_by_rows(rows: Stream, kind: int, members: Members, factors: Floats, sums: Floats) -> None:
+def _add_down_columns(
+    rows: Stream, kind: int, members: Members, factors: Floats, sums: Floats
+) -> None:
     """Add whole vectors of rows, which are adjacent in each column."""
     (source, count, size), (offsets, support, w) = rows, members
     n, lanes, fits = len(offsets), splat(0), pointer(factors, _FITS)
@@ -164,7 +154,7 @@ def add_moments(
             factors[_TARGETS + m] = pointer(y, start)[m]
         rows = pointer(data, start * stride), count, stride
         if by_columns:
-            _add_by_rows(rows, kind, members, factors, sums)
+            _add_down_columns(rows, kind, members, factors, sums)
         else:
-            _add_by_members(rows, layout, members, factors, sums, pointer(factors, _REST))
+            _add_across_members(rows, layout, members, factors, sums, pointer(factors, _REST))
         start += count

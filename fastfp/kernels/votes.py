@@ -223,8 +223,11 @@ def add_votes(
             source, target = pointer(masked, k * count), pointer(words, k * width + j)
             for i in range(count):
                 target[i] = source[i]
-    signed_target = _pack(y, _SIGNED_TARGET, packed[:depth], rest)
-    labels = signed_target or _pack(y, _BINARY_TARGET, packed[:depth], rest)
+    for attempt in range(2):
+        labels = _pack(y, _BINARY_TARGET if attempt else _SIGNED_TARGET, packed[:depth], rest)
+        signed_target = not attempt
+        if labels:
+            break
     for k in range(depth):
         words[k * width + n], words[k * width + n + 1] = masked[k], 0
 
