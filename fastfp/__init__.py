@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .problem import Problem
     from .result import AccuracyWarning, History, InfeasibleError, Result, Status
     from .solvers.iterative import PAPER_SETTINGS
+    from .tuning import tune
 
 __version__ = "0.1.0"
 
@@ -33,6 +34,7 @@ __all__ = [
     "solve_cyclic",
     "solve_fixed_point",
     "solve_incremental",
+    "tune",
 ]
 
 # Each name is loaded on first use. Numba and scikit-learn are slow to import, and `fastfp --help`
@@ -45,6 +47,7 @@ _MODULES = {
     "problem": ("Problem",),
     "result": ("AccuracyWarning", "History", "InfeasibleError", "Result", "Status"),
     "solvers.iterative": ("PAPER_SETTINGS",),
+    "tuning": ("tune",),
 }
 
 

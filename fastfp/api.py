@@ -16,7 +16,7 @@ from .common import validation
 from .problem import Problem, statistics_for_rows
 from .result import Result
 from .solvers import incremental, routes
-from .solvers.certify import check_constraints
+from .solvers.constraints import check_constraints
 from .solvers.iterative import Options
 from .solvers.on_gram import GramOptions
 from .statistics.rows import from_rows
@@ -29,11 +29,14 @@ def solve(
     t1: float,
     t2: float | None = None,
     *,
+    diversity: float | None = None,
     sample_weight: ArrayLike | None = None,
     w0: ArrayLike | None = None,
     sum_to_t1: bool = False,
 ) -> Result:
-    """Return the certified optimum, by the exact active-set method. This is the fastest solver.
+    """Return the certified optimum, by the exact active-set method.
+
+    A wide pool is solved on a working set of members, and never needs its whole Gram matrix.
 
     Parameters
     ----------
@@ -45,6 +48,9 @@ def solve(
         The limit on the sum of the weights.
     t2 : float, optional
         The least diversity. None drops the constraint, and 0 does not.
+    diversity : float, optional
+        In place of `t2`: a fraction, from 0 to 1, of `Problem.diversity_range`. Unlike t2 it
+        means the same for any number of rows.
     sample_weight : array-like of shape (M,), optional
         A weight of 2 counts a row twice, in the loss and in the diversity.
     w0 : array-like of shape (N,), optional
@@ -63,9 +69,11 @@ def solve(
         If the result's status is not "optimal".
     """
     if type(X) is not np.ndarray and validation.is_dask(X):
-        return Problem(X, y, sample_weight).solve(t1, t2, w0=w0, sum_to_t1=sum_to_t1)
+        return Problem(X, y, sample_weight).solve(
+            t1, t2, diversity=diversity, w0=w0, sum_to_t1=sum_to_t1
+        )
     rows = WeightedRows(*validation.rows(X, y, sample_weight))
-    return routes.solve(rows, check_constraints(t1, t2, sum_to_t1), w0)
+    return routes.solve(rows, check_constraints(t1, t2, sum_to_t1, diversity), w0)
 
 
 def solve_incremental(
@@ -74,16 +82,20 @@ def solve_incremental(
     t1: float,
     t2: float | None = None,
     *,
+    diversity: float | None = None,
     problem: Problem | None = None,
     polish: bool = True,
     sample_weight: ArrayLike | None = None,
     **options: Unpack[Options],
 ) -> Result:
-    """Run the paper's Algorithm 3.2 with one operator and one gradient step a row.
+    """Run the paper's Algorithm 3.2, with one operator and one step a row, then finish exactly.
+
+    By default it visits a sample of the rows, which starts the same route that `solve` takes.
+    With `max_iter`, `history` or ``polish=False`` it makes whole passes.
 
     Parameters
     ----------
-    X, y, t1, t2, sample_weight
+    X, y, t1, t2, diversity, sample_weight
         As in `solve`.
     problem : Problem, optional
         ``Problem(X, y, sample_weight)``, to save its pass in a loop over the same data.
@@ -99,7 +111,7 @@ def solve_incremental(
     radius : float, default 10 t1
         The radius of the ball K that bounds the iterates.
     max_iter : int
-        The number of passes: by default one if `polish`, else enough for 10⁷ visits.
+        The number of whole passes. Without `polish`, the default is enough for 10⁷ visits.
     step_tol : float, default 0
         Stop when a pass moves w by less than this.
     history : bool, default False
@@ -111,7 +123,7 @@ def solve_incremental(
             "for a Dask array use fastfp.Problem(X, y).solve(t1, t2)"
         )
     rows = WeightedRows(*validation.rows(X, y, sample_weight))
-    constraints = check_constraints(t1, t2)
+    constraints = check_constraints(t1, t2, False, diversity)
     if problem is not None:
         stats = statistics_for_rows(problem, *rows[:3])
     elif routes.is_wide(rows) and incremental.is_brief(polish, options):
@@ -127,6 +139,7 @@ def solve_fixed_point(
     t1: float,
     t2: float | None = None,
     *,
+    diversity: float | None = None,
     polish: bool = True,
     sample_weight: ArrayLike | None = None,
     **options: Unpack[GramOptions],
@@ -138,7 +151,9 @@ def solve_fixed_point(
     omega : three floats, default equal
         The shares of the orthant, l1 and diversity operators. They sum to 1.
     """
-    return Problem(X, y, sample_weight).solve_fixed_point(t1, t2, polish=polish, **options)
+    return Problem(X, y, sample_weight).solve_fixed_point(
+        t1, t2, diversity=diversity, polish=polish, **options
+    )
 
 
 def solve_cyclic(
@@ -147,6 +162,7 @@ def solve_cyclic(
     t1: float,
     t2: float | None = None,
     *,
+    diversity: float | None = None,
     polish: bool = True,
     sample_weight: ArrayLike | None = None,
     **options: Unpack[GramOptions],
@@ -155,7 +171,9 @@ def solve_cyclic(
 
     The keywords are those of `solve_fixed_point`; `omega` shares out the gradient.
     """
-    return Problem(X, y, sample_weight).solve_cyclic(t1, t2, polish=polish, **options)
+    return Problem(X, y, sample_weight).solve_cyclic(
+        t1, t2, diversity=diversity, polish=polish, **options
+    )
 
 
 def solve_closed_form(

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .common import validation
-from .result import Result
-from .solvers import closed_form, exact, on_gram, subset
-from .solvers.certify import check_limits
+from .result import Grid, Result
+from .solvers import closed_form, exact, grid, on_gram, subset
+from .solvers.certify import objective_at
+from .solvers.constraints import DiversityRange, check_constraints
 from .solvers.on_gram import GramOptions
 from .statistics import Statistics
 from .statistics.chunks import from_chunks
@@ -25,7 +26,8 @@ class Problem:
     """The statistics ``G = XᵀX``, ``b = Xᵀy`` and ``yᵀy``, on which every solve depends.
 
     A problem keeps none of its rows, so a solve costs the same at any number of them. It is
-    immutable, can be pickled, and can be shared between threads. ``a + b`` joins the rows of two.
+    immutable, can be pickled, and can be shared between threads. ``a + b`` and `sum` join the rows
+    of several, and ``0.99 * a`` multiplies every row's weight.
 
     Parameters
     ----------
@@ -73,6 +75,15 @@ class Problem:
             return NotImplemented
         return self._of(join(self._stats, other._stats))
 
+    def __radd__(self, other: int) -> "Problem":
+        return self if type(other) is int and other == 0 else NotImplemented  # Where `sum` starts.
+
+    def __mul__(self, factor: float) -> "Problem":
+        return self._of(self._stats.times(validation.non_negative(factor, "a Problem's factor")))
+
+    __rmul__ = __mul__
+    __array_ufunc__ = None  # A NumPy scalar on the left then defers to `__rmul__`.
+
     @property
     def n_members(self) -> int:
         """N, the number of columns of X."""
@@ -83,22 +94,56 @@ class Problem:
         t1: float,
         t2: float | None = None,
         *,
+        diversity: float | None = None,
         w0: ArrayLike | None = None,
         sum_to_t1: bool = False,
     ) -> Result:
         """Return the certified optimum; see `fastfp.solve`."""
-        return exact.solve_from(self._stats, check_limits(self._stats, t1, t2, sum_to_t1), w0)
+        limits = check_constraints(t1, t2, sum_to_t1, diversity).on(self._stats)
+        return exact.solve_from(self._stats, limits, w0)
+
+    def solve_grid(
+        self,
+        t1: ArrayLike,
+        t2: ArrayLike | None = None,
+        *,
+        diversity: ArrayLike | None = None,
+        sum_to_t1: bool = False,
+    ) -> Grid:
+        """Solve and certify at every point of a grid, each starting from a neighbour.
+
+        t1 is broadcast against t2 or `diversity` as in NumPy, and the values may come in any
+        order. An infeasible point has the status "infeasible", and raises nothing.
+        """
+        return grid.solve_grid(self._stats, t1, t2, diversity, sum_to_t1)
+
+    def evaluate(self, weights: ArrayLike) -> Any:
+        """Return ``½ ‖Xw - y‖²``: a float for one vector, or an array for a stack of them.
+
+        The members are on the last axis. A vector that is all NaN, as at an infeasible point of a
+        grid, gives NaN.
+        """
+        w = validation.real_array(weights, "weights").astype(np.float64, copy=False)
+        if w.shape[-1:] != (self.n_members,):
+            raise ValueError(
+                f"weights has shape {w.shape}, but its last axis must have {self.n_members} members"
+            )
+        if not (np.isfinite(w).all(axis=-1) | np.isnan(w).all(axis=-1)).all():
+            raise ValueError("weights must be finite, but holds NaN or infinity")
+        values = objective_at(self._stats, w)
+        return float(values) if w.ndim == 1 else values
 
     def solve_fixed_point(
         self,
         t1: float,
         t2: float | None = None,
         *,
+        diversity: float | None = None,
         polish: bool = True,
         **options: Unpack[GramOptions],
     ) -> Result:
         """Run eq. (3.2); see `fastfp.solve_fixed_point`."""
-        limits = check_limits(self._stats, t1, t2)
+        limits = check_constraints(t1, t2, False, diversity).on(self._stats)
         return on_gram.solve(self._stats, limits, polish, options, cyclic=False)
 
     def solve_cyclic(
@@ -106,11 +151,12 @@ class Problem:
         t1: float,
         t2: float | None = None,
         *,
+        diversity: float | None = None,
         polish: bool = True,
         **options: Unpack[GramOptions],
     ) -> Result:
         """Run eq. (3.3); see `fastfp.solve_cyclic`."""
-        limits = check_limits(self._stats, t1, t2)
+        limits = check_constraints(t1, t2, False, diversity).on(self._stats)
         return on_gram.solve(self._stats, limits, polish, options, cyclic=True)
 
     def solve_closed_form(
@@ -127,11 +173,12 @@ class Problem:
         *,
         diversity: float = 0.0,
         sum_to_t1: bool = False,
+        max_nodes: subset.Budget = "auto",
     ) -> Result:
-        """Choose at most `max_members` members, and return their optimal weights.
+        """Choose the best `max_members` members or fewer, and return their optimal weights.
 
-        The choice is by forward selection and swaps, and need not be the best possible. The
-        result's gap and status speak of the weights of the chosen members only.
+        A local search makes the choice, and branch and bound proves or improves it. The result's
+        `subset_gap` is 0 once it is proved. Its gap and status are about the weights alone.
 
         Parameters
         ----------
@@ -141,17 +188,29 @@ class Problem:
             As in `fastfp.solve`.
         diversity : float
             In place of `t2`: a fraction, from 0 to 1, of the chosen members' `diversity_range`.
+            It only reweights them; they are chosen, and `subset_gap` is taken, without it.
+        max_nodes : int, "auto" or None
+            How many solves branch and bound may make. "auto" allows some tens of milliseconds'
+            worth, which proves any pool of a dozen. None searches until the choice is proved.
+
+        Raises
+        ------
+        InfeasibleError
+            If no subset that reaches `t2` is found. The message says whether none exists.
         """
         cap = None if max_members is None else validation.count(max_members, "max_members")
-        diversity = validation.fraction(diversity, "diversity")
-        if diversity and t2 is not None:
-            raise ValueError("give t2 or diversity, not both")
-        limits = check_limits(self._stats, t1, t2, sum_to_t1)
-        return subset.select(self._stats, limits, cap, diversity)
+        if max_nodes is not None and max_nodes != "auto":
+            max_nodes = validation.count(max_nodes, "max_nodes", 0)
+        constraints = check_constraints(
+            t1, t2, sum_to_t1, validation.fraction(diversity, "diversity") or None
+        )
+        return subset.select(self._stats, constraints, cap, max_nodes)
 
     def diversity_range(self, t1: float, *, sum_to_t1: bool = False) -> tuple[float, float]:
         """Return ``(low, high)``: t2 costs no loss up to `low`, and is infeasible above `high`."""
-        return exact.diversity_range(self._stats, check_limits(self._stats, t1, None, sum_to_t1))
+        stats = self._stats
+        low, high = DiversityRange(stats)(check_constraints(t1, None, sum_to_t1).on(stats))
+        return stats.unscaled(low), stats.unscaled(high)
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError("a Problem is immutable")

@@ -15,6 +15,7 @@ class Status(StrEnum):
     INACCURATE = "inaccurate"
     STALLED = "stalled"
     MAX_ITER = "max_iter"
+    INFEASIBLE = "infeasible"  # In a grid only; a single solve raises `InfeasibleError`.
 
 
 class AccuracyWarning(RuntimeWarning):
@@ -27,7 +28,7 @@ class InfeasibleError(ValueError):
     Attributes
     ----------
     max_diversity : float
-        The greatest t2 that can be met.
+        The greatest t2 that can be met; under a cap, by the subsets that were tried.
     """
 
     def __init__(self, message: str, max_diversity: float) -> None:
@@ -83,6 +84,9 @@ class Result:
         Steps of the exact method.
     history
         A record of each iteration, if it was asked for.
+    subset_gap
+        Under a cap, how much better another choice of members could be: 0 once the choice is
+        proved the best. None without a cap.
     """
 
     weights: NDArray[np.float64]
@@ -96,6 +100,7 @@ class Result:
     n_iter: int = 0
     n_exact_steps: int = 0
     history: History | None = None
+    subset_gap: float | None = None
 
     @property
     def support(self) -> NDArray[np.intp]:
@@ -103,9 +108,36 @@ class Result:
         return np.flatnonzero(self.weights)
 
     def __repr__(self) -> str:
+        subset = "" if self.subset_gap is None else f", subset_gap={self.subset_gap:.3g}"
         return (
             f"Result(status='{self.status}', members={len(self.support)}/{len(self.weights)}, "
             f"objective={self.objective:.8g}, diversity={self.diversity:.8g}, gap={self.gap:.1e}, "
             f"violation={self.violation:.1e}, n_iter={self.n_iter}, "
-            f"n_exact_steps={self.n_exact_steps})"
+            f"n_exact_steps={self.n_exact_steps}{subset})"
         )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Grid:
+    """`Result`'s figures for each point of a grid, as read-only arrays of the grid's shape.
+
+    `weights` has one more axis, the members. An infeasible point has the status "infeasible" and
+    NaN figures. `t1` and `t2` are the constraints; t2 is minus infinity where there was none.
+    """
+
+    weights: NDArray[np.float64]
+    objective: NDArray[np.float64]
+    diversity: NDArray[np.float64]
+    gap: NDArray[np.float64]
+    violation: NDArray[np.float64]
+    multiplier: NDArray[np.float64]
+    status: NDArray[np.str_]
+    n_exact_steps: NDArray[np.int64]
+    t1: NDArray[np.float64]
+    t2: NDArray[np.float64]
+
+    def __repr__(self) -> str:
+        counts = (
+            f", {n} {status}" for status, n in zip(*np.unique_counts(self.status), strict=True)
+        )
+        return f"Grid(shape={self.status.shape}, {self.weights.shape[-1]} members{''.join(counts)})"

@@ -101,8 +101,17 @@ def test_ctrl_c_stops_an_endless_solve():
                 solver(X, y, 1, polish=False, max_iter=10**15)
             except KeyboardInterrupt:
                 print("stopped")
+        problem = fastfp.Problem(1 + rng.normal(size=(2000, 200)), np.ones(2000))
+        problem.solve_grid(1), problem.select(2, max_nodes=1)
+        grid = lambda: problem.solve_grid(np.linspace(1, 0.5, 10**6))
+        for call in (grid, lambda: problem.select(20, max_nodes=None)):
+            threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+            try:
+                call()
+            except KeyboardInterrupt:
+                print("stopped")
     """
-    assert run_python(SETUP + code).split() == ["stopped"] * 3
+    assert run_python(SETUP + code).split() == ["stopped"] * 5
 
 
 @posix_only
@@ -208,7 +217,9 @@ def test_the_compiler_may_be_turned_off():
         for A in (X, real.astype("f4")):
             t2 = np.mean(fastfp.Problem(A, y).diversity_range(1))
             print(*(solver(A, y, 1, t2).objective for solver in (fastfp.solve, *solvers)))
-        resources.has_room_for_gram = lambda members: members < 500
+        problem = fastfp.Problem(real[:, :6], y)
+        print(*problem.solve_grid([1, 0.5], diversity=0.3).objective, problem.select(2).objective)
+        resources.has_room_for_gram = lambda members, extra=0: members < 500
         print(fastfp.solve(np.tile(real[:30], 30), y[:30], 1).objective)
     """
     compiled, interpreted = (run_python(SETUP + code, NUMBA_DISABLE_JIT=flag) for flag in "01")

@@ -1,5 +1,6 @@
 """From settings and statistics to weights."""
 
+import dataclasses
 from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple, cast
@@ -9,7 +10,8 @@ import numpy as np
 from ..common import validation
 from ..result import Result
 from ..solvers import closed_form, on_gram, subset
-from ..solvers.certify import Limits, certify, check_limits
+from ..solvers.certify import certify
+from ..solvers.constraints import Constraints
 from ..statistics import Statistics
 
 _SOLVERS = ("exact", "fixed_point", "cyclic", "closed_form")
@@ -62,18 +64,18 @@ def choose_weights(stats: Statistics, settings: Settings) -> Result:
     """Return the weights that checked `settings` give."""
     cap, diversity, n = settings.max_members, settings.diversity, len(stats.gram) - 1
     if settings.t1 is None:
-        return subset.select(stats, Limits(1.0, sum_to_t1=True), cap, diversity)
-    chosen = subset.select(stats, check_limits(stats, settings.t1, settings.t2), cap, diversity)
+        return subset.select(stats, Constraints(1.0, None, True, diversity), cap)
+    chosen = subset.select(stats, Constraints(settings.t1, settings.t2, False, diversity), cap)
     if settings.solver == "exact" or not len(chosen.support):
         return chosen
 
     # The exact method has chosen the members, and the solver that was asked for weights them.
     members = np.arange(n) if cap is None else chosen.support
     part, options = stats.subset(members), dict(settings.options)
-    limits = check_limits(part, settings.t1, chosen.diversity if diversity else settings.t2)
+    limits = Constraints(settings.t1, chosen.diversity if diversity else settings.t2).on(part)
     if settings.solver == "closed_form":
         result = certify(part, limits, closed_form.solve(part, **options))
     else:
         polish, cyclic = options.pop("polish", True), settings.solver == "cyclic"
         result = on_gram.solve(part, limits, polish, cast(Any, options), cyclic=cyclic)
-    return subset.expand(result, members, n)
+    return dataclasses.replace(subset.expand(result, members, n), subset_gap=chosen.subset_gap)

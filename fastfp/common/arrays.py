@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
+Flags = NDArray[np.bool_]
 EPSILON = float(np.finfo(np.float64).eps)
 
 _BLOCK_ENTRIES = 1 << 18  # 2 MB as float64: what is converted at a time.

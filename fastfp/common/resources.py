@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 _CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
-_BYTES_PER_ENTRY = 3 * 8  # G, its Cholesky factor, and one partial sum.
-_ALWAYS_FITS = 2000  # Members.
+_COPIES_OF_GRAM = 3  # G, its Cholesky factor, and one partial sum.
+_ALWAYS_FITS = 100_000_000  # Bytes.
 
 
 @functools.cache
@@ -64,17 +64,22 @@ def _fits(size: int) -> bool:
     return all(size <= limit for limit in limits)
 
 
-def has_room_for_gram(members: int) -> bool:
-    """Return whether G and its workspace fit in memory."""
-    return members <= _ALWAYS_FITS or _fits(_BYTES_PER_ENTRY * members**2)
+def _gram_bytes(members: int, extra: int) -> int:
+    return 8 * (_COPIES_OF_GRAM + extra) * members**2
 
 
-def require_room_for_gram(rows: int, members: int) -> None:
+def has_room_for_gram(members: int, extra: int = 0) -> bool:
+    """Return whether G, its workspace and `extra` more such matrices fit in memory."""
+    size = _gram_bytes(members, extra)
+    return size <= _ALWAYS_FITS or _fits(size)
+
+
+def require_room_for_gram(rows: int, members: int, extra: int = 0) -> None:
     """Refuse a G that cannot fit in memory, before any work is done."""
-    if not has_room_for_gram(members):
+    if not has_room_for_gram(members, extra):
         raise ValueError(
             f"X has {rows} rows and {members} members (columns). Their Gram matrix and its "
-            f"workspace need {_BYTES_PER_ENTRY * members**2 / 2**30:.1f} GiB, which does not fit "
+            f"workspace need {_gram_bytes(members, extra) / 2**30:.1f} GiB, which does not fit "
             "in memory. Is X transposed? It must be samples by members. fastfp.solve "
             "takes up to a million members without that matrix."
         )

@@ -55,7 +55,7 @@ class Workspace(NamedTuple):
     rotations: Floats
     factor: Floats
     support: Indices
-    tried: Indices  # The epoch at which each member last entered, or -1 while in the support.
+    tried: Indices  # The epoch at which each member last entered, or -1 if it may not enter.
     counts: Indices
 
 

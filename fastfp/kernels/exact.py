@@ -6,7 +6,7 @@ diversity never falls as θ rises, and on a fixed support it is ``c - q (1 - θ)
 
 import math
 
-from ..common.arrays import EPSILON, Floats, Indices
+from ..common.arrays import EPSILON, Flags, Floats, Indices
 from . import active_set
 from .active_set import (
     COUNTS,
@@ -22,15 +22,18 @@ from .active_set import (
 )
 from .certificate import DIVERSITY_TOLERANCE
 from .cholesky import solve_lower
-from .policy import helper, kernel
+from .policy import helper, inlined, kernel
 from .simd import pointer
 
 OUT_OF_REACH = 3  # Beside the active set's outcomes: t2 exceeds the greatest diversity.
 _NEXT_ROUND = 4
+RESUME, RAISE = -1, -2  # In place of `keep`.
 
 # Slots of the search's state.
-_THETA, _TARGET, _LOW, _HIGH, _LOW_DIVERSITY, _HIGH_DIVERSITY, _ROUNDS, _STATE = range(8)
+_THETA, _TARGET, _LOW, _HIGH, _LOW_DIVERSITY, _HIGH_DIVERSITY, _ROUNDS, _BLENDED = range(8)
+_STATE = 8
 _VECTORS = 13
+_NEARLY_ALL = 1.0 - 1e-12
 _MAX_ROUNDS = 200
 _MODEL_ROUNDS = 20  # After so many, every other round bisects.
 _CAUTIOUS_ROUNDS = 3  # Until then θ = 1, whose support is the largest, is avoided.
@@ -68,7 +71,9 @@ def _lay_out(gram: Floats, floats: Floats, integers: Indices) -> Workspace:
 
 
 @helper
-def _start(space: Workspace, w0: Floats, t1: float, sum_to_t1: bool, keep: int) -> None:
+def _start(
+    space: Workspace, w0: Floats, excluded: Flags, t1: float, sum_to_t1: bool, keep: int
+) -> None:
     """Start from the `keep` largest positive entries of w0, rescaled if their sum requires it."""
     gram, w, support, counts = space.gram, space.w, space.support, space.counts
     n = len(w0)
@@ -77,21 +82,22 @@ def _start(space: Workspace, w0: Floats, t1: float, sum_to_t1: bool, keep: int) 
     counts[EPOCH] = 1
     for j in range(n + 1):
         w[j] = 0.0
-        space.tried[j] = 0
+        space.tried[j] = -1 if j < len(excluded) and excluded[j] else 0
         space.norms[j] = math.sqrt(gram[j, j]) if j < n else 0.0
 
     size, total = 0, 0.0
     while size < keep:
         best, largest = -1, 0.0
         for j in range(n):
-            if w0[j] > largest and w[j] == 0.0:
+            if w0[j] > largest and space.tried[j] == 0:
                 best, largest = j, w0[j]
         if best < 0:
             break
-        support[size], w[best] = best, min(largest, t1)
+        support[size], w[best], space.tried[best] = best, min(largest, t1), -1
         size, total = size + 1, total + w[best]
 
-    if total < t1 and not sum_to_t1:
+    # A slack that is only rounding error could depend on the support, and lead away from w0.
+    if total < _NEARLY_ALL * t1 and not sum_to_t1:
         support[size], w[n] = n, t1 - total
         size += 1
     elif size:
@@ -100,7 +106,8 @@ def _start(space: Workspace, w0: Floats, t1: float, sum_to_t1: bool, keep: int) 
     else:
         best = 0
         for j in range(n):
-            if t1 * (gram[j, j] - gram[best, best]) < 2.0 * (gram[n, j] - gram[n, best]):
+            better = t1 * (gram[j, j] - gram[best, best]) < 2.0 * (gram[n, j] - gram[n, best])
+            if space.tried[j] == 0 and (better or space.tried[best] < 0):
                 best = j
         support[0], w[best], size = best, t1, 1
     for i in range(size):
@@ -192,6 +199,7 @@ def _end_round(space: Workspace, state: Floats) -> int:
         share = (state[_TARGET] - state[_LOW_DIVERSITY]) / jump if jump > 0.0 else 0.0
         for j in range(n):
             space.w[j] = (1.0 - share) * low_w[j] + share * high_w[j]
+        state[_BLENDED] = 1.0
         return SOLVED
     if state[_ROUNDS] >= _MAX_ROUNDS:
         return active_set.EXHAUSTED
@@ -199,10 +207,17 @@ def _end_round(space: Workspace, state: Floats) -> int:
     return _NEXT_ROUND
 
 
+@inlined
+def multiplier_at(theta: float) -> float:
+    """Return β; NaN at θ = 1, where it is infinite."""
+    return 0.5 * theta / (1.0 - theta) if theta < 1.0 else math.nan
+
+
 @kernel
 def exact_steps(
     gram: Floats,
     d: Floats,
+    excluded: Flags,
     w: Floats,
     t1: float,
     t2: float,
@@ -218,10 +233,13 @@ def exact_steps(
     ----------
     d
         The linear term of the diversity; empty for the diagonal of G.
+    excluded
+        The members that may have no weight; empty for none.
     t2
         Minus infinity for no search: the result is then w(`theta`). Otherwise `theta` must be 0.
     keep
-        How many of w's largest entries to start from; negative to resume after `PAUSED`.
+        How many of w's largest entries to start from. `RESUME` goes on after `PAUSED`, and `RAISE`
+        goes on from the last solve, factor and all, to a t2 that is no lower.
     floats, integers
         Buffers of `buffer_sizes`, which carry the state from slice to slice.
 
@@ -231,12 +249,18 @@ def exact_steps(
     """
     space = _lay_out(gram, floats, integers)
     state, n = pointer(floats, 0), len(w)
+    if keep == RAISE and state[_BLENDED]:  # w is then not the support's solution.
+        keep = n
+    if keep != RESUME:
+        state[_TARGET], state[_ROUNDS], state[_BLENDED] = t2, 0.0, 0.0
+        state[_LOW], state[_LOW_DIVERSITY] = 0.0, -math.inf
+        state[_HIGH], state[_HIGH_DIVERSITY] = 1.0, math.inf
+        space.counts[STEPS], space.counts[LIMIT] = 0, _STEPS_PER_MEMBER * (n + 1)
     if keep >= 0:
-        state[_THETA], state[_TARGET], state[_ROUNDS] = theta, t2, 0.0
-        state[_LOW], state[_HIGH], state[_HIGH_DIVERSITY] = 0.0, 1.0, math.inf
+        state[_THETA] = theta
         for j in range(n):
             space.d[j] = d[j] if len(d) else gram[j, j]
-        _start(space, w, t1, sum_to_t1, keep)
+        _start(space, w, excluded, t1, sum_to_t1, keep)
         _pose(space, theta)
     while True:
         outcome = active_set.minimise(space, t1, n if sum_to_t1 else n + 1)

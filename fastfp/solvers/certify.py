@@ -1,7 +1,6 @@
 """Turn weights into a `Result`, with the status that they earn."""
 
 import math
-import sys
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,31 +23,6 @@ class Limits(NamedTuple):
     sum_to_t1: bool = False
 
 
-class Constraints(NamedTuple):
-    """The caller's constraints, in the caller's units."""
-
-    t1: float
-    t2: float | None
-    sum_to_t1: bool
-
-    def on(self, stats: Statistics) -> Limits:
-        """Convert them to the units of `stats`."""
-        if self.t2 is None:
-            return Limits(self.t1, -math.inf, self.sum_to_t1)
-        return Limits(self.t1, min(stats.scaled(self.t2), sys.float_info.max), self.sum_to_t1)
-
-
-def check_constraints(t1: float, t2: float | None, sum_to_t1: bool = False) -> Constraints:
-    """Check the caller's constraints."""
-    t1, sum_to_t1 = validation.positive(t1, "t1"), validation.flag(sum_to_t1, "sum_to_t1")
-    return Constraints(t1, None if t2 is None else validation.finite(t2, "t2"), sum_to_t1)
-
-
-def check_limits(stats: Statistics, t1: float, t2: float | None, sum_to_t1: bool = False) -> Limits:
-    """Check the caller's constraints and convert them."""
-    return check_constraints(t1, t2, sum_to_t1).on(stats)
-
-
 def certify(
     stats: Statistics,
     limits: Limits,
@@ -69,7 +43,7 @@ def certify(
     objective, diversity, gap, beta, violation, optimal = evaluate_certificate(
         moments, yty, w, *limits, beta
     )
-    status = Status.OPTIMAL if optimal and not _is_blurred(stats, objective) else otherwise
+    status = Status.OPTIMAL if optimal and not is_blurred(stats, objective) else otherwise
     shortfall = limits.t2 - diversity
     if stats.exponent:
         objective, diversity, gap, shortfall = map(
@@ -78,16 +52,32 @@ def certify(
     return Result(w, objective, diversity, gap, max(violation, shortfall), beta, status, **stages)
 
 
-def _is_blurred(stats: Statistics, objective: float) -> bool:
+def is_blurred(stats: Statistics, objective: Any) -> Any:
+    """Return whether an objective, in the units of `stats`, is mostly rounding error."""
     return stats.blurred and objective < _BLURRED_OBJECTIVE * stats.gram[-1, -1]
+
+
+def objective_at(stats: Statistics, weights: Floats) -> Floats:
+    """Return f, in the caller's units, for each vector along the last axis."""
+    with np.errstate(over="ignore"):
+        values = stats.objective(weights)
+        if np.any(is_blurred(stats, values)):
+            validation.warn(
+                f"The objective is mostly rounding error: {_blur(stats)}.", AccuracyWarning
+            )
+        return np.ldexp(values, 2 * stats.exponent)
+
+
+def _blur(stats: Statistics) -> str:
+    if stats.near_perfect:
+        return "several members match y too closely to be told apart; solve on their errors"
+    return "X and y share an offset over 1e5 times their spread; subtract it from both"
 
 
 def warn_uncertified(stats: Statistics, result: Result) -> None:
     """Say why the exact method's result is not "optimal"."""
-    if _is_blurred(stats, stats.scaled(result.objective)):
-        cause = "X and y share an offset over 1e5 times their spread; subtract it from both"
-        if stats.near_perfect:
-            cause = "several members match y too closely to be told apart; solve on their errors"
+    if is_blurred(stats, stats.scaled(result.objective)):
+        cause = _blur(stats)
     elif result.status == Status.MAX_ITER:
         cause = "the exact method reached its limit of steps"
     elif result.multiplier > 1e4:

@@ -7,17 +7,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..common import validation
-from ..common.arrays import Floats
+from ..common.arrays import Floats, Indices
 from ..kernels.active_set import EXHAUSTED, PAUSED
-from ..kernels.exact import OUT_OF_REACH, buffer_sizes, exact_steps
+from ..kernels.exact import OUT_OF_REACH, RESUME, buffer_sizes, exact_steps, multiplier_at
 from ..result import InfeasibleError, Result, Status
 from ..statistics import Statistics
 from .certify import Limits, certify, warn_uncertified
 
-_TIE_BREAKING_THETA = 1e-7
-_DIAGONAL = np.empty(0)
+_DIAGONAL, NOBODY = np.empty(0), np.empty(0, bool)
 
 Report = tuple[int, float, int]  # How a run ended, its θ, and its steps.
+
+
+def make_buffers(n: int) -> tuple[Floats, Indices]:
+    """Return the exact method's buffers for n members."""
+    float_count, integer_count = buffer_sizes(n)
+    return np.empty(float_count), np.empty(integer_count, np.int64)
 
 
 def run(
@@ -26,19 +31,21 @@ def run(
     w: Floats,
     keep: int,
     theta: float = 0.0,
+    *,
     d: Floats = _DIAGONAL,
+    most_members: float = math.inf,
 ) -> Report:
     """Solve from the `keep` largest entries of w, in place.
 
-    `d` is the linear term of the diversity, by default the diagonal of G.
+    `d` is the linear term of the diversity, by default the diagonal of G. A long run is given up,
+    as `PAUSED`, once over `most_members` have weight.
     """
-    float_count, integer_count = buffer_sizes(len(w))
-    floats, integers = np.empty(float_count), np.empty(integer_count, np.int64)
+    floats, integers = make_buffers(len(w))
     while True:
-        report = exact_steps(stats.gram, d, w, *limits, theta, keep, floats, integers)
-        if report[0] != PAUSED:
+        report = exact_steps(stats.gram, d, NOBODY, w, *limits, theta, keep, floats, integers)
+        if report[0] != PAUSED or np.count_nonzero(w) > most_members:
             return report
-        keep = -1
+        keep = RESUME
 
 
 def solve(
@@ -53,9 +60,10 @@ def conclude(
 ) -> Result:
     """Certify the weights that `run` left, and raise or warn as its `report` calls for."""
     outcome, theta, steps = report
-    beta = 0.5 * theta / (1.0 - theta) if theta < 1.0 else math.nan
     otherwise = Status.MAX_ITER if outcome == EXHAUSTED else Status.INACCURATE
-    result = certify(stats, limits, w, beta, otherwise, n_exact_steps=steps, **extra)
+    result = certify(
+        stats, limits, w, multiplier_at(theta), otherwise, n_exact_steps=steps, **extra
+    )
     if outcome == OUT_OF_REACH:
         raise _infeasible(stats, limits, result.diversity)
     if warn and result.status is not Status.OPTIMAL:
@@ -78,26 +86,10 @@ def _infeasible(stats: Statistics, limits: Limits, greatest: float) -> Infeasibl
     )
 
 
-def _diversity_along(stats: Statistics, limits: Limits, *thetas: float) -> float:
-    """Return div(w(θ)) at the last θ, each solve starting from the one before."""
-    w = np.zeros(len(stats.gram) - 1)
-    free = limits._replace(t2=-math.inf)
-    outcomes = [run(stats, free, w, len(w), theta)[0] for theta in thetas]
-    result = certify(stats, free, w, otherwise=Status.MAX_ITER)
-    if outcomes[-1] == EXHAUSTED:
-        warn_uncertified(stats, result)
-    return result.diversity
-
-
-def diversity_range(stats: Statistics, limits: Limits) -> tuple[float, float]:
-    """Return the greatest diversity that costs no loss, and the greatest of all."""
-    # Where many weights fit equally well, a small θ picks the most diverse, and θ = 0 keeps them.
-    low = _diversity_along(stats, limits, _TIE_BREAKING_THETA, 0.0)
-    high = _diversity_along(stats, limits, 1.0)
-    return min(low, high), high
-
-
 def require_feasible(stats: Statistics, limits: Limits) -> None:
     """Raise `InfeasibleError` if `solve` would."""
-    if limits.t2 > 0.0 and stats.scaled(_diversity_along(stats, limits, 1.0)) < limits.t2:
-        solve(stats, limits, np.zeros(len(stats.gram) - 1), 0, warn=False)
+    if limits.t2 > 0.0:
+        w, free = np.zeros(len(stats.gram) - 1), limits._replace(t2=-math.inf)
+        run(stats, free, w, 0, 1.0)
+        if stats.scaled(certify(stats, free, w).diversity) < limits.t2:
+            solve(stats, limits, np.zeros(len(w)), 0, warn=False)

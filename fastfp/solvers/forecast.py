@@ -19,7 +19,8 @@ from ..statistics.guards import LARGEST, SMALLEST
 from ..statistics.weighted import WeightedRows
 from ..statistics.wide import WidePool
 from . import exact
-from .certify import Constraints, Limits
+from .certify import Limits
+from .constraints import Constraints
 from .working_set import (
     DenseOptimumError,
     Members,
@@ -73,7 +74,7 @@ class _Model(WorkingSet):
         gram[-1, :-1] = self._b[self.members] - correction
         limits = Limits(limits.t1, limits.t2 - self._constant, limits.sum_to_t1)
         d = self._d[self.members] - 2 * correction
-        return exact.run(Statistics(gram), limits, self.w, len(self.w), theta, d)
+        return exact.run(Statistics(gram), limits, self.w, len(self.w), theta, d=d)
 
     def _looks_dense(self, kept: int, wanted: int, count: int) -> bool:
         # The sample's own noise thins out a dense optimum, to about a quarter of its rows.
@@ -148,7 +149,9 @@ def first_set(
         sample, known = WidePool(sampled._replace(scale=pool.rows.scale)), None
     members = everyone if narrow else _by_gradient(v, moments, _MODEL_MEMBERS)
     model = _Model(sample, members, known, v, moments, may_give_up=may_give_up)
-    model.run(constraints.on(pool.described(np.empty(0))), rounds=_MODEL_ROUNDS)
+    model.run(
+        constraints._replace(diversity=0.0).on(pool.described(np.empty(0))), rounds=_MODEL_ROUNDS
+    )
 
     w, scores = model.weights, model.scores()
     size = _set_size(int(np.count_nonzero(w)), n, len(sampled.X))

@@ -16,7 +16,8 @@ from ..statistics.votes import recognise
 from ..statistics.weighted import WeightedRows
 from ..statistics.wide import WidePool
 from . import exact, incremental
-from .certify import Constraints, warn_uncertified
+from .certify import warn_uncertified
+from .constraints import Constraints
 from .forecast import first_set, sample_size
 from .iterative import Options
 from .working_set import DenseOptimumError
@@ -66,7 +67,7 @@ def solve_wide(
     has_room = resources.has_room_for_gram(n)
     with suppress(DenseOptimumError):
         working = first_set(WidePool(rows), sampled, start, constraints, may_give_up=has_room)
-        limits = constraints.on(working.stats)
+        limits = constraints.on(working.stats, working.diversity_range)
         report = working.run(limits)
         working.prefer_first_of_identical()
         stats, w = working.stats, working.weights

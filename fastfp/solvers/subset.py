@@ -1,116 +1,114 @@
-"""A hard cap on the number of members: forward selection and swaps on G, then the exact method.
-
-The cap is not convex. The search is a heuristic, and the certificate covers only the weights of
-the members that it chose.
-"""
+"""A hard cap on the number of members: a local search for the subset, then its proof."""
 
 import dataclasses
 import math
+import sys
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..common.arrays import Floats
+from ..kernels.active_set import PAUSED
+from ..kernels.exact import OUT_OF_REACH, multiplier_at
 from ..result import InfeasibleError, Result
 from ..statistics import Statistics
-from . import exact
-from .certify import Limits
+from . import branch_and_bound, exact
+from .certify import Limits, certify
+from .constraints import Constraints
+from .local_search import good_subset, rounding_error
 
-_TRIALS = 4  # Predictions ignore w ≥ 0, so the best few are tried before giving up.
-_MOVES_PER_MEMBER = 10
-_LEAST_GAIN = 1e-12  # Of the objective's terms.
-_TOP_OF_RANGE = 1.0 - 1e-6  # At the very top the multiplier is infinite, and nothing certifies.
+Budget = int | Literal["auto"] | None
 
-
-class _Search:
-    """Local search on ``½ wᵀGw - cᵀw``, with c as in the exact method at θ."""
-
-    def __init__(self, stats: Statistics, limits: Limits, theta: float) -> None:
-        self.stats, self.limits, self.theta = stats, limits._replace(t2=-math.inf), theta
-        self.G, self.d = stats.gram[:-1, :-1], stats.gram.diagonal()[:-1]
-        self.c = (1 - theta) * stats.gram[-1, :-1] + 0.5 * theta * self.d
-        alone = np.full(len(self.d), limits.t1)
-        if not limits.sum_to_t1:
-            alone = np.clip(self.c / np.where(self.d > 0, self.d, 1.0), 0.0, limits.t1)
-        best = np.argmin(alone * (0.5 * alone * self.d - self.c), keepdims=True)
-        self.members, self.w, self.value = self._fit(best, alone[best])
-
-    def _fit(self, members: NDArray[np.intp], w: Floats) -> tuple[NDArray[np.intp], Floats, float]:
-        part = self.stats.subset(members)
-        exact.run(part, self.limits, w, len(w), self.theta)
-        value = w @ (0.5 * (part.gram[:-1, :-1] @ w) - self.c[members])
-        return members[w > 0], w[w > 0], float(value)
-
-    def _predicted_gains(self, swap: bool) -> Floats:
-        """Return the gain from adding each member; if `swap`, in place of each current one."""
-        k, t1, rows = len(self.w), self.limits.t1, self.G[self.members]
-        gradient = self.w @ rows - self.c
-        system = rows[:, self.members]
-        if self.limits.sum_to_t1 or self.w.sum() > t1 * (1 - 1e-12):
-            border = self.d[self.members].mean() or 1.0  # Σw = t1, at the scale of G.
-            rows = np.vstack([rows, np.full(len(self.d), border)])
-            system = np.full((k + 1, k + 1), border)
-            system[:, :k], system[k, k] = rows[:, self.members], 0.0
-            gradient -= gradient[self.members[0]]
-        try:
-            inverse = np.linalg.inv(system)
-        except np.linalg.LinAlgError:
-            inverse = np.linalg.pinv(system)
-        shares = inverse @ rows
-        curvature = np.maximum(self.d - np.einsum("ij,ij->j", rows, shares), 0.0)[None]
-        loss = np.zeros((1, 1))
-        if swap:
-            give = inverse.diagonal()[:k, None]
-            loss = 0.5 * self.w[:, None] ** 2 / give
-            gradient = gradient - shares[:k] * (self.w[:, None] / give)
-            curvature = curvature + shares[:k] ** 2 / give
-        length = np.clip(-gradient / curvature, 0.0, t1)
-        gains = -length * (gradient + 0.5 * length * curvature) - loss
-        gains[:, self.members] = 0.0
-        return np.where(gains > 0, gains, 0.0)
-
-    def improve(self, cap: int) -> bool:
-        """Add a member, or at the cap swap one. Return whether that lowered the objective."""
-        swap = len(self.w) == cap
-        if not len(self.w) or cap == 1:  # The start is then the best there is.
-            return False
-        with np.errstate(all="ignore"):
-            gains = self._predicted_gains(swap)
-        least = _LEAST_GAIN * (abs(self.value) + self.w @ np.abs(self.c[self.members]))
-        for _ in range(_TRIALS):
-            out, new = divmod(int(gains.argmax()), gains.shape[1])
-            if gains[out, new] <= least:
-                break
-            gains[out, new] = 0.0
-            if swap:
-                members, w = self.members.copy(), self.w.copy()
-                members[out] = new
-            else:
-                members, w = np.append(self.members, new), np.append(self.w, 0.0)
-            members, w, value = self._fit(members, w)
-            if value < self.value - least:
-                self.members, self.w, self.value = members, w, value
-                return True
-        return False
+_AUTO_WORK = 12_000_000  # Entries of G read by all nodes together: some tens of milliseconds.
+_NODE_OVERHEAD = 200
 
 
-def _choose(stats: Statistics, limits: Limits, cap: int, theta: float) -> NDArray[np.intp]:
-    search = _Search(stats, limits, theta)
-    for _ in range(_MOVES_PER_MEMBER * cap):
-        if not search.improve(cap):
-            break
-    return np.sort(search.members)
+class _Choice(NamedTuple):
+    """Members, their objective, and a bound on that of every subset, in the statistics' units.
+
+    The objective is infinite if no subset that reaches t2 was found.
+    """
+
+    members: NDArray[np.intp]
+    objective: float
+    bound: float
+    tolerance: float = 0.0
+    nodes: int = 0
 
 
-def _solve_among(
-    stats: Statistics, limits: Limits, members: NDArray[np.intp], diversity: float
-) -> Result:
-    members = members if len(members) else np.zeros(1, np.intp)
-    part = stats.subset(members)
-    if diversity:
-        low, high = exact.diversity_range(part, limits)
-        limits = limits._replace(t2=part.scaled(low + min(diversity, _TOP_OF_RANGE) * (high - low)))
-    return expand(exact.solve_from(part, limits, None), members, len(stats.gram) - 1)
+def _node_budget(max_nodes: Budget, n: int, size: int) -> int:
+    """Return how many nodes to solve, if the uncapped optimum has `size` members."""
+    if max_nodes == "auto":
+        return _AUTO_WORK // (n * size + size**3 // 20 + _NODE_OVERHEAD)
+    return sys.maxsize if max_nodes is None else min(max_nodes, sys.maxsize)
+
+
+def _choose(stats: Statistics, limits: Limits, cap: int, max_nodes: Budget) -> _Choice:
+    """Choose members, in statistics with no exponent."""
+    n = len(stats.gram) - 1
+    # The uncapped optimum is the first bound. A dense one is a weak bound, so it is not finished.
+    outcome, theta, _ = exact.run(stats, limits, w := np.zeros(n), 0, most_members=2 * cap + 32)
+    if outcome == OUT_OF_REACH:
+        return _Choice(_most_diverse(stats, limits, cap, max_nodes)[0].members, math.inf, math.inf)
+    root = certify(stats, limits, w, multiplier_at(theta))
+    bound = root.objective - root.gap if root.gap < root.objective else 0.0
+    if len(root.support) <= cap:
+        return _Choice(
+            root.support, root.objective, root.objective if root.status == "optimal" else bound
+        )
+
+    found = good_subset(stats, limits, cap)
+    members, tolerance, nodes = np.sort(found.members), rounding_error(stats, found), 0
+    best = found.value + 0.5 * stats.gram[-1, -1]
+    if found.shortfall:  # Only the most diverse subset can tell whether any reaches t2.
+        diverse, greatest = _most_diverse(stats, limits, cap, max_nodes)
+        members, nodes, part = diverse.members, diverse.nodes, stats.subset(diverse.members)
+        if exact.run(part, limits, own := np.zeros(len(members)), 0)[0] == OUT_OF_REACH:
+            return _Choice(members, math.inf, math.inf if greatest < limits.t2 else bound)
+        best = certify(part, limits, own).objective
+    budget = _node_budget(max_nodes, n, len(root.support)) - nodes
+    if budget <= 0 or (outcome == PAUSED and max_nodes == "auto"):
+        return _Choice(members, best, bound, tolerance, nodes)
+    proof = branch_and_bound.search(stats, limits, cap, w, best, tolerance, budget)
+    if proof.weights is not None:
+        members, best = (
+            np.flatnonzero(proof.weights),
+            certify(stats, limits, proof.weights).objective,
+        )
+    return _Choice(members, best, max(bound, proof.bound), tolerance, nodes + proof.nodes)
+
+
+def _most_diverse(
+    stats: Statistics, limits: Limits, cap: int, max_nodes: Budget
+) -> tuple[_Choice, float]:
+    """Return the most diverse subset found, and a bound on the diversity of any."""
+    # With b = d / 2, the objective is (yᵀy - div(w)) / 2, and this yᵀy keeps it positive.
+    gram, d = stats.gram.copy(), stats.gram.diagonal()[:-1]
+    gram[-1, :-1] = gram[:-1, -1] = d / 2
+    gram[-1, -1] = ceiling = limits.t1 * d.max()
+    choice = _choose(Statistics(gram), limits._replace(t2=-math.inf), cap, max_nodes)
+    members = choice.members if len(choice.members) else np.zeros(1, np.intp)
+    proved = choice.objective - choice.bound <= 2 * choice.tolerance
+    return choice._replace(members=members), ceiling - 2 * (
+        choice.objective if proved else choice.bound
+    )
+
+
+def _out_of_reach(stats: Statistics, limits: Limits, cap: int, choice: _Choice) -> InfeasibleError:
+    part = stats.subset(choice.members)
+    exact.run(part, limits._replace(t2=-math.inf), w := np.zeros(len(choice.members)), 0, 1.0)
+    greatest = certify(part, limits, w).diversity
+    verdict = (
+        "is infeasible"
+        if choice.bound == math.inf
+        else "was not reached before max_nodes ran out, and may yet be feasible"
+    )
+    return InfeasibleError(
+        f"t2={stats.unscaled(limits.t2):.12g} {verdict}: the greatest diversity found for {cap} "
+        f"members with t1={limits.t1:g} is {greatest:.12g}",
+        greatest,
+    )
 
 
 def expand(result: Result, members: NDArray[np.intp], n: int) -> Result:
@@ -126,27 +124,21 @@ def expand(result: Result, members: NDArray[np.intp], n: int) -> Result:
     return dataclasses.replace(result, weights=spread(result.weights), raw_weights=raw)
 
 
-def select(stats: Statistics, limits: Limits, cap: int | None, diversity: float) -> Result:
-    """Return weights for at most `cap` members, at a fraction of their range of diversity."""
+def select(
+    stats: Statistics, constraints: Constraints, cap: int | None, max_nodes: Budget = "auto"
+) -> Result:
+    """Return weights for at most `cap` members. A `diversity` only reweights the chosen ones."""
     n = len(stats.gram) - 1
     if cap is None or cap >= n:
-        return _solve_among(stats, limits, np.arange(n), diversity)
-    uncapped = exact.solve(stats, limits, np.zeros(n), 0, warn=False)
-    if len(uncapped.support) <= cap:
-        if uncapped.status == "optimal" and not diversity:
-            return uncapped
-        return _solve_among(stats, limits, uncapped.support, diversity)
+        result = exact.solve_from(stats, constraints.on(stats), None)
+        return result if cap is None else dataclasses.replace(result, subset_gap=0.0)
 
-    # Few members may fall short of t2, so the price of diversity rises until some reach it.
-    price = 1.0 - 1.0 / (1.0 + 2.0 * uncapped.multiplier)
-    greatest = -math.inf
-    for theta in (*(1.0 - (1.0 - price) * 0.6**k for k in range(6)), 1.0):
-        try:
-            return _solve_among(stats, limits, _choose(stats, limits, cap, theta), diversity)
-        except InfeasibleError as error:
-            greatest = max(greatest, error.max_diversity)
-    raise InfeasibleError(
-        f"t2={stats.unscaled(limits.t2):.12g} is out of reach: the greatest diversity found for "
-        f"{cap} members with t1={limits.t1:g} is {greatest:.12g}",
-        greatest,
-    )
+    limits = constraints._replace(diversity=0.0).on(stats)
+    choice = _choose(stats._replace(exponent=0), limits, cap, max_nodes)
+    if choice.objective == math.inf:
+        raise _out_of_reach(stats, limits, cap, choice)
+    members = choice.members if len(choice.members) else np.zeros(1, np.intp)
+    part, remainder = stats.subset(members), choice.objective - choice.bound
+    result = expand(exact.solve_from(part, constraints.on(part), None), members, n)
+    proved = remainder <= 2 * choice.tolerance
+    return dataclasses.replace(result, subset_gap=0.0 if proved else stats.unscaled(remainder))

@@ -17,6 +17,7 @@ from ..statistics import Statistics
 from ..statistics.wide import WidePool
 from . import exact
 from .certify import Limits
+from .constraints import TIE_BREAKING_THETA, diversity_of
 
 _TILE = 4  # The Gram kernel works on multiples of this, y included, so a set is filled up to one.
 _PRICE_NOISE = 64 * EPSILON  # Of the terms of g.
@@ -113,6 +114,15 @@ class WorkingSet:
             if outcome == EXHAUSTED or not rounds:
                 return EXHAUSTED, found, steps
             known = self._grow(wanted)
+
+    def diversity_range(self, limits: Limits) -> tuple[float, float]:
+        """Return the whole pool's range of diversity. `limits` has no t2."""
+        self.run(limits, TIE_BREAKING_THETA)
+        self.run(limits)
+        low = diversity_of(self.stats, self.w)
+        self.run(limits, 1.0)
+        high = diversity_of(self.stats, self.w)
+        return min(low, high), high
 
     def scores(self) -> Floats:
         """Return each member's `promise`, as last priced."""

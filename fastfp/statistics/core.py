@@ -39,6 +39,22 @@ class Statistics(NamedTuple):
         """Undo `scaled`."""
         return shift(value, 2 * self.exponent) if self.exponent else value
 
+    def times(self, factor: float) -> "Statistics":
+        """Return the statistics of the same rows with every weight multiplied by `factor`."""
+        mantissa, power = math.frexp(factor)
+        with np.errstate(divide="ignore"):
+            logs = 0.5 * (np.log2(mantissa * self.gram.diagonal()) + power) + self.exponent
+        exponent = choose_exponent(logs)
+        gram = np.ldexp(mantissa * self.gram, power + 2 * (self.exponent - exponent))
+        return self._replace(gram=gram, exponent=exponent)
+
+    def objective(self, weights: Floats) -> Floats:
+        """Return f for each vector along the last axis, in the units of `gram`."""
+        G, b = self.gram[:-1, :-1], self.gram[-1, :-1]
+        return np.maximum(
+            np.vecdot(0.5 * (weights @ G) - b, weights) + 0.5 * self.gram[-1, -1], 0.0
+        )
+
     def subset(self, members: ArrayLike) -> "Statistics":
         """Return the statistics of some members alone."""
         kept = np.append(members, len(self.gram) - 1).astype(np.intp)

@@ -7,10 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..common import validation
+from ..common import resources, validation
+from ..common.arrays import block_rows, spans
 from .core import Statistics, join
+from .rows import from_rows
+from .weighted import WeightedRows
 
 MOST_FOLDS = 1000
+_LEAST_CHUNK_ROWS = 2048  # Each chunk costs a sum of Gram matrices.
 _FORMS = "a number of folds, a fold label for each row, or a scikit-learn splitter"
 
 
@@ -90,6 +94,26 @@ def _from_splitter(splitter: Any, y: NDArray[Any]) -> Partition:
     return Partition(
         parts, [Split(*(np.flatnonzero(role == k).tolist() for k in (1, 2))) for role in roles.T]
     )
+
+
+def reduce_parts(
+    rows: WeightedRows, parts: NDArray[np.intp]
+) -> tuple[dict[int, Statistics], dict[int, float]]:
+    """Read each row once. Return the statistics and the weight of each part that has any weight."""
+    X, y, weights, _ = rows
+    counts, size = np.bincount(parts), max(block_rows(X.shape[1]), _LEAST_CHUNK_ROWS)
+    resources.require_room_for_gram(len(X), X.shape[1], extra=len(counts))
+    order, sums, totals = np.argsort(parts.astype(np.uint16), kind="stable"), {}, {}
+    for part, own in enumerate(np.split(order, np.cumsum(counts)[:-1])):
+        totals[part] = float(len(own) if weights is None else weights[own].sum())
+        try:
+            chunks = (from_rows(*rows.cut(own[span])[:3]) for span in spans(len(own), size))
+            if len(own):
+                sums[part] = functools.reduce(join, chunks)
+        except ValueError:
+            from_rows(X, y, weights)  # Names a fault by its row in X, not in the part.
+            raise
+    return {part: stats for part, stats in sums.items() if totals[part]}, totals
 
 
 def train_and_test(

@@ -21,7 +21,11 @@ class WeightedRows(NamedTuple):
     def cut(self, span: slice | NDArray[np.intp]) -> "WeightedRows":
         """Return some of the rows."""
         weights = None if self.weights is None else self.weights[span]
-        return WeightedRows(self.X[span], self.y[span], weights, self.scale)
+        if isinstance(span, slice) or not self.X.flags.f_contiguous:
+            X = self.X[span]
+        else:  # Indexing would transpose it, slowly.
+            X = self.X.T.take(span, axis=1).T
+        return WeightedRows(X, self.y[span], weights, self.scale)
 
     def factors(self) -> Floats:
         """Return what to multiply each row by, so that it needs no weight; empty for ones."""

@@ -1,31 +1,139 @@
 """The cap on the number of members, and problems built from chunks."""
 
+import warnings
+from contextlib import suppress
 from itertools import combinations
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastfp
+from fastfp.solvers import exact
 
 from ..support import assert_feasible, clarabel_weights, diversity, objective, outputs, votes
+from .test_exact import KINDS, draw_pool
 
 
-@pytest.mark.parametrize("sum_to_t1", [False, True])
-def test_selection_is_close_to_exhaustive_search(sum_to_t1):
+def brute_force(X, y, cap, t1, t2, sum_to_t1):
+    """Return the least objective of any subset, and the greatest diversity of any."""
+    best, greatest = np.inf, -np.inf
+    for members in combinations(range(X.shape[1]), cap):
+        problem = fastfp.Problem(X[:, members], y)
+        greatest = max(greatest, problem.diversity_range(t1, sum_to_t1=sum_to_t1)[1])
+        with suppress(fastfp.InfeasibleError):
+            best = min(best, problem.solve(t1, t2, sum_to_t1=sum_to_t1).objective)
+    return best, greatest
+
+
+def check_against_brute_force(kind, seed):
+    rng = np.random.default_rng(seed)
+    n, t1, sum_to_t1 = rng.integers(3, 10), rng.choice([0.4, 1, 1, 3]), rng.random() < 0.4
+    X, y = draw_pool(kind, rng.integers(2, 60), n, seed)
+    problem, cap, t2 = fastfp.Problem(X, y), rng.integers(1, min(n, 6)), None
+    low, high = problem.diversity_range(t1, sum_to_t1=sum_to_t1)
+    terms = t1 * (1 + t1) * np.sum(X**2, axis=0).max()
+    if rng.random() < 0.6 and high - low > 1e-4 * terms:
+        t2 = low + rng.uniform(-0.3, 1.05) * (high - low)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", fastfp.AccuracyWarning)
+        warnings.filterwarnings("ignore", "X holds ±1 votes")  # A tiny subset may, by chance.
+        best, greatest = brute_force(X, y, cap, t1, t2, sum_to_t1)
+        slack = 1e-9 * y @ y + 1e-13 * terms
+        for budget in ("auto", 0, 1, 2, 5):
+            try:
+                result = problem.select(cap, t1, t2, sum_to_t1=sum_to_t1, max_nodes=budget)
+            except fastfp.InfeasibleError as error:
+                proved, reached = "is infeasible" in str(error), error.max_diversity
+                assert best == np.inf or not proved
+                if budget == "auto":
+                    assert proved
+                    assert reached == pytest.approx(greatest, abs=1e-10 * terms)
+                continue
+            assert len(result.support) <= cap
+            assert_feasible(X, result.weights, t1, t2)
+            assert result.objective - result.subset_gap - slack <= best <= result.objective + slack
+            assert budget != "auto" or result.subset_gap <= (result.status != "optimal") * slack
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@settings(max_examples=30)
+@given(seed=st.integers(0, 10**6))
+def test_the_proof_and_a_search_cut_short_agree_with_brute_force(kind, seed):
+    check_against_brute_force(kind, seed)
+
+
+@pytest.mark.parametrize("share", [None, 0.3])
+def test_the_local_search_alone_is_close_to_the_best(share):
     excess = []
-    for seed in range(12):
-        X, y = outputs(80, 10, seed)
-        cap = 1 + seed % 4
-        found = fastfp.Problem(X, y).select(cap, sum_to_t1=sum_to_t1)
-        subsets = combinations(range(10), cap)
-        best = min(fastfp.solve(X[:, s], y, 1, sum_to_t1=sum_to_t1).objective for s in subsets)
-        assert len(found.support) <= cap
-        excess.append(objective(X, y, found.weights) / best - 1)
+    for seed in range(40):
+        X, y = outputs(80, 12, seed)
+        problem, cap = fastfp.Problem(X, y), 2 + seed % 4
+        t2 = share and problem.select(cap, diversity=share).diversity
+        alone, best = (problem.select(cap, 1, t2, max_nodes=nodes) for nodes in (0, "auto"))
+        assert best.subset_gap == 0
+        excess.append(alone.objective / best.objective - 1)
     assert np.median(excess) < 1e-12
     assert max(excess) < 0.03
+
+
+def test_a_dozen_members_that_all_help_are_proved_by_default():
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=2000)
+    problem = fastfp.Problem(y[:, None] + rng.normal(size=(2000, 12)), y)
+    assert [problem.select(cap).subset_gap for cap in (*range(1, 14), None)] == [0] * 13 + [None]
+    assert problem.select(6, max_nodes=3).subset_gap > 0
+    assert "subset_gap=0" in repr(problem.select(6))
+    with pytest.raises(ValueError, match="max_nodes"):
+        problem.select(6, max_nodes=-1)
+
+
+def test_a_small_cap_on_a_dense_pool_skips_the_uncapped_solve(monkeypatch):
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=3000)
+    problem, sizes, run = (
+        fastfp.Problem(y[:, None] + rng.normal(size=(3000, 1200)), y),
+        [],
+        exact.run,
+    )
+
+    def watched(stats, limits, w, *rest, **options):
+        report = run(stats, limits, w, *rest, **options)
+        sizes.append(np.count_nonzero(w))
+        return report
+
+    best = problem.solve(1)
+    monkeypatch.setattr(exact, "run", watched)
+    result = problem.select(5)
+    assert max(sizes) < len(best.support) / 1.5
+    assert 0 < result.subset_gap <= result.objective
+    assert result.objective - result.subset_gap <= best.objective
+    # With a budget, the uncapped solve pauses and resumes inside the search.
+    bounded = problem.select(5, max_nodes=3)
+    assert bounded.objective - bounded.subset_gap == pytest.approx(best.objective)
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1, 3e4), (1e-140, 0), (1e140, 0)])
+def test_offsets_and_units_do_not_change_the_choice(scale, offset):
+    X, y = outputs(400, 25, 3)
+    plain = fastfp.Problem(X, y).select(6, sum_to_t1=True, max_nodes=None)
+    moved = fastfp.Problem(scale * X + offset, scale * y + offset)
+    assert_array_equal(moved.select(6, sum_to_t1=True, max_nodes=None).support, plain.support)
+    gap = fastfp.Problem(X, y).select(6, sum_to_t1=True, max_nodes=0).subset_gap
+    assert moved.select(6, sum_to_t1=True, max_nodes=0).subset_gap / scale**2 == pytest.approx(
+        gap, 1e-2
+    )
+
+
+def test_a_budget_that_runs_out_does_not_call_t2_infeasible():
+    problem = fastfp.Problem(*outputs(300, 30))
+    t2 = 0.99 * problem.diversity_range(1)[1]
+    with pytest.raises(fastfp.InfeasibleError, match="before max_nodes ran out"):
+        problem.select(3, 1, t2, max_nodes=2)
+    with pytest.raises(fastfp.InfeasibleError, match="is infeasible"):
+        problem.select(3, 1, t2, max_nodes=None)
 
 
 @given(rows=st.integers(3, 60), cap=st.integers(1, 12), seed=st.integers(0, 10**6))
