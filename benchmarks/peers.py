@@ -19,13 +19,6 @@ def closed_form(X: NDArray[Any], y: NDArray[Any]) -> Floats:
     return np.linalg.pinv(G, hermitian=True) @ b
 
 
-def nnls(pool: Case) -> Floats:
-    """Return SciPy's non-negative least squares, which knows neither t1 nor t2."""
-    import scipy.optimize
-
-    return scipy.optimize.nnls(pool.X, pool.y)[0]
-
-
 def clarabel_on_gram(pool: Case, threads: int = 1) -> Callable[[], Floats]:
     """Return a call that runs Clarabel alone: G, its root and the cones are built beforehand."""
     import clarabel
@@ -66,3 +59,66 @@ def cvxpy_on_rows(pool: Case, threads: int = 1) -> Floats:
     except cp.SolverError:
         return np.full(X.shape[1], np.nan)
     return np.full(X.shape[1], np.nan) if w.value is None else w.value
+
+
+def nnls_on_cholesky(pool: Case) -> Floats:
+    """Return `nnls` in its best form: on a Cholesky factor of G, which is built here."""
+    import scipy.linalg
+    import scipy.optimize
+
+    lower = np.linalg.cholesky(pool.X.T @ pool.X)
+    target = scipy.linalg.solve_triangular(lower, pool.y @ pool.X, lower=True)
+    return scipy.optimize.nnls(lower.T, target)[0]
+
+
+def daqp_on_gram(pool: Case) -> Callable[[], Floats]:
+    """Return a call that runs DAQP alone, on a G that is built beforehand. It knows no t2."""
+    import daqp
+
+    n, G = pool.X.shape[1], pool.X.T @ pool.X
+    unit = G.diagonal().mean()
+    G, b, row = G / unit, pool.y @ pool.X / unit, np.ones((1, n))
+    upper, lower = np.append(np.full(n, 1e30), pool.t1), np.append(np.zeros(n), -1e30)
+    return lambda: daqp.solve(G, -b, row, upper, lower, np.zeros(n + 1, np.intc))[0]
+
+
+def skglm_on_rows(pool: Case, best: Floats) -> Callable[[], Floats]:
+    """Return a call that runs skglm's non-negative lasso, on X by columns. It knows no t2.
+
+    It is given the penalty under which the optimum `best` is its own.
+    """
+    from skglm.datafits import Quadratic
+    from skglm.penalties import L1
+    from skglm.solvers import AndersonCD
+
+    X, y = np.asfortranarray(pool.X), pool.y
+    penalty = max(-((X @ best - y) @ X).min() / len(y), 1e-12)
+    solver = AndersonCD(tol=1e-9, fit_intercept=False)
+    return lambda: solver.solve(X, y, Quadratic(), L1(penalty, positive=True))[0]
+
+
+def slsqp_log_loss(right: Floats) -> Floats:
+    """Minimise the log loss with SLSQP and gradients. `right` is the true class's probability."""
+    import scipy.optimize
+
+    m, n = right.shape
+    return scipy.optimize.minimize(
+        lambda w: (-np.log(fit := right @ w).mean(), -(1 / fit) @ right / m),
+        np.full(n, 1 / n),
+        jac=True,
+        bounds=[(0, 1)] * n,
+        constraints={"type": "eq", "fun": lambda w: w.sum() - 1, "jac": np.ones_like},
+        options={"ftol": 1e-12, "maxiter": 500},
+    ).x
+
+
+def highs_absolute_error(errors: Floats) -> float:
+    """Return the least mean absolute error, by HiGHS on the dual, which is its quicker form."""
+    import scipy.optimize
+
+    m, n = errors.shape
+    bounds, cost = [(-1, 1)] * m + [(None, None)], np.append(np.zeros(m), -1)
+    return (
+        -scipy.optimize.linprog(cost, np.c_[-errors.T, np.ones(n)], np.zeros(n), bounds=bounds).fun
+        / m
+    )

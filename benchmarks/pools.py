@@ -66,6 +66,15 @@ def generate(rows: int, members: int, kind: str = "votes", seed: int = 0) -> Dat
     return X, y
 
 
+def skewed(rows: int, members: int) -> Data:
+    """Return biased predictions, with errors in common, of a target that has a long right tail."""
+    rng = np.random.default_rng(0)
+    signal, bias = rng.normal(size=rows), rng.uniform(-0.3, 0.6, members)
+    common = rng.normal(size=(rows, 4)) @ rng.normal(0, 0.15, (4, members))
+    own = rng.normal(bias, rng.uniform(0.1, 0.6, members), (rows, members))
+    return signal[:, None] + common + own, signal + rng.lognormal(0, 0.8, rows) - 1
+
+
 def load(path: str | Path) -> Data:
     """Read ``X`` (samples by members) and ``y`` from an ``.npz`` file, as float64."""
     if not Path(path).is_file():

@@ -36,7 +36,13 @@ def _methods(pool: pools.Case, threads: int, cvxpy: bool) -> Methods:
     methods["Clarabel, given G"] = peers.clarabel_on_gram(pool, threads)
     if cvxpy:
         methods["CVXPY, from the rows"] = partial(peers.cvxpy_on_rows, pool, threads)
-    methods["SciPy `nnls`"] = partial(peers.nnls, pool)
+    best = fastfp.solve(X, y, t1).weights
+    methods["`solve`, no t2"] = lambda: fastfp.solve(X, y, t1).weights
+    methods["`Problem.solve`, no t2"] = lambda: problem.solve(t1).weights
+    methods["DAQP, given G, no t2"] = peers.daqp_on_gram(pool)
+    methods["skglm, no t2"] = peers.skglm_on_rows(pool, best)
+    if np.linalg.matrix_rank(X.T @ X, hermitian=True) == X.shape[1]:
+        methods["`nnls` on a Cholesky factor"] = partial(peers.nnls_on_cholesky, pool)
     return methods
 
 
@@ -63,7 +69,7 @@ def _rows(pool: pools.Case, cvxpy: bool) -> Iterator[list[str]]:
     }
     times, answers = {}, {}
     for (name, threads), call in calls.items():
-        if "`solve" in name:  # Its first call may compile.
+        if "`solve" in name or "skglm" in name:  # Its first call may compile.
             call()
         start = time.perf_counter()
         answers[name] = call()
@@ -85,11 +91,13 @@ def main() -> None:
     parser.add_argument("--no-cvxpy", action="store_true", help="leave out the slowest peer")
     args = parser.parse_args()
     # Loaded now, so that no timing includes an import and the thread limit finds every BLAS.
-    command.require(parser, "scipy.optimize", "clarabel", *([] if args.no_cvxpy else ["cvxpy"]))
+    command.require(
+        parser, "scipy.optimize", "clarabel", "daqp", "skglm", *([] if args.no_cvxpy else ["cvxpy"])
+    )
     pool = command.chosen_pool(parser, args)
     warnings.filterwarnings("ignore", "Solution may be inaccurate")  # The table shows by how much.
     header = ["Method", "1 thread", f"{measure.CORES} threads", "Objective", "Violation", "Members"]
-    command.print_table(header, [26, 9, 10, 11, 9, 7], list(_rows(pool, not args.no_cvxpy)))
+    command.print_table(header, [27, 9, 10, 11, 9, 7], list(_rows(pool, not args.no_cvxpy)))
 
 
 if __name__ == "__main__":

@@ -13,7 +13,16 @@ import numpy as np
 
 import fastfp
 
-from . import bench_iterations, bench_process, command, measure, peers, pools
+from . import (
+    bench_inputs,
+    bench_iterations,
+    bench_loops,
+    bench_process,
+    command,
+    measure,
+    peers,
+    pools,
+)
 from .measure import Call, format_seconds
 from .pools import Case
 
@@ -73,15 +82,15 @@ def speed(pool: Case) -> Iterator[Line]:
     if pools.is_votes(X):
         yield _speedup("`solve`, votes", pool, partial(solve, *pool), least=5)
         ours = partial(solve, X.astype(np.int8), y, t1, t2)
-        yield _speedup("`solve`, int8 votes", pool, ours, least=8)
-        yield _speedup("`solve_incremental`, votes", pool, partial(incremental, *pool), least=2)
+        yield _speedup("`solve`, int8 votes", pool, ours, least=10)
+        yield _speedup("`solve_incremental`, votes", pool, partial(incremental, *pool), least=6)
         real = pools.constrain(*pools.generate(*X.shape, "real"))
     yield _speedup("`solve`, real", real, partial(solve, *real), least=1)
     yield _speedup("`solve_incremental`, real", real, partial(incremental, *real))
     small = pools.named("heart", "votes")
     yield _speedup("`solve`, 180 rows", small, partial(solve, *small), least=10)
-    yield _speedup("`solve_incremental`, 180 rows", small, partial(incremental, *small), least=5)
-    yield _ratio("Clarabel / re-solve", peers.clarabel_on_gram(pool), _resolver(pool), least=200)
+    yield _speedup("`solve_incremental`, 180 rows", small, partial(incremental, *small), least=6)
+    yield _ratio("Clarabel / re-solve", peers.clarabel_on_gram(pool), _resolver(pool), least=250)
 
     passes = partial(bench_iterations.unpolished(pool, "solve_incremental"), max_iter=5)
     w = np.ones(X.shape[1])
@@ -105,22 +114,128 @@ def iterations(pool: Case) -> Iterator[Line]:
             yield Line(label, format_seconds(*measure.side_by_side(run, rounds=3)), needed)
 
 
-def losses(pool: Case) -> Iterator[Line]:
-    """Yield the cases that suit fastfp least, on generated pools."""
-    X, y, t1, t2 = real = pools.constrain(*pools.generate(*pool.X.shape, "real"))
-    single = real._replace(X=X.astype(np.float32), y=y.astype(np.float32))
-    yield _speedup("`solve`, both from real float32", single, partial(fastfp.solve, *single))
-    columns = real._replace(X=np.asfortranarray(X))
-    yield _speedup("`solve`, both from real columns", columns, partial(fastfp.solve, *columns))
-    votes = pools.constrain(*pools.generate(*X.shape, "votes"))
-    weighted = partial(fastfp.solve, *votes, sample_weight=np.ones(len(y)))
-    yield _speedup("`solve`, votes with `sample_weight`", votes, weighted)
+def forms(pool: Case) -> Iterator[Line]:
+    """Yield the speed on each form of votes, as a share of that of `solve` on plain ones."""
+    X, y, t1, t2 = (
+        pool if pools.is_votes(pool.X) else pools.constrain(*pools.generate(*pool.X.shape))
+    )
+    plain, incremental = partial(fastfp.solve, X, y, t1, t2), fastfp.solve_incremental
+    for form in ("int8 votes", "votes by columns"):
+        given = bench_inputs.in_form(X, y, form) | {"t1": t1, "t2": t2}
+        calls = partial(fastfp.solve, **given), partial(incremental, **given)
+        yield _ratio(f"`solve` / `solve_incremental`, {form}", *calls, least=0.7)
+    reusing = partial(incremental, X, y, t1, t2, problem=fastfp.Problem(X, y))
+    yield _ratio("`solve` / `solve_incremental` with `problem=`", plain, reusing, least=3)
+    for form in ("0/1 votes", "bool votes", "bootstrap counts", "class weights"):
+        ours = partial(fastfp.solve, t1=t1, **bench_inputs.in_form(X, y, form))
+        yield _ratio(
+            f"`solve`, ±1 votes / {form}", plain, ours, least=0.7 if "votes" in form else 0.5
+        )
 
-    members = 20 if pools.SMALL else 1000
-    X = np.random.default_rng(0).normal(size=(4 * members, members))
-    X, y, t1, t2 = dense = pools.constrain(X, X.mean(axis=1))
-    label = f"`solve`, {members} independent members"
-    yield _speedup(label, dense, partial(fastfp.solve, X, y, t1, t2), rounds=3)
+
+def loops(pool: Case) -> Iterator[Line]:
+    """Yield the gains from a grid, and the cost of tuning and of proved subsets."""
+    X, y, t1, _ = pool
+    problem, closed_form = fastfp.Problem(X, y), partial(peers.closed_form, X, y)
+    sweep = np.linspace(*problem.diversity_range(t1), 500, endpoint=False)
+    grid = partial(problem.solve_grid, t1, sweep)
+    yield _ratio(
+        "a loop / `solve_grid`, 500 values of t2",
+        lambda: [problem.solve(t1, t2) for t2 in sweep],
+        grid,
+        least=4,
+    )
+    tune = partial(fastfp.tune, X, y, **bench_loops.TUNED)
+    yield _ratio("`tune`, 150 settings by 3 folds / closed form", tune, closed_form, most=2)
+
+    def subsets() -> list[fastfp.Result]:
+        return [problem.select(cap, max_nodes=None) for cap in range(1, 22)]
+
+    yield _ratio("best subsets of 1 to 21, proved / closed form", subsets, closed_form, 3, most=200)
+
+
+def metrics(_: Case) -> Iterator[Line]:
+    """Yield the speed-ups of `Blend.fit` on other losses, on generated pools."""
+    rows, fit = 300 if pools.SMALL else 10_000, partial(fastfp.Blend.fit, cv=None)
+    margins, y = pools.generate(2 * rows, 100, "real")
+    P = 1 / (1 + np.exp(-2 * margins))
+    theirs = partial(peers.slsqp_log_loss, np.where(y[:, None] > 0, P, 1 - P))
+    yield _ratio(
+        "SLSQP / log loss, 100 members",
+        theirs,
+        partial(fit, P, y > 0, metric="log_loss"),
+        5,
+        least=6,
+    )
+    X, y = pools.skewed(rows, 50)
+    theirs = partial(peers.highs_absolute_error, X - y[:, None])
+    yield _ratio(
+        "HiGHS / absolute error, 50 members",
+        theirs,
+        partial(fit, X, y, metric="absolute_error"),
+        5,
+        least=20,
+    )
+
+
+def wide(pool: Case) -> Iterator[Line]:
+    """Yield the speed-ups on the first members of a pool of real outputs, and on very wide ones."""
+    if pools.is_votes(pool.X):
+        pool = pools.constrain(*pools.generate(len(pool.X), 12 if pools.SMALL else 2000, "real"))
+    for members, least in (100, 1.6), (300, 3), (1000, 10), (2000, 30):
+        part = pools.constrain(pool.X[:, :members].copy(), pool.y)
+        for form in (
+            ("real", "real by columns", "real float32") if part.X.shape[1] == members else ()
+        ):
+            given = part._replace(**bench_inputs.in_form(part.X, part.y, form))
+            bounds = {"least": least}
+            if form == "real float32":  # The closed form then runs in float32 too.
+                given, bounds = given._replace(y=given.y.astype(np.float32)), {}
+            ours = partial(fastfp.solve_incremental, *given)
+            yield _speedup(
+                f"{members} members, {form}", given, ours, 11 if members < 1000 else 3, **bounds
+            )
+    if pool.X.shape[1] > 2000:
+        free = pool._replace(t1=0.9)
+        theirs = peers.skglm_on_rows(free, fastfp.solve(*free[:3]).weights)
+        ours = partial(fastfp.solve_incremental, *free[:3])
+        yield _ratio(f"skglm / {pool.X.shape[1]} members, no t2", theirs, ours, 3, least=7)
+
+    X, y = pools.generate(*((50, 5000) if pools.SMALL else (1000, 100_000)), "real")
+    widest, tenth = (partial(fastfp.solve_incremental, A, y, 1) for A in (X, X[:, ::10].copy()))
+    yield _ratio(f"{X.shape[1]:,} members / a tenth", widest, tenth, 5, most=12)
+    yield Line(
+        f"MB beyond the input, {X.shape[1]:,} members",
+        "",
+        measure.peak_bytes(widest) / 1e6,
+        most=200,
+    )
+
+
+def worst(_: Case) -> Iterator[Line]:
+    """Yield the cases that suit fastfp least, on generated pools."""
+    rng = np.random.default_rng(0)
+    for rows, members in (
+        [(300, 20)] if pools.SMALL else [(20_000, 100), (20_000, 300), (5000, 1000)]
+    ):
+        y = rng.normal(size=rows)
+        X = y[:, None] + rng.normal(size=(rows, members))
+        ours = partial(fastfp.solve_incremental, X, y, 1.0)
+        label = f"{members} members that all help"
+        yield _ratio(
+            f"{label} / through all of G",
+            ours,
+            lambda X=X, y=y: fastfp.Problem(X, y).solve(1.0),
+            most=1.25,
+        )
+        yield _speedup(label, Case(X, y, 1.0, 0.0), ours, 5)
+    for members in (10, 50):
+        real = pools.constrain(*pools.generate(300 if pools.SMALL else 20_000, members, "real"))
+        yield _speedup(f"{members} real members", real, partial(fastfp.solve_incremental, *real))
+        single = real._replace(X=real.X.astype(np.float32), y=real.y.astype(np.float32))
+        yield _speedup(
+            f"{members} members, float32", single, partial(fastfp.solve_incremental, *single)
+        )
 
 
 def _thread_lines(form: str, pool: Case) -> Iterator[Line]:
@@ -191,7 +306,10 @@ def startup(_: Case) -> Iterator[Line]:
         yield Line(f"seconds with an empty cache, `{solver}`", "", seconds)
 
 
-_GROUPS = {f.__name__: f for f in (speed, iterations, losses, scaling, memory, startup)}
+_GROUPS = {
+    f.__name__: f
+    for f in (speed, forms, wide, loops, metrics, iterations, worst, scaling, memory, startup)
+}
 
 
 def main() -> int:

@@ -1,0 +1,55 @@
+"""A convex loss under a cap on the members. The choice is proved only where that is easy."""
+
+import itertools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..common.arrays import Floats
+from . import subset
+from .constraints import Constraints
+from .newton import Newton, Solution
+
+_FEW_SUBSETS = 64  # So many are all tried.
+_MODEL_ROUNDS = 4
+
+
+def minimise(newton: Newton, start: Floats, cap: int | None) -> tuple[Solution, float | None]:
+    """Return the best weights for at most `cap` members, and their `Result.subset_gap`.
+
+    `start` is the squared error's weights under the same cap.
+    """
+    n = len(start)
+    everyone = np.arange(n)
+    uncapped = newton.solve(start, everyone)
+    if cap is None:
+        return uncapped, None
+    if np.count_nonzero(uncapped.w) <= cap:
+        return uncapped, 0.0 if uncapped.optimal else uncapped.loss - uncapped.bound
+
+    tried: dict[tuple[int, ...], Solution] = {}
+
+    def best_with(members: Sequence[int], near: Floats) -> Solution:
+        if (key := tuple(sorted(members))) not in tried:
+            allowed, w = np.array(key), np.zeros(n)
+            w[allowed] = near[allowed] + 0.01
+            tried[key] = newton.solve(w / w.sum(), allowed)
+        return min(tried.values(), key=lambda solution: solution.loss)
+
+    if math.comb(n, cap) <= _FEW_SUBSETS or cap == 1:
+        for members in itertools.combinations(range(n), cap):
+            best = best_with(members, uncapped.w)
+        bound = min(each.loss if each.optimal else each.bound for each in tried.values())
+        return best, best.loss - bound
+
+    # Choose on the loss's quadratic model: about the uncapped optimum, then about the best so far.
+    best_with(np.flatnonzero(start).tolist(), start)
+    best, w = best_with(np.argsort(-uncapped.w)[:cap].tolist(), uncapped.w), uncapped.w
+    for _ in range(_MODEL_ROUNDS):
+        chosen = subset.select(newton.model_of_all(w), Constraints(1.0, sum_to_t1=True), cap)
+        best = best_with(chosen.support.tolist(), chosen.weights)
+        if best.w is w:
+            break
+        w = best.w
+    return best, max(best.loss - uncapped.bound, 0.0)

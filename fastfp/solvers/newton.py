@@ -1,0 +1,188 @@
+"""Newton's method for the mean of a convex loss of z = Aw, over weights that sum to 1.
+
+Each step solves the loss's quadratic model with the exact method, and searches along the line to
+that solution. Lines below each row's loss, with slopes u and intercepts c, give the certificate:
+
+    optimum ≥ mean(c) + min_j mean(u A_j)
+
+A kink is rounded off over a width that narrows. Once the right rows lie within it, u is an optimal
+dual point, and setting those rows to zero gives the optimal weights.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..common.arrays import EPSILON, Floats
+from ..kernels.certificate import GAP_TOLERANCE
+from ..statistics import Statistics
+from ..statistics.stored import StoredMatrix
+from . import exact
+from .certify import Limits
+from .losses import Loss
+from .working_set import least
+
+SIMPLEX = Limits(1.0, sum_to_t1=True)
+_MAX_STEPS = 400
+_MOST_IDLE = 4  # Steps without a measurable gain.
+_NARROWING = 6.0
+_FIRST_WIDTH = 0.25  # Of the mean |z|.
+_SETTLED = 1.0  # A width is done with once its own gap is under this share of what it hides.
+_FLAT_ENOUGH = 0.05  # A line search ends at this share of the slope that it began with.
+_LINE_STEPS = 60
+_NEWCOMERS = 12  # Members beyond the support, or as many as it has, in a step's model.
+_ROUNDING = 64 * EPSILON
+
+Members = NDArray[np.intp]
+
+
+class Solution(NamedTuple):
+    """Weights, their mean loss, a lower bound on that of any weights, and the verdict."""
+
+    w: Floats
+    loss: float
+    bound: float
+    optimal: bool
+    steps: int
+
+
+def _toward(start: Floats, end: Floats, length: float) -> Floats:
+    return end if length == 1.0 else start + length * (end - start)
+
+
+class Newton:
+    """Minimises `loss` over the rows of A, each with its share of the weight in `shares`."""
+
+    def __init__(self, loss: Loss, A: StoredMatrix, shares: Floats) -> None:
+        self.loss, self.A, self.shares = loss, A, shares
+        self._sizes = np.sum([np.abs(block) @ shares[span] for span, block in A.blocks()], axis=0)
+
+    def mean_loss(self, z: Floats) -> float:
+        """Return the mean loss at z."""
+        return float(self.shares @ self.loss.value(z))
+
+    def _first_width(self, z: Floats) -> float:
+        """Return a width that takes in a good share of the rows."""
+        return _FIRST_WIDTH * float(self.shares @ np.abs(z)) or 1.0
+
+    def _model(
+        self, members: Members, w: Floats, gradient: Floats, curvature: Floats
+    ) -> Statistics:
+        """Return the quadratic model about w, whose support is among `members`, as statistics."""
+        gram = self.A.gram(members, self.shares * curvature)
+        linear = gram[:-1, :-1] @ w[members] - (gradient[members] - gradient @ w)
+        gram[-1, :-1], gram[:-1, -1], gram[-1, -1] = linear, linear, 2 * np.abs(linear).max()
+        return Statistics(gram)
+
+    def model_of_all(self, w: Floats) -> Statistics:
+        """Return the model of every member about w, with any kink rounded off widely."""
+        z = self.A.blend(w)
+        slope, curvature = self.loss.tangent(z, self._first_width(z))
+        return self._model(np.arange(len(w)), w, self.A.products(self.shares * slope), curvature)
+
+    def solve(self, start: Floats, allowed: Members) -> Solution:
+        """Return the best weights for the `allowed` members, among which `start` has its own."""
+        loss, shares, w, z = self.loss, self.shares, start, self.A.blend(start)
+        width, idle, steps = self._first_width(z), 0, 0
+        best, best_loss, bound = w, math.inf, 0.0
+        while (steps := steps + 1) < _MAX_STEPS and idle <= _MOST_IDLE:
+            slope, curvature = loss.tangent(z, width)
+            gradient, value = self.A.products(shares * slope), self.mean_loss(z)
+            lowest = float(gradient[allowed].min())
+            bound = max(bound, float(np.sum(shares * loss.intercept(z, slope))) + lowest)
+            if value <= best_loss + self._noise(w):
+                best, best_loss = w, value
+            tolerance = self._tolerance(best, best_loss)
+            if best_loss - bound <= tolerance:
+                break
+
+            own_gap, hidden = float(gradient @ w) - lowest, value - float(gradient @ w)
+            settled = own_gap <= max(_SETTLED * hidden, tolerance / 2) or idle == _MOST_IDLE
+            if loss.kinked and settled:
+                vertex = self._vertex(w, curvature)
+                at_vertex = self.A.blend(vertex)
+                if (vertex_loss := self.mean_loss(at_vertex)) < best_loss:
+                    best, best_loss = vertex, vertex_loss
+                if best_loss - bound <= tolerance or width < self._noise(w):
+                    break
+                width, idle = width / _NARROWING, 0
+                if vertex_loss <= value:  # The solution moves linearly toward the vertex.
+                    w, z = (
+                        _toward(w, vertex, 1 - 1 / _NARROWING),
+                        _toward(z, at_vertex, 1 - 1 / _NARROWING),
+                    )
+            elif steps == 1 and own_gap > value and not loss.kinked:
+                # A row starts far up a steep wall, which Newton's method leaves only slowly.
+                w = _toward(w, np.isin(np.arange(len(w)), allowed) / len(allowed), 0.1)
+                z = self.A.blend(w)
+            else:
+                target = self._model_optimum(w, gradient, curvature, allowed)
+                at_target, gain = self.A.blend(target), float((gradient - lowest) @ (w - target))
+                # A gain within rounding cannot be measured, but the step still narrows the gap.
+                length = (
+                    self._line_search(z, slope, at_target - z, width, gain)
+                    if gain > self._noise(w)
+                    else 1.0
+                )
+                idle += gain <= self._noise(w) or length < EPSILON
+                w, z = _toward(w, target, length), _toward(z, at_target, length)
+
+        best_loss = self.mean_loss(self.A.blend(best))  # z has gathered rounding error.
+        optimal = best_loss - bound <= self._tolerance(best, best_loss) + self._noise(best)
+        return Solution(best, best_loss, bound, optimal, steps)
+
+    def _tolerance(self, w: Floats, value: float) -> float:
+        """Return the gap allowed. The members' own mean |z| stands in for a loss near 0."""
+        return GAP_TOLERANCE * max(value, float(self._sizes @ w))
+
+    def _noise(self, w: Floats) -> float:
+        return _ROUNDING * float(self._sizes @ w)
+
+    def _model_optimum(
+        self, w: Floats, gradient: Floats, curvature: Floats, allowed: Members
+    ) -> Floats:
+        """Solve the model on w's support and the members with the least gradient."""
+        kept, target = int(np.count_nonzero(w)), np.zeros(len(w))
+        scores = np.where(w[allowed] > 0, -np.inf, gradient[allowed])
+        wanted = int(np.count_nonzero(scores < gradient @ w)) - kept
+        members = np.sort(allowed[least(scores, kept + min(wanted + 4, max(_NEWCOMERS, kept)))])
+        exact.run(
+            self._model(members, w, gradient, curvature), SIMPLEX, own := w[members], len(own)
+        )
+        target[members] = own
+        return target
+
+    def _vertex(self, w: Floats, curvature: Floats) -> Floats:
+        """Return the weights, on w's support, that bring the rows within the width nearest to 0."""
+        members, vertex = w.nonzero()[0], np.zeros(len(w))
+        own = w[members]
+        exact.run(Statistics(self.A.gram(members, self.shares * curvature)), SIMPLEX, own, len(own))
+        vertex[members] = own
+        return vertex
+
+    def _line_search(
+        self, z: Floats, first: Floats, move: Floats, width: float, gain: float
+    ) -> float:
+        """Return about the best length, from 0 to 1, by Newton's method within a bracket.
+
+        `first` is the rows' slopes at length 0, where the slope along the line is ``-gain``.
+        """
+        slopes, curvatures = self.loss.tangent(z + move, width)
+        weighted, low, high, length = self.shares * move, 0.0, 1.0, 1.0
+        if self.loss.kinked:  # Most rows have the same slope all along the line.
+            changing = (slopes != first).nonzero()[0]
+            z, first, move, weighted, slopes, curvatures = (
+                vector[changing] for vector in (z, first, move, weighted, slopes, curvatures)
+            )
+        for _ in range(_LINE_STEPS):
+            slope = float((slopes - first) @ weighted) - gain
+            if abs(slope) <= _FLAT_ENOUGH * gain or (length == 1.0 and slope < 0):
+                return length
+            low, high = (length, high) if slope < 0 else (low, length)
+            curvature, margin = float(curvatures @ (weighted * move)), (high - low) / 50
+            guess = length - slope / curvature if curvature > 0 else low
+            length = guess if low + margin < guess < high - margin else (low + high) / 2
+            slopes, curvatures = self.loss.tangent(z + length * move, width)
+        return low
