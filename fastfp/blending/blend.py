@@ -1,27 +1,25 @@
 """`Blend`: a weighted mean of named members, its file, and its use on new predictions."""
 
-import json
 import math
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..common import atomic, validation
+from ..common import validation
 from ..common.arrays import Floats
 from ..common.text import listing
-from . import naming
-from .columns import MemberColumns
+from . import naming, storage
+from .changes import Fitted, rechecked
 from .frames import Frame, require_equal_lengths
+from .member import MemberColumns, Seen
 from .outputs import OUTPUTS, weighted_sum
 from .report import Report
+from .tables import TOP_ROWS
 from .task import TASKS, Task
-
-FORMAT, VERSION = "fastfp-blend", 1
 
 
 class KeptMember(NamedTuple):
@@ -31,11 +29,6 @@ class KeptMember(NamedTuple):
     weight: float
     output: str
     position: int
-
-    def in_columns(self, table: int, columns: list[int]) -> MemberColumns:
-        """Return how to read new predictions. Several columns hold a probability for each class."""
-        output = self.output if len(columns) == 1 else "probability"
-        return MemberColumns(self.name, table, columns, output)
 
 
 @dataclass(frozen=True)
@@ -52,9 +45,13 @@ class Blend:
     n_offered : int
         How many members there were to choose from.
     target, id : str or None
-        The names of those columns in the files.
+        The names of those columns in the files. For a key of several columns, `id` is a tuple.
     report : dict or None
         The figures that ``fastfp fit`` prints, which also print as it does. None after `load`.
+    seen : tuple
+        What the offered members' columns were like, against which new predictions are checked.
+    by_column : bool
+        Whether the members' files hold other predictions too, so that columns are found by name.
     """
 
     task: str
@@ -62,14 +59,17 @@ class Blend:
     classes: tuple[str, ...]
     n_offered: int
     target: str | None = None
-    id: str | None = None
+    id: str | tuple[str, ...] | None = None
     report: Report | None = field(default=None, compare=False, repr=False)
+    seen: tuple[Seen, ...] = field(default=(), compare=False, repr=False)
+    by_column: bool = field(default=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.task not in TASKS:
             raise ValueError(f"task must be one of {listing(TASKS)}, not {self.task!r}")
         names = [member.name for member in self.members]
-        given = [name for name in (self.target, self.id) if name is not None]
+        given = [name for name in (self.target, *self.key) if name is not None]
+        given += [name for seen in self.seen for name in (seen.name, *seen.columns)]
         if not all(isinstance(name, str) for name in (*names, *self.classes, *given)):
             raise ValueError("the names of members, classes and columns must be text")
         n = len(self.classes)
@@ -88,6 +88,14 @@ class Blend:
         total = math.fsum(self.weights.values())
         if abs(total - 1) > 1e-6:
             raise ValueError(f"the weights must sum to 1, not {total:.9g}")
+        for seen in self.seen:
+            if seen.size is not None:
+                validation.non_negative(seen.size, f"the size of {seen.name!r}")
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        """The names of the columns that align rows; none if rows pair up by position."""
+        return self.id if isinstance(self.id, tuple) else () if self.id is None else (self.id,)
 
     @property
     def weights(self) -> dict[str, float]:
@@ -141,33 +149,31 @@ class Blend:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Blend":
         """Read a blend file, of this release or any earlier one."""
+        saved = storage.read_fields(path)
         try:
-            saved = json.loads(Path(path).read_bytes())
-        except ValueError as error:
-            raise ValueError(f"{path} is not a blend file: it is not JSON ({error})") from error
-        if not isinstance(saved, dict) or saved.get("format") != FORMAT:
-            raise ValueError(f'{path} is not a blend file: it lacks "format": "{FORMAT}"')
-        if saved.get("version") != VERSION:
-            raise ValueError(
-                f"{path} has format version {saved.get('version')!r}, and this fastfp reads "
-                f"version {VERSION}; upgrade fastfp"
+            members = [[m[key] for key in KeptMember._fields] for m in _listed(saved["members"])]
+            seen = [
+                Seen(each["name"], _listed(each["columns"]), each["size"], each["whole"])
+                for each in _listed(saved.get("seen", []))
+            ]
+            return cls(
+                task=saved["task"],
+                members=tuple(map(KeptMember._make, members)),
+                classes=_listed(saved["classes"]),
+                n_offered=saved["n_offered"],
+                target=saved["target"],
+                id=tuple(saved["id"]) if isinstance(saved["id"], list) else saved["id"],
+                seen=tuple(seen),
+                by_column=bool(saved.get("by_column")),
             )
-        try:
-            members = tuple(
-                KeptMember(*(m[key] for key in KeptMember._fields)) for m in saved["members"]
-            )
-            classes, n_offered = tuple(saved["classes"]), saved["n_offered"]
-            return cls(saved["task"], members, classes, n_offered, saved["target"], saved["id"])
         except KeyError as error:
             raise ValueError(f"{path} is damaged: it lacks {error}") from error
-        except (TypeError, ValueError) as error:
+        except (TypeError, ValueError, OverflowError) as error:
             raise ValueError(f"{path} is damaged: {error}") from error
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the blend as JSON. A failure leaves an older file whole."""
-        saved = {
-            "format": FORMAT,
-            "version": VERSION,
+        fields = {
             "task": self.task,
             "target": self.target,
             "id": self.id,
@@ -175,8 +181,10 @@ class Blend:
             "n_offered": self.n_offered,
             "members": [member._asdict() for member in self.members],
         }
-        with atomic.replacing(path) as file:
-            file.write(f"{json.dumps(saved, indent=2, ensure_ascii=False)}\n".encode())
+        optional = {"by_column": self.by_column, "seen": [seen._asdict() for seen in self.seen]}
+        storage.write_fields(
+            path, fields | {key: value for key, value in optional.items() if value}
+        )
 
     def apply(self, predictions: Any) -> Floats:
         """Blend new predictions. Rows pair up by position.
@@ -240,7 +248,21 @@ class Blend:
             wanted = f"a column for each of {listing(self.classes)}" if n_classes else "one column"
             has = listing(frame.names) if frame.named else f"shape {(len(frame), width)}"
             raise ValueError(f"{frame.origin} needs {wanted}, but has {has}")
-        return member.in_columns(0, columns).read(frame.rows(), self.classes)
+        found = MemberColumns(member.name, 0, columns, member.output)
+        found = rechecked(found, frame.rows(0, TOP_ROWS), fitted(self, member), own_table=True)
+        return found.read(frame.rows(), self.classes)
+
+
+def _listed(value: Any) -> tuple[Any, ...]:
+    if not isinstance(value, list):
+        raise TypeError(f"{value!r:.40} is not a list")
+    return tuple(value)
+
+
+def fitted(blend: Blend, member: KeptMember) -> Fitted:
+    """Return what a kept member's new predictions are compared with."""
+    seen = next((seen for seen in blend.seen[member.position :] if seen.name == member.name), None)
+    return Fitted(seen, blend.classes, blend.target)
 
 
 def weighted_mean(blend: Blend, outputs: Iterable[NDArray[Any]]) -> Floats:

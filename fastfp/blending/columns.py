@@ -1,72 +1,180 @@
-"""Which of a table's columns hold a member's predictions, and reading those."""
+"""Which of a table's columns hold predictions, and why each of the others does not.
+
+``fastfp fit``, ``fastfp apply`` and `Blend.fit` all decide that here.
+"""
 
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
+from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 from ..common import validation
-from ..common.spelling import MISSING
+from ..common.spelling import MISSING, is_date
 from ..common.text import listing
 from . import naming
-from .outputs import first_out_of_range, on_common_scale
 from .tables import Cells, Header
 
-# What pandas, R and cross-validation scripts leave beside predictions.
-_INDEX = re.compile(r"|unnamed: \d+(\.\d+)?|__index_level_\d+__|index|level_0")
-_BOOKKEEPING = re.compile(r"id|(k|cv)?[_ ]?fold([_ ]?(id|idx|index|no|num|number))?")
+# What pandas, Polars, R and the packages for cross-validation and forecasting write beside
+# predictions. The patterns are matched against folded names.
+_INDEX = re.compile(r"|unnamed: \d+(\.\d+)?|__index_level_\d+__|index|level_0|\.\.\.1")
+_FOLD = re.compile(r"(k|cv)?[_ ]?fold([_ ]?(id|idx|index|no|num|number))?")
+_KEY = re.compile(
+    r".*[_. ]ids?|\.?row[_. ]?(ids?|index|nr|no|num|number|names?)?"
+    r"|ds|cutoff|date|time|datetime|timestamp"
+)
+_INTERVAL = re.compile(r".+-(lo|hi)-[\d.]+|yhat_(lower|upper)")
+_QUANTILE = re.compile(r"0\.\d+")
 _NUMBER_LIKE = re.compile(r"\W*(\d|inf$)|#")
-NOTES_ROWS = 100
-_FAULTS = {
-    "value": "{} is not a finite number",
-    "vote": "{} is not a vote, from -1 to 1",
-    "probability": "{} is not a probability; raw scores can be fitted with the task 'regression'",
-}
+_CONTENT_ROWS = 100
+
+KEY, TARGET = "the key", "the target"
+NOT_SELECTED = "not selected by --members"
 
 
-def is_index(name: str) -> bool:
-    """Return whether a column has the name of a saved index, or none."""
-    return bool(_INDEX.fullmatch(naming.folded(name)))
+class Hints(NamedTuple):
+    """What is known of the columns beforehand: names, and the patterns of ``--members``.
 
-
-def prediction_columns(
-    table: Header, others: Sequence[str | None], target: str | None, classes: Sequence[str] = ()
-) -> list[int]:
-    """Return the columns that may hold predictions: all but `others`, bookkeeping and the target.
-
-    If the target's name is on the only such column, the table is laid out like a submission, and
-    that column holds the predictions.
+    `paired` says that the rows' pairing is settled. Until it is, a column that could be a key is
+    not left out, so that the user has to say what it is.
     """
-    if not table.named:
-        return list(range(len(table.names)))
-    taken = {naming.folded(name) for name in others if name is not None}
-    spared = set(map(naming.folded, classes))
-    columns = [
-        i
-        for i, name in enumerate(map(naming.folded, table.names))
-        if name not in taken
-        and (name in spared or not (is_index(name) or _BOOKKEEPING.fullmatch(name)))
-    ]
-    if not columns:
+
+    target: str | None = None
+    key: Sequence[str] = ()
+    weight: str | None = None
+    folds: str | None = None
+    ignore: Sequence[str] = ()
+    members: Sequence[str] = ()
+    classes: Sequence[str] = ()
+    paired: bool = True
+
+
+class Choice(NamedTuple):
+    """The columns that hold predictions, and the reason for leaving out each of the others."""
+
+    columns: list[int]
+    left_out: dict[int, str]
+
+    def without(self, reasons: dict[int, str]) -> "Choice":
+        """Leave out more columns."""
+        return Choice([i for i in self.columns if i not in reasons], self.left_out | reasons)
+
+
+def is_index(table: Header, column: int) -> bool:
+    """Return whether a column is a saved index, or has no name."""
+    name = naming.folded(table.names[column])
+    return column in table.index_columns or bool(_INDEX.fullmatch(name))
+
+
+def matching(table: Header, pattern: str, classes: Sequence[str]) -> list[int]:
+    """Return the column with this name, that member's column for each class, or the matches."""
+    if found := naming.member_columns([pattern], table.names, classes):
+        return found[pattern]
+    pattern = naming.folded(pattern)
+    return [i for i, name in enumerate(table.names) if fnmatchcase(naming.folded(name), pattern)]
+
+
+def is_named_member(name: str, hints: Hints) -> bool:
+    """Return whether ``--members`` gives this very name, which overrules every guess."""
+    return naming.folded(name) in map(naming.folded, hints.members)
+
+
+def _bookkeeping(table: Header, column: int) -> str | None:
+    name = naming.folded(table.names[column])
+    if is_index(table, column):
+        return "a row index" if name or not column else "no name"
+    return "an id" if name == "id" else "fold labels" if _FOLD.fullmatch(name) else None
+
+
+def choose_by_name(table: Header, hints: Hints) -> Choice:
+    """Leave out what the user named, bookkeeping, and the target.
+
+    If the target's name is on the only column that is left, the table is laid out like a
+    submission, and that column holds the predictions.
+    """
+    choice = Choice(list(range(len(table.names))), {})
+    if not table.named and len(table.names) == 1:
+        return choice
+    given = [(name, "named by --ignore") for name in hints.ignore]
+    given += [(name, "fold labels") for name in [hints.folds] if name is not None]
+    given += [(name, "sample weights") for name in [hints.weight] if name is not None]
+    taken = {naming.folded(name): why for name, why in given + [(k, KEY) for k in hints.key]}
+    spared = set(map(naming.folded, [*hints.classes, *hints.members]))
+    reasons = {}
+    for i, name in enumerate(map(naming.folded, table.names)):
+        if reason := taken.get(name) or (name not in spared and _bookkeeping(table, i)):
+            reasons[i] = reason
+    choice = choice.without(reasons)
+    if not choice.columns:
         raise ValueError(f"{table.origin} has no predictions, only {listing(table.names)}")
-    truth = table.find(target)
-    return [i for i in columns if i != truth] or columns
+    truth = table.find(hints.target) if table.named else None
+    if truth is not None and choice.columns != [truth] and truth in choice.columns:
+        choice = (
+            choice
+            if is_named_member(table.names[truth], hints)
+            else choice.without({truth: TARGET})
+        )
+    selected = {i for pattern in hints.members for i in matching(table, pattern, hints.classes)}
+    if hints.members and (selected or table.named):
+        choice = choice.without({i: NOT_SELECTED for i in choice.columns if i not in selected})
+        if not choice.columns:
+            raise ValueError(
+                f"--members selects no predictions in {table.origin}, "
+                f"which has {listing(table.names)}"
+            )
+    return choice
 
 
-def without_notes(top: Cells, columns: list[int], classes: Sequence[str]) -> list[int]:
-    """Leave out the columns that hold words, but neither numbers nor classes."""
-    known, notes = set(map(naming.folded, classes)) | {"true", "false"}, []
-    for i in columns:
-        filled = set(map(naming.folded, top.words(i, NOTES_ROWS) or ())) - MISSING
-        if filled and not any(word in known or _NUMBER_LIKE.match(word) for word in filled):
-            notes.append(i)
-    if not 0 < len(notes) < len(columns):
-        return columns
-    names = listing(top.header.names[i] for i in notes)
-    validation.warn(f"{top.header.origin}: left out {names}, which holds no numbers and no classes")
-    return [i for i in columns if i not in notes]
+def _beside_predictions(name: str, names: set[str]) -> str | None:
+    """Recognise by its name a column of numbers that packages write beside a prediction."""
+    if _INTERVAL.fullmatch(name) or ("mean" in names and _QUANTILE.fullmatch(name)):
+        return "a bound of an interval"
+    if name == "prediction_score" and "prediction_label" in names:
+        return "the confidence in a label"
+    return "sample weights that --weight does not name" if name == "sample_weight" else None
+
+
+def _like_a_key(top: Cells, column: int, known: set[str]) -> str | None:
+    """Recognise dates, words that are not classes, and whole numbers under a key's name."""
+    filled = set(map(naming.folded, top.words(column, _CONTENT_ROWS) or ())) - MISSING
+    if filled and not filled & known:
+        if all(map(is_date, filled)):
+            return "dates or times"
+        if not any(map(_NUMBER_LIKE.match, filled)):
+            return "no numbers and no classes"
+    if _KEY.fullmatch(naming.folded(top.header.names[column])):
+        values = top.numbers_or_none(column)
+        if values is None or not (values % 1).any():
+            return "named like a key"
+    return None
+
+
+def choose_columns(top: Cells, hints: Hints) -> Choice:
+    """Choose by name, and then by what the first rows hold. Each guess draws a warning."""
+    table, choice = top.header, choose_by_name(top.header, hints)
+    names = set(map(naming.folded, table.names))
+    known = set(map(naming.folded, hints.classes)) | {"true", "false"}
+    spared = known | set(map(naming.folded, hints.members))
+    guessed = {}
+    truth = [i for i, reason in choice.left_out.items() if reason == TARGET]
+    for i in choice.columns if len(choice.columns) + len(truth) > 1 else ():
+        if (name := naming.folded(table.names[i])) not in spared:
+            reason = _beside_predictions(name, names)
+            if reason := reason or (_like_a_key(top, i, known) if hints.paired else None):
+                guessed[i] = reason
+    if len(guessed) == len(choice.columns):
+        if not truth:  # The pass over the rows will name a cell.
+            return choice
+        # Beside nothing but remarks and dates, the target's name is on the predictions.
+        choice = Choice(truth, {i: why for i, why in choice.left_out.items() if why != TARGET})
+    if guessed:
+        which = ", ".join(
+            f"{listing(table.names[i] for i in guessed if guessed[i] == reason)} ({reason})"
+            for reason in dict.fromkeys(guessed.values())
+        )
+        validation.warn(
+            f"{table.origin}: left out {which}; say what each is with --id, --ignore or --members"
+        )
+    return choice.without(guessed)
 
 
 def columns_by_class(table: Header, columns: list[int], classes: Sequence[str]) -> list[int]:
@@ -87,26 +195,5 @@ def columns_by_class(table: Header, columns: list[int], classes: Sequence[str]) 
             raise ValueError(f"{table.origin} has no column for the class {listing(absent)}")
     raise ValueError(
         f"{table.origin} has the columns {listing(names)}, but a member's file needs "
-        f"{wanted}; name any others with --id or --ignore"
+        f"{wanted}; select it with --members, or name the others with --id or --ignore"
     )
-
-
-class MemberColumns(NamedTuple):
-    """A member, its table's place among those that are read, its columns, and what they hold."""
-
-    name: str
-    table: int
-    columns: list[int]
-    output: str
-
-    def read(self, cells: Cells, classes: Sequence[str]) -> NDArray[Any]:
-        """Return the member's checked predictions, on the common scale."""
-        if self.output == "label":
-            return on_common_scale(cells.codes(self.columns[0], classes), "label", len(classes))
-        vectors = [cells.numbers(column, check=False) for column in self.columns]
-        for column, vector in zip(self.columns, vectors, strict=True):
-            if (index := first_out_of_range(vector, self.output)) is not None:
-                kind = self.output if np.isfinite(vector[index]) else "value"
-                cells.fail(index, column, _FAULTS.get(kind, _FAULTS["probability"]))
-        values = vectors[0] if len(vectors) == 1 else np.array(vectors).T
-        return on_common_scale(values, self.output, len(classes))

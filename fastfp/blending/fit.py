@@ -14,10 +14,14 @@ from .blend import Blend, KeptMember
 from .errors import TOO_LARGE, Sums, reduce_source
 from .naming import is_numeric
 from .report import Report
-from .table_source import Roles, TableSource
+from .roles import Roles
+from .table_source import TableSource
 from .weighting import Settings, choose_weights
 
 _SAME = 1e-13  # Of their squared errors: members that differ by less are duplicates.
+# Ratios of squared errors. A forest's is about 7 times lower on its own training rows.
+_IN_SAMPLE, _NO_PREDICTION = 5.0, 2.0
+_LEAST_COMPARED_ROWS = 20
 
 
 def fit_blend(source: TableSource, settings: Settings, *, positive_given: bool = False) -> Blend:
@@ -26,6 +30,7 @@ def fit_blend(source: TableSource, settings: Settings, *, positive_given: bool =
     if not math.isfinite(sums.total.unscaled(sums.total.gram.max())):
         raise ValueError(TOO_LARGE)
     _warn_of_copies(roles, sums.total)
+    _warn_of_implausible_errors(roles, sums)
     _check_positive_class(roles, sums, positive_given)
     result = choose_weights(sums.total, settings)
     kept = tuple(
@@ -38,8 +43,10 @@ def fit_blend(source: TableSource, settings: Settings, *, positive_given: bool =
         classes=roles.task.classes,
         n_offered=len(roles.members),
         target=roles.target_name,
-        id=roles.id_name,
+        id=roles.key if len(roles.key) > 1 else next(iter(roles.key), None),
         report=_report(source, sums, settings, result),
+        seen=roles.seen,
+        by_column=roles.by_column,
     )
 
 
@@ -57,6 +64,30 @@ def _warn_of_copies(roles: Roles, errors: Statistics) -> None:
         validation.warn(f"duplicate members, with the same predictions: {listing(group)}")
     if perfect := [m.name for i, m in enumerate(roles.members) if errors.gram[i, i] == 0]:
         validation.warn(f"{listing(perfect)} has no error at all; is it a copy of the target?")
+
+
+def _warn_of_implausible_errors(roles: Roles, sums: Sums) -> None:
+    """Warn of a member that is too good to be out-of-sample, and of poor ones that may be keys."""
+    errors = dict(zip(roles.seen, sums.total.gram.diagonal()[:-1].tolist(), strict=True))
+    best = min(errors, key=errors.__getitem__)
+    if sums.rows < _LEAST_COMPARED_ROWS or not errors[best]:
+        return
+    keys = {
+        seen.name: None
+        for seen, error in errors.items()
+        if seen.whole and not roles.task.classes and error > _NO_PREDICTION * errors[best]
+    }
+    if doubted := [name for name in keys if name not in roles.vouched]:
+        validation.warn(
+            f"{listing(doubted)} holds whole numbers that predict poorly; if it is a key, a "
+            "counter or a date, see --id, --ignore and --members"
+        )
+    others = [e for seen, e in errors.items() if e > errors[best] and seen.name not in keys]
+    if others and min(others) > _IN_SAMPLE * errors[best]:
+        validation.warn(
+            f"the error of {best.name!r} is {min(others) / errors[best]:.3g} times lower than any "
+            "other member's, so it may be in-sample; if so, leave it out with --ignore"
+        )
 
 
 def _check_positive_class(roles: Roles, sums: Sums, positive_given: bool) -> None:
@@ -105,7 +136,10 @@ def _report(source: TableSource, sums: Sums, settings: Settings, result: Result)
         task=roles.task.name,
         classes=list(roles.task.classes),
         rows=sums.rows,
-        id=roles.id_name,
+        target=roles.target_name,
+        id=list(roles.key) if len(roles.key) > 1 else next(iter(roles.key), None),
+        members=names,
+        left_out=list(roles.left_out),
         n_offered=len(names),
         weights={names[i]: float(result.weights[i]) for i in heaviest_first},
         status=str(result.status),

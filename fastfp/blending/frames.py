@@ -66,6 +66,10 @@ class Frame(Header):
     def __len__(self) -> int:
         return len(self.columns[0])
 
+    def drop_last(self, count: int) -> None:
+        """Forget the last rows."""
+        self.columns = [column[: len(column) - count] for column in self.columns]
+
     def rows(self, start: int = 0, count: int | None = None) -> "FrameCells":
         """Return `count` rows from `start` on; by default all."""
         stop = len(self) if count is None else min(start + count, len(self))
@@ -111,9 +115,9 @@ class FrameCells(Cells):
         )
 
     def words(self, column: int, count: int) -> list[str] | None:
-        """Return the first `count` cells if they are stored as text or truth values, else None."""
+        """Return the first `count` cells if they are stored as text, truth values or times."""
         values = self._values(column)[:count]
-        return _as_text(values).tolist() if values.dtype.kind in "OSUTb" else None
+        return _as_text(values).tolist() if values.dtype.kind in "OSUTbMm" else None
 
     def labels(self, column: int) -> tuple[Sequence[Any], NDArray[Any]]:
         """Return a column's distinct values, and which of them each row holds."""

@@ -3,21 +3,22 @@
 Tables in memory and in files go through the same rules, so they give the same blend.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ..common import validation
-from ..common.spelling import MISSING, is_number
+from ..common.spelling import MISSING, is_amount, is_number
 from ..common.text import listing
 from . import naming
-from .columns import MemberColumns, columns_by_class
+from .columns import columns_by_class
+from .member import MemberColumns
 from .outputs import first_out_of_range
 from .tables import Cells
 from .task import Task
 
-TOP_ROWS = 2000  # How many rows the rules look at.
 _MOST_CLASSES = 1000  # Unless the files have more columns than that.
 _MOST_NUMBERED_LABELS = 20  # More whole numbers than this, predicted as such, are counts.
 _LEAST_COUNTER_ROWS = 10
@@ -72,6 +73,14 @@ def _holds_labels(member: Candidate, classes: Sequence[str]) -> bool:
     return bool(is_class[which].mean() > 0.5)
 
 
+def _holds_classes(member: Candidate, classes: Sequence[str]) -> bool:
+    return len(member.columns) > 1 or _holds_labels(member, classes)
+
+
+def _holds_plain_numbers(member: Candidate) -> bool:
+    return len(member.columns) == 1 and member.top.numbers_or_none(member.columns[0]) is not None
+
+
 def _binary_output(member: Candidate, classes: Sequence[str]) -> str | None:
     """Return what a single column holds; None if it looks like nothing that a classifier gives."""
     keys, column = [naming.label_key(name) for name in classes], member.columns[0]
@@ -88,12 +97,36 @@ def _binary_output(member: Candidate, classes: Sequence[str]) -> str | None:
     return "vote" if signed and first_out_of_range(values, "vote") is None else None
 
 
-def _infer_task(members: Sequence[Candidate], classes: Sequence[str] | None) -> str:
+def _warn_of_regressed_labels(
+    members: Sequence[Candidate], classes: Sequence[str], target: str
+) -> None:
+    """Warn if the target of a regression could as well hold classes."""
+    keys = [naming.label_key(name) for name in classes]
+    if not all(not isinstance(key, str) and key == int(key) for key in keys):
+        return
+    few = len(classes) <= _MOST_NUMBERED_LABELS and len(members[0].top) >= 2 * len(classes)
+    if few or any(_holds_labels(member, classes) for member in members):
+        validation.warn(
+            f"{target} holds only {listing(classes)}, which may be classes, but is fitted as a "
+            "number. If that is meant, pass --task regression; if not, give probabilities or "
+            f"labels, with --task {'binary' if len(classes) == 2 else 'multiclass'}"
+        )
+
+
+def _infer_task(members: Sequence[Candidate], classes: Sequence[str] | None, target: str) -> str:
     """Return "binary", "multiclass" or "regression"."""
     if classes is None:
         return "regression"
     numeric = [naming.is_numeric(name) or is_number(name) for name in classes]
     by_count = "multiclass" if len(classes) > 2 else "binary"
+    if not any(numeric) and len(classes) > 2 and all(map(_holds_plain_numbers, members)):
+        raise ValueError(
+            f"{target} holds {listing(classes, 3)}, which are not numbers, but each member is one "
+            "column of numbers. Save amounts without units or signs of currency; for classes, a "
+            "member needs their labels, or a column for each"
+        )
+    if not any(numeric) and all(map(is_amount, classes)) and len(classes) > _MOST_NUMBERED_LABELS:
+        return by_count if all(_holds_classes(m, classes) for m in members) else "regression"
     if not any(numeric) or len(classes) == 1:
         return by_count
     if any(len(member.columns) > 1 for member in members):
@@ -118,11 +151,8 @@ def _infer_output(member: Candidate, classes: Sequence[str], own_table: bool) ->
     output = _binary_output(member, classes) or "probability"
     # A column named after the negative class holds that class's probability. This does not go for
     # a class that is a number, since pandas calls any unnamed column 0.
-    name, negative = naming.folded(member.top.header.names[member.columns[0]]), classes[0]
-    endings = [naming.folded(negative), *(naming.folded(sep + negative) for sep in "_.")]
-    names_negative = name == endings[0] or name.endswith(tuple(endings[1:]))
-    names_negative &= not name.endswith(naming.folded(classes[1])) or name == endings[0]
-    if output == "probability" and own_table and names_negative and not naming.is_numeric(negative):
+    named = naming.named_class(member.top.header.names[member.columns[0]], classes)
+    if output == "probability" and own_table and named == 0 and not naming.is_numeric(classes[0]):
         return "complement"
     return output
 
@@ -134,8 +164,10 @@ def split_into_members(whole: Candidate, classes: Sequence[str] | None) -> list[
     """
     stem, top, table, columns = whole
     names = [top.header.names[i] for i in columns]
+    counts = Counter(top.header.names)
     for name in names:
-        top.header.find(name)  # Refuses a repeated name.
+        if counts[name] > 1:
+            top.header.find(name)  # Refuses a repeated name.
     if classes and 1 < len(classes) <= len(names):
         groups = {
             prefix: [columns[i] for i in group]
@@ -163,7 +195,7 @@ def _with_unseen_classes(members: Sequence[Candidate], classes: tuple[str, ...])
     order = naming.class_columns(names, classes)
     if order is None:
         return classes
-    prefix = names[order[0]][: -len(classes[0])]
+    prefix = naming.class_prefix([names[i] for i in order], classes)
     unseen = [name.removeprefix(prefix) for i, name in enumerate(names) if i not in order]
     return naming.sorted_classes([*classes, *unseen])
 
@@ -190,22 +222,23 @@ def _checked_classes(
     return classes[1 - index], classes[index]
 
 
-def _warn_of_doubtful_members(members: Sequence[Candidate]) -> None:
-    for name, top, _, columns in members:
-        if len(columns) == 2 and not sums_to_one(top, columns):
-            validation.warn(f"the two classes' columns of the member {name!r} do not sum to 1")
-        if _looks_like_a_counter(top, columns[0]):
-            validation.warn(
-                f"the member {name!r} looks like an id; drop it, or see --id and --ignore"
-            )
+def warn_of_doubtful_member(member: MemberColumns, top: Cells) -> None:
+    """Warn of a member whose first rows do not look like predictions."""
+    name, _, columns, _ = member
+    if len(columns) == 2 and not sums_to_one(top, columns):
+        validation.warn(f"the two classes' columns of the member {name!r} do not sum to 1")
+    if _looks_like_a_counter(top, columns[0]):
+        validation.warn(
+            f"the member {name!r} looks like an id; drop it, or see --id, --ignore and --members"
+        )
 
 
 def _looks_like_a_counter(top: Cells, column: int) -> bool:
-    words = top.words(column, TOP_ROWS)
-    if len(top) < _LEAST_COUNTER_ROWS or not (words is None or all(map(str.isdecimal, words))):
+    """Return whether a column holds whole numbers that rise, or consecutive ones in any order."""
+    values = top.numbers_or_none(column) if len(top) >= _LEAST_COUNTER_ROWS else None
+    if values is None or values.min() < 0 or (values % 1).any():
         return False
-    values = top.numbers(column, check=False)
-    return bool(values[0] >= 0 and np.all(values[1:] > values[:-1]) and not np.any(values % 1))
+    return bool(np.all(np.diff(values) > 0) or np.all(np.diff(np.sort(values)) == 1))
 
 
 def describe_members(
@@ -224,11 +257,14 @@ def describe_members(
     """
     if own_tables and classes:
         classes = _with_unseen_classes(members, classes)
-    classes = _checked_classes(task or _infer_task(members, classes), classes, positive, target)
+    if task is None:
+        task = _infer_task(members, classes, target)
+        if task == "regression" and classes:
+            _warn_of_regressed_labels(members, classes, target)
+    classes = _checked_classes(task, classes, positive, target)
     members = [
         m._replace(columns=columns_by_class(m.top.header, m.columns, classes)) for m in members
     ]
-    _warn_of_doubtful_members(members)
     return Task(classes), [
         MemberColumns(m.name, m.table, m.columns, _infer_output(m, classes, own_tables))
         for m in members

@@ -8,12 +8,14 @@ import numpy as np
 from ..common import validation
 from ..common.text import listing
 from ..statistics.folds import partition
-from .columns import prediction_columns, without_notes
+from .columns import Hints
 from .frames import Frame, is_frame, require_equal_lengths
-from .inference import TOP_ROWS, Candidate, describe_members, find_classes, split_into_members
-from .table_source import Place, Roles, TableSource
-from .tables import Cells, block_length
+from .inference import find_classes
+from .roles import Place, assign_roles, offer
+from .table_source import TableSource
+from .tables import TOP_ROWS, Cells, block_length
 from .task import TASKS
+from .totals import TAIL_ROWS, count_totals
 
 _SCAN_ROWS = 1 << 16
 
@@ -77,6 +79,24 @@ def _name_of(value: Any) -> str | None:
     return name if isinstance(name, str) and name else None
 
 
+def _key(table: Frame, predictions: Any, y: Any) -> tuple[str, ...]:
+    """Return the name of the column that y's index is named after, or else of an id."""
+    indexed = y.index.name if _is_pandas(y) and _is_pandas(predictions) else None
+    for name in (indexed, "id"):
+        if table.named and isinstance(name, str) and (column := table.find(name)) is not None:
+            return (table.names[column],)
+    return ("id",) if _is_pandas(predictions) and predictions.index.name == "id" else ()
+
+
+def _count_totals(table: Frame, predictions: Any) -> int:
+    """Return how many rows of totals end a table, going by its first column, id and index."""
+    end = table.rows(max(0, len(table) - TAIL_ROWS))
+    tails = [end.words(column, TAIL_ROWS) or [] for column in (0, table.find("id") or 0)]
+    if _is_pandas(predictions):
+        tails.append(list(map(str, predictions.index[-TAIL_ROWS:])))
+    return count_totals(tails, table.origin)
+
+
 def source_in_memory(
     predictions: Any, y: Any, *, task: str | None, sample_weight: Any, cv: Any
 ) -> TableSource:
@@ -102,38 +122,37 @@ def source_in_memory(
     require_equal_lengths(frames)
     if not len(labels):
         raise ValueError("the predictions have no rows")
+    parts, splits = (None, None) if cv is None else partition(cv, labels.columns[0])
+    if members is None and tables[0].named:
+        footer = _count_totals(tables[0], predictions)
+        for frame in frames:
+            frame.drop_last(footer)
 
     classes = None
     if task != "regression":
         blocks = (labels.rows(start, _SCAN_ROWS) for start in range(0, len(labels), _SCAN_ROWS))
         classes = find_classes(blocks, 0, list({name for table in tables for name in table.names}))
     # A table may still hold the columns that were passed as the other arguments.
-    target_name, others = _name_of(y), [_name_of(sample_weight), _name_of(cv)]
-    candidates = []
-    for place, (name, table) in enumerate(zip(members or ["predictions"], tables, strict=True)):
-        top, columns = (
-            table.rows(0, TOP_ROWS),
-            prediction_columns(table, others, target_name, classes or ()),
-        )
-        candidates.append(Candidate(name, top, place, without_notes(top, columns, classes or ())))
-    id_name = None
+    key = _key(tables[0], predictions, y) if members is None else ()
+    hints = Hints(_name_of(y), key, _name_of(sample_weight), _name_of(cv), classes=classes or ())
+    target = Place(len(tables), 0)
+    offers = [
+        offer(name, table.rows(0, TOP_ROWS), place, hints, target)
+        for place, (name, table) in enumerate(zip(members or ["predictions"], tables, strict=True))
+    ]
+    roles = assign_roles(offers, target, classes, "y", task=task, lone=members is None)
+    roles = roles._replace(weight=weight, key=key)
     if members is None:
-        _warn_if_a_member_has_the_targets_name(tables[0], labels, target_name)
-        candidates = split_into_members(candidates[0], classes)
-        id_name = None if (column := tables[0].find("id")) is None else tables[0].names[column]
-    found, described = describe_members(
-        candidates, classes, "y", task=task, own_tables=members is not None
-    )
-    roles = Roles(found, described, Place(len(tables), 0), weight, (), target_name, id_name)
+        _warn_if_a_member_has_the_targets_name(tables[0], labels, hints.target)
+        roles = roles._replace(copies=())
 
     def read() -> Iterator[Sequence[Cells]]:
-        size = block_length(len(described) * found.width)
+        size = block_length(len(roles.members) * roles.task.width)
         for start in range(0, len(labels), size):
             yield [frame.rows(start, size) for frame in frames]
 
-    if cv is None:
+    if parts is None:
         return TableSource(roles, read, None)
-    parts, splits = partition(cv, labels.columns[0])
     source = TableSource(roles, read, lambda cells, start: parts[start : start + len(cells[0])])
     source.splits = splits
     return source

@@ -7,6 +7,7 @@ from decimal import Decimal
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,3})?")
 _TRUTH = {"false": Decimal(0), "true": Decimal(1)}
 _SEPARATORS = "_-.:/= "
+_LONGEST_SPELLING = 32  # What zeros and spaces may add to a class's name.
 
 
 def folded(name: str) -> str:
@@ -73,16 +74,37 @@ def _prefixed(prefix: str, columns: Sequence[str], classes: Sequence[str]) -> li
     return None
 
 
+def class_prefix(columns: Sequence[str], classes: Sequence[str]) -> str:
+    """Return the text that stands before the class in these columns, one for each class."""
+    prefixes = (columns[0][:cut] for cut in range(len(columns[0])))
+    return next((p for p in prefixes if _prefixed(p, columns, classes) is not None), "")
+
+
+def named_class(column: str, classes: Sequence[str]) -> int | None:
+    """Return the index of the class that a column is named after, as prob_yes is after yes."""
+    name = folded(column)
+    start = max(0, len(name) - max(map(len, classes)) - _LONGEST_SPELLING)
+    for cut in range(start, len(name)):  # The longest ending first, since not_spam ends in spam.
+        if not cut or name[cut - 1] in _SEPARATORS + "([" or name[:cut] == "p":
+            for i, each in enumerate(classes):
+                ending = name[cut:].rstrip(")]") if name[cut - 1] in "([" else name[cut:]
+                if label_key(ending) == label_key(folded(each)):
+                    negated = re.search(r"(^|[\W_])(not|non|no)[\W_]$", name[:cut])
+                    glued = name[:cut] == "p" and not is_numeric(ending)
+                    return None if negated or glued else i
+    return None
+
+
 def class_groups(columns: Sequence[str], classes: Sequence[str]) -> dict[str, list[int]]:
     """Return each prefix that has a column for every class, with those columns in class order.
 
     ``cat, dog`` has the prefix "", and ``rf_cat, rf_dog, svm_cat, svm_dog`` has "rf" and "svm".
     """
-    first = label_key(folded(classes[0]))
+    first, longest = label_key(folded(classes[0])), len(classes[0]) + _LONGEST_SPELLING
     prefixes = dict.fromkeys(
         name[:cut]
         for name in columns
-        for cut in range(len(name))
+        for cut in range(max(0, len(name) - longest), len(name))
         if label_key(folded(name[cut:])) == first
     )
     groups: dict[str, list[int]] = {}
@@ -106,9 +128,12 @@ def member_columns(
 ) -> dict[str, list[int]]:
     """Return the columns, in one table of them all, of each member that is there."""
     groups = class_groups(columns, classes) if classes else {}
+    unique = (
+        {name: i for i, name in enumerate(columns)} if len(set(columns)) == len(columns) else {}
+    )
     found = {}
     for name in members:
-        if (column := find(name, columns)) is not None:
+        if (column := unique[name] if name in unique else find(name, columns)) is not None:
             found[name] = [column]
         elif (group := find(name, list(groups))) is not None:
             found[name] = list(groups.values())[group]

@@ -4,6 +4,8 @@ from typing import Any
 
 from ..common.text import listing
 
+_MOST_NAMES = 50  # In a line of the text. The dict has them all.
+
 
 class Report(dict[str, Any]):
     """The figures that ``fastfp fit --json`` prints. As text, it is what ``fastfp fit`` prints."""
@@ -13,7 +15,11 @@ class Report(dict[str, Any]):
         detail = f" (classes {listing(classes)})" if classes else ""
         if len(classes) == 2:
             detail = f" (probability of {classes[1]!r}, against {classes[0]!r})"
-        pairing = "by position" if self["id"] is None else f"by {self['id']!r}"
+        key_names = [self["id"]] if isinstance(self["id"], str) else self["id"]
+        pairing = "by position" if key_names is None else f"by {listing(key_names)}"
+        left_out: dict[str, dict[str, None]] = {}
+        for entry in self["left_out"]:
+            left_out.setdefault(entry["reason"], {})[entry["column"]] = None
         label, key = f"blend, {self['folds']}-fold cross-validated", "cross_validated"
         if not self["folds"]:
             label, key = "blend, on the fitted rows", "fitted"
@@ -26,7 +32,10 @@ class Report(dict[str, Any]):
         return "\n".join(
             [
                 f"Task: {self['task']}{detail}",
+                *([] if self["target"] is None else [f"Target: {self['target']!r}"]),
                 f"Rows: {self['rows']:,}, aligned {pairing}",
+                f"Members: {listing(self['members'], _MOST_NAMES)}",
+                *(f"Left out: {listing(c, _MOST_NAMES)} ({why})" for why, c in left_out.items()),
                 f"\nKept {len(weights)} of {self['n_offered']} members:",
                 *(f"  {name:{width}}  {weight:.6f}" for name, weight in weights.items()),
                 f"Gap to the best weights for these members: {self['gap']:.1e} ({self['status']})",

@@ -1,41 +1,21 @@
 """A source made of tables that are read side by side, in memory or in files."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..common import validation
 from ..common.arrays import Floats
-from .columns import MemberColumns
+from . import naming
+from .roles import Place, Roles
 from .source import Block, Source
 from .tables import Cells
-from .task import Task
 
 # Given a block of each table and the number of rows before it, returns each row's part.
 PartsOf = Callable[[Sequence[Cells], int], NDArray[np.intp]]
-
-
-class Place(NamedTuple):
-    """A column, and its table's place among those that are read."""
-
-    table: int
-    column: int
-
-
-class Roles(NamedTuple):
-    """What the tables' columns hold.
-
-    `copies` are repeats of the target, which show whether rows paired by position belong together.
-    """
-
-    task: Task
-    members: list[MemberColumns]
-    target: Place
-    weight: Place | None = None
-    copies: Sequence[Place] = ()
-    target_name: str | None = None
-    id_name: str | None = None
+_LEAST_TOTALLED_ROWS = 10
 
 
 class TableSource(Source):
@@ -46,36 +26,57 @@ class TableSource(Source):
     ) -> None:
         self.roles, self._read, self.parts_of = roles, read, parts_of
         self.task, self.n_members, self.baseline = roles.task, len(roles.members), roles.task.chance
+        self._recoded: set[Place] = set()
 
     def blocks(self) -> Iterator[Block]:
         """Yield every sample once, checking each cell that is used."""
-        start = 0
+        start, total, last = 0, 0.0, 0.0
         for tables in self._read():
             targets, weights = self._targets(tables), self._weights(tables)
             parts = None if self.parts_of is None else self.parts_of(tables, start)
             yield Block(self._predictions(tables), targets, weights, parts)
             start += len(targets)
+            if not self.task.classes:
+                with np.errstate(all="ignore"):
+                    total, last = total + float(targets.sum()), float(targets[-1])
+        if start > _LEAST_TOTALLED_ROWS and abs(total - 2 * last) < 1e-5 * abs(last):
+            validation.warn("the last target is the sum of the others; remove any row of totals")
 
     def _predictions(self, tables: Sequence[Cells]) -> Iterator[NDArray[Any]]:
         for member in self.roles.members:
             yield member.read(tables[member.table], self.task.classes)
 
     def _targets(self, tables: Sequence[Cells]) -> Floats:
-        def read(place: Place) -> NDArray[Any]:
-            cells, classes = tables[place.table], self.task.classes
-            return cells.codes(place.column, classes) if classes else cells.numbers(place.column)
-
-        values = read(self.roles.target)
+        cells, column = tables[self.roles.target.table], self.roles.target.column
+        classes = self.task.classes
+        values = cells.codes(column, classes) if classes else cells.numbers(column)
         for copy in self.roles.copies:
-            same = np.isclose(read(copy), values, 1e-4, 1e-4)  # A file may have rounded a copy.
-            if not same.all():
-                origin = tables[self.roles.target.table].header.origin
-                fault = (
-                    f"{{}} is not the target that {origin} has there; if the rows are in another "
-                    "order, use --id, and otherwise --ignore this column"
-                )
-                tables[copy.table].fail(same.argmin(), copy.column, fault)
+            if copy not in self._recoded:
+                self._check_copy(tables[copy.table], copy, values, cells.header.origin)
         return self.task.targets(values)
+
+    def _check_copy(self, cells: Cells, copy: Place, values: NDArray[Any], origin: str) -> None:
+        """Refuse a column that was left out as the target, but holds something else."""
+        classes, keyed, recoded = self.task.classes, bool(self.roles.key), False
+        if classes:
+            distinct, which = cells.labels(copy.column)
+            same = np.array(naming.class_indices(distinct, classes))[which] == values
+            # Where a key vouches for the rows, a copy may number the classes that labels name.
+            recoded = keyed and len(distinct) <= len(classes)
+        else:  # A file may have rounded its copy.
+            slack = 1e-4 + (0.02 * float(np.ptp(values.astype(np.float64))) if keyed else 0.0)
+            same = np.isclose(cells.numbers(copy.column), values, 1e-4, slack)
+        if same.all():
+            return
+        fault = (
+            f"is not the target that {origin} has there; "
+            f"{'' if keyed else 'if the rows are in another order, use --id; '}"
+            "if it holds predictions, select it with --members, and otherwise --ignore it"
+        )
+        if not recoded:
+            cells.fail(same.argmin(), copy.column, f"{{}} {fault}")
+        self._recoded.add(copy)
+        validation.warn(f"{cells.header.origin}: {cells.header.names[copy.column]!r} {fault}")
 
     def _weights(self, tables: Sequence[Cells]) -> Floats | None:
         if self.roles.weight is None:

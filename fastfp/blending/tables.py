@@ -7,9 +7,11 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
+from ..common.arrays import Floats
 from ..common.text import listing
 from . import naming
 
+TOP_ROWS = 2000  # How many rows show what a column holds.
 _BLOCK_CELLS = 1 << 21
 _BLOCK_ROWS = (250, 65_000)  # The fewest and the most.
 
@@ -24,6 +26,7 @@ class Header:
 
     names: list[str]
     named: bool = True
+    index_columns: Sequence[int] = ()  # Those that the format marks as a row index.
 
     @property
     def origin(self) -> str:
@@ -41,9 +44,17 @@ class Header:
         """Return the index of the column with this name."""
         column = self.find(name)
         if column is None:
-            has = f"its columns are {listing(self.names)}" if self.named else "no header"
+            has = (
+                f"its columns are {listing(self.names)}"
+                if self.named
+                else "no header (see --header)"
+            )
             raise ValueError(f"{self.origin} has no column {name!r}: {has}")
         return column
+
+    def require_all(self, names: Sequence[str]) -> list[int]:
+        """Return the indexes of the columns with these names, each once."""
+        return list(dict.fromkeys(map(self.require, names)))
 
 
 class Cells(ABC):
@@ -64,7 +75,7 @@ class Cells(ABC):
 
     @abstractmethod
     def words(self, column: int, count: int) -> list[str] | None:
-        """Return the first `count` cells if they are stored as text or truth values, else None."""
+        """Return the first `count` cells if they are stored as text, truth values or times."""
 
     @abstractmethod
     def labels(self, column: int) -> tuple[Sequence[Any], NDArray[Any]]:
@@ -73,6 +84,13 @@ class Cells(ABC):
     @abstractmethod
     def numbers(self, column: int, *, check: bool = True) -> NDArray[Any]:
         """Return a column as numbers. Without `check`, the caller looks for NaN and infinity."""
+
+    def numbers_or_none(self, column: int) -> Floats | None:
+        """Return a column of finite numbers, or None. The pass over the rows names any fault."""
+        try:
+            return self.numbers(column).astype(np.float64) if len(self) else None
+        except (TypeError, ValueError):
+            return None
 
     def codes(self, column: int, classes: Sequence[str]) -> NDArray[np.intp]:
         """Return a column of labels as indices into `classes`."""

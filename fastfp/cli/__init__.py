@@ -1,9 +1,13 @@
 """The ``fastfp`` command. Each subcommand's module has ``configure(parser)`` and ``run(args)``."""
 
 import argparse
+import io
+import signal
 import sys
+import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from .. import __version__
 from . import apply, demo, fit, reproduce
@@ -16,6 +20,30 @@ def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
     print(f"fastfp: warning: {message}", file=sys.stderr)
 
 
+class _Terminated(BaseException):
+    """A signal asked the process to end. Its argument is the signal's number."""
+
+
+@contextmanager
+def _unwinding_on_signals() -> Iterator[None]:
+    """Turn a request to end into an exception, so that unfinished files are removed."""
+
+    def terminate(number: int, _: object) -> None:
+        raise _Terminated(number)
+
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    numbers = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
+    if threading.current_thread() is not threading.main_thread():
+        numbers = []
+    try:
+        for number in numbers:
+            signal.signal(number, terminate)
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a subcommand, and turn what the user can mend into one line and an exit status of 1."""
     parser = argparse.ArgumentParser(prog="fastfp", description="Sparse, diverse ensemble weights.")
@@ -24,13 +52,23 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name, module in _COMMANDS.items():
         module.configure(commands.add_parser(name, help=module.__doc__, description=module.__doc__))
     args = parser.parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A console may lack a name's letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _unwinding_on_signals():
             warnings.showwarning = _show_warning
             _COMMANDS[args.command].run(args)
     except (ValueError, OSError, ImportError) as error:
         print(f"fastfp: error: {error}", file=sys.stderr)
         return 1
+    except MemoryError:
+        print(
+            "fastfp: error: out of memory; is a file transposed, or far too wide?", file=sys.stderr
+        )
+        return 1
+    except _Terminated as request:
+        print("fastfp: terminated", file=sys.stderr)
+        return 128 + int(request.args[0])
     except KeyboardInterrupt:
         print("fastfp: interrupted", file=sys.stderr)
         return 130

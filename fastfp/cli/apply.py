@@ -5,7 +5,9 @@ import sys
 from pathlib import Path
 
 from ..blending.blend import Blend
+from ..blending.columns import Hints
 from ..common import atomic
+from .reading import add_reading_flags, dialect_of
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -21,14 +23,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="CSV, TSV, their gzip, Parquet or .npy, by its name",
     )
-    add("--id", metavar="COLUMN", help="align rows by this (default: as in the fit)")
-    add("--ignore", action="append", default=[], metavar="COLUMN", help="not a member; repeatable")
     add("--hard", action="store_true", help="write the likeliest class, not probabilities")
+    add_reading_flags(parser, default_key="as in the fit")
 
 
 def run(args: argparse.Namespace) -> None:
     """Stream the kept members' files into the output."""
-    from ..files.apply import blended, locate
+    from ..files.apply import blended, locate, require_not_a_member
     from ..files.formats import split_name
     from ..files.paths import expand
     from ..files.write import write_table
@@ -38,7 +39,9 @@ def run(args: argparse.Namespace) -> None:
     numbers_only = split_name(args.output)[1] == ".npy"
     if args.hard and (numbers_only or not blend.classes):
         raise ValueError("--hard needs a blend of classifiers, and an output other than .npy")
-    readers, members = locate(blend, paths, args.id, args.ignore)
+    require_not_a_member(args.output, blend, paths)
+    hints = Hints(key=args.id, ignore=args.ignore, members=args.members)
+    readers, members = locate(blend, paths, hints, dialect_of(args))
     write_table(
         args.output, blended(blend, readers, members, hard=args.hard, with_ids=not numbers_only)
     )

@@ -4,8 +4,10 @@ import argparse
 import json
 from pathlib import Path
 
+from ..blending.storage import require_replaceable
 from ..blending.task import TASKS
 from ..common import atomic, validation
+from .reading import add_reading_flags, dialect_of
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -21,10 +23,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", type=Path, metavar="BLEND", help="the blend file to write")
     add("--target", metavar="COLUMN", help="the true values or classes")
     add("--labels", type=Path, metavar="FILE", help="the file that holds the target")
-    add("--id", metavar="COLUMN", help="align rows by this (default: 'id' if all files have it)")
     add("--weight", metavar="COLUMN", help="sample weights")
     add("--folds", metavar="COLUMN", help="fold labels for the cross-validated error")
-    add("--ignore", action="append", default=[], metavar="COLUMN", help="not a member; repeatable")
     add("--task", choices=TASKS, help="default: inferred")
     add(
         "--positive", metavar="CLASS", help="whose probability one column holds (default: the last)"
@@ -32,6 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--max-members", type=int, metavar="K", help="keep at most K members")
     add("--diversity", type=float, default=0.0, metavar="F", help="from 0 (default) to 1")
     add("--json", action="store_true", help="print the report as JSON")
+    add_reading_flags(parser, default_key="'id' if all files have it")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -48,7 +49,9 @@ def run(args: argparse.Namespace) -> None:
     paths = expand(args.files)
     if args.output:
         atomic.require_writable(args.output, [*paths, *filter(None, [args.labels])])
+        require_replaceable(args.output)
 
+    args.dialect = dialect_of(args)
     request = Request(**{flag: getattr(args, flag) for flag in Request._fields})
     source = source_in_files(paths, request)
     blend = fit_blend(source, settings, positive_given=args.positive is not None)

@@ -69,6 +69,8 @@ def run(args: argparse.Namespace) -> None:
     report, curves = experiment.run(data, args.seed, args.bag_rows, cache, bool(args.plot))
     print(tables.render(report), flush=True)
     if args.json:
-        args.json.write_text(json.dumps(report, indent=2, allow_nan=False) + "\n", "utf-8")
+        with atomic.replacing(args.json) as file:
+            file.write(f"{json.dumps(report, indent=2, allow_nan=False)}\n".encode())
     if args.plot:
-        args.plot.write_bytes(convergence.draw(curves, plot_format))
+        with atomic.replacing(args.plot) as file:
+            file.write(convergence.draw(curves, plot_format))

@@ -1,7 +1,12 @@
-"""How numbers are spelled in text. The patterns serve both Python's `re` and Arrow."""
+"""How numbers, dates and ids are spelled in text.
+
+The patterns of numbers serve both Python's `re` and Arrow.
+"""
 
 import re
-from collections.abc import Iterable
+from contextlib import suppress
+from datetime import UTC, datetime
+from decimal import Decimal
 
 
 def _pattern(mark: str, group: str) -> str:
@@ -12,6 +17,15 @@ def _pattern(mark: str, group: str) -> str:
 WITH_POINT, WITH_COMMA = _pattern(".", ","), _pattern(",", ".")
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "<na>"})
 _POINT, _COMMA = re.compile(WITH_POINT), re.compile(WITH_COMMA)
+_AMOUNT = re.compile(r"[^\d]{0,4}\d[\d.,' \xa0]*[^\d]{0,4}")
+_DATE = re.compile(
+    r"(\d{4}[-/]\d\d?([-/]\d\d?)?|\d\d?([-/.])\d\d?\3\d\d(\d\d)?|\d\d?[- ][a-z]{3}[- ]\d{2,4}"
+    r"|\d{4}[- ]?[qwm]\d\d?|\d\d?:\d\d.*|-?\d+ (days?|\w*seconds))([t ,].*)?",
+    re.IGNORECASE,
+)
+# As programs write a float. With a leading zero, or as 1e3, an id is only text.
+_FLOAT_ID = re.compile(r"-?((0|[1-9]\d{0,30})\.\d{1,30}|\d(\.\d{1,30})?[eE][+-]\d\d?)")
+_ISO_DATE = re.compile(r"\d{4}[-/]\d\d[-/]\d\d")
 
 
 def is_number(cell: str) -> bool:
@@ -19,24 +33,33 @@ def is_number(cell: str) -> bool:
     return bool(_POINT.match(cell) or _COMMA.match(cell))
 
 
+def marks_of(cell: str) -> str:
+    """Return the decimal marks with which a cell is a number: both for 1.234, one for 0.5."""
+    return ("." if _POINT.match(cell) else "") + ("," if _COMMA.match(cell) else "")
+
+
 def is_fraction(cell: str) -> bool:
     """Return whether a cell is a number, and not a plain whole one such as 3 or 3.0."""
     return is_number(cell) and not re.fullmatch(r"[+-]?\d+([.,]0)?", cell)
 
 
-def decimal_mark(cells: Iterable[str], delimiter: str) -> str | None:
-    """Return the mark by which to read the likes of 1.234 and 1,234, going by the other cells.
+def is_amount(cell: str) -> bool:
+    """Return whether a cell is a number with at most a short unit, as $1,200 and 5 kg are."""
+    return bool(_AMOUNT.fullmatch(cell))
 
-    "" stands for a point where only the custom of the format speaks for it, and None for doubt.
-    """
-    marks, commas = set(), False
-    for cell in cells:
-        point, comma = bool(_POINT.match(cell)), bool(_COMMA.match(cell))
-        commas = commas or (comma and "," in cell)
-        if point != comma:
-            marks.add("." if point else ",")
-    if marks:
-        return marks.pop() if len(marks) == 1 else None
-    if delimiter == ";":
-        return "," if commas else None
-    return ""
+
+def is_date(cell: str) -> bool:
+    """Return whether a cell is a date, a period, a time or a duration."""
+    return bool(_DATE.fullmatch(cell))
+
+
+def plain_id(cell: str) -> str:
+    """Return one spelling of an id's value: 7 for 7.0, and one for a date and its midnight."""
+    if _FLOAT_ID.fullmatch(cell):
+        digits = f"{Decimal(cell):f}"
+        return digits.rstrip("0").rstrip(".") if "." in digits else digits
+    if _ISO_DATE.match(cell):
+        with suppress(ValueError, OverflowError):
+            time = datetime.fromisoformat(cell.replace("/", "-"))
+            return (time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)).isoformat()
+    return cell.lower() if cell.lower() in ("true", "false") else cell

@@ -1,8 +1,9 @@
 """Reading, aligning and writing prediction files, in blocks of rows. Needs the `files` extra."""
 
-try:
-    import pyarrow  # noqa: F401
-except ImportError as error:
+from importlib.util import find_spec
+
+if _missing := [name for name in ("pyarrow", "clevercsv") if find_spec(name) is None]:
     raise ImportError(
-        'reading prediction files needs pyarrow; in the fastfp clone, run: pip install ".[files]"'
-    ) from error
+        f"reading prediction files needs {' and '.join(_missing)}; "
+        'in the fastfp clone, run: pip install ".[files]"'
+    )

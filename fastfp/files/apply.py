@@ -8,39 +8,51 @@ import numpy as np
 import pyarrow as pa
 
 from ..blending import naming
-from ..blending.blend import Blend, weighted_mean
+from ..blending.blend import Blend, KeptMember, fitted, weighted_mean
+from ..blending.changes import rechecked
 from ..blending.columns import (
-    NOTES_ROWS,
-    MemberColumns,
+    TARGET,
+    Hints,
+    choose_columns,
     columns_by_class,
-    prediction_columns,
-    without_notes,
+    is_named_member,
 )
+from ..blending.member import MemberColumns
+from ..blending.tables import TOP_ROWS
 from ..common.text import listing
 from .align import Reader, aligned
 from .buffers import to_arrow
 from .cells import FileCells
+from .decimals import settle_marks
+from .dialect import Dialect
 from .formats import open_table
-from .paths import member_files, member_names
+from .paths import is_file_of, member_files, member_names
 from .table import Table
 
 
-def _id_columns(tables: Sequence[Table], blend: Blend, given: str | None) -> list[int | None]:
-    """Use the blend's id column, or one called "id", unless the new files do without."""
-    names = [given] if given is not None else [blend.id, "id"]
-    for name in names:
-        if name is not None and any(
-            table.named and table.find(name) is not None for table in tables
-        ):
-            return [table.require(name) if table.named else None for table in tables]
-    if given is not None:
-        tables[0].require(given)
-    return [None] * len(tables)
+def require_not_a_member(output: Path, blend: Blend, paths: Sequence[Path]) -> None:
+    """Refuse to replace a member's predictions, as ``-o test/*.csv`` would."""
+    if output.is_file() and output.stat().st_size:
+        for seen in blend.seen:
+            if is_file_of(seen.name, output) and not any(is_file_of(seen.name, p) for p in paths):
+                raise ValueError(
+                    f"{output} is named after the member {seen.name!r}, and would be lost; "
+                    "give -o another name"
+                )
 
 
-def _as_one_table(blend: Blend, path: Path, expected: tuple[str, ...]) -> tuple[Table, Any] | None:
-    """Return the file and each member's columns, unless it is the only member's own file."""
-    table, names = open_table(path, expected), list(blend.weights)
+def _keys(tables: Sequence[Table], blend: Blend, given: Sequence[str]) -> list[list[int]]:
+    """Use the blend's key, or a column called "id", unless the new files do without."""
+    for key in [given] if given else [blend.key, ["id"]]:
+        if any(table.named and table.find(name) is not None for table in tables for name in key):
+            return [table.require_all(key) if table.named else [] for table in tables]
+    tables[0].require_all(given)
+    return [[] for _ in tables]
+
+
+def _in_one_table(blend: Blend, table: Table) -> list[list[int]] | None:
+    """Return each member's columns, unless the table is the only member's own file."""
+    path, names = table.path, list(blend.weights)
     try:
         found = naming.member_columns(names, table.names, blend.classes)
     except ValueError as error:
@@ -50,43 +62,83 @@ def _as_one_table(blend: Blend, path: Path, expected: tuple[str, ...]) -> tuple[
             f"{path} has {len(table.names)} unnamed columns, but the blend was fitted to "
             f"{blend.n_offered}; without names, all of them are needed"
         )
+    # Unnamed columns were numbered with the target among them, if it was in the same table.
+    renumbered = all(seen.name.isdigit() and not seen.columns for seen in blend.seen)
+    renumbered = renumbered and bool(blend.seen or (blend.target or "").isdigit())
+    if not table.named and renumbered and len(table.names) == blend.n_offered > 1:
+        return [[member.position] for member in blend.members]
     if len(found) == len(names):
-        return table, [found[name] for name in names]
+        return [found[name] for name in names]
     if found:
         missing = listing(name for name in names if name not in found)
         raise ValueError(f"{path} has no column for the member {missing}")
     return None
 
 
+def _in_own_table(blend: Blend, member: KeptMember, top: FileCells, hints: Hints) -> list[int]:
+    """Return a member's columns in its own file: those of the fit, or the only ones that can be."""
+    table, seen = top.table, fitted(blend, member).seen
+    before = [] if seen is None or hints.members or not table.named else seen.columns
+    places = [table.find(name) for name in before]
+    if before and None not in places and blend.by_column:
+        hints = hints._replace(members=before)
+    elif len(before) == 1 and blend.by_column:
+        raise ValueError(
+            f"{table.path} has no column {before[0]!r}, which the member {member.name!r} had at "
+            "the fit; select another with --members"
+        )
+    choice = choose_columns(top, hints)
+    if len(places) == 1 and (places[0], TARGET) in choice.left_out.items():
+        raise ValueError(
+            f"{table.path}: at the fit {before[0]!r} held the predictions, but now it may be the "
+            f"target, beside {listing(table.names[i] for i in choice.columns)}; select the "
+            "predictions with --members"
+        )
+    return columns_by_class(table, choice.columns, blend.classes)
+
+
 def locate(
-    blend: Blend, paths: list[Path], id_name: str | None, ignore: Sequence[str]
+    blend: Blend, paths: list[Path], hints: Hints, dialect: Dialect
 ) -> tuple[list[Reader], list[MemberColumns]]:
-    """Return the files to read, of which the first sets the order, and the members in them."""
-    expected = tuple(name for name in (id_name or blend.id or "id", *blend.weights) if name)
-    own_file = list(blend.weights) == member_names(paths[:1])
-    if len(paths) == 1 and not own_file and (lone := _as_one_table(blend, paths[0], expected)):
-        homes, columns = [lone[0]] * len(blend.members), lone[1]
+    """Return the files to read, of which the first sets the order, and the members in them.
+
+    `hints` holds what the user said: the key, the columns to ignore and those to select.
+    """
+    given, key = hints.key, hints.key or blend.key
+    before = [name for seen in blend.seen for name in seen.columns[:1] if blend.by_column]
+    expected = [*(key or ["id"]), *blend.weights, *hints.members, *before]
+    lone = None
+    if len(paths) == 1 and list(blend.weights) != member_names(paths):
+        lone = _in_one_table(blend, table := open_table(paths[0], expected, dialect))
+    if lone:
+        top = FileCells.first(table, TOP_ROWS, [i for own in lone for i in own])
+        tops, columns = [top] * len(lone), lone
     else:
-        homes = [open_table(path, expected) for path in member_files(list(blend.weights), paths)]
-        others, columns = [id_name, blend.id, *ignore], []
-        for table in homes:
-            candidates = prediction_columns(table, others, blend.target, blend.classes)
-            if table.find(id_name or blend.id) is not None:
-                candidates = without_notes(
-                    FileCells.first(table, NOTES_ROWS), candidates, blend.classes
-                )
-            columns.append(columns_by_class(table, candidates, blend.classes))
-    tables = sorted(dict.fromkeys(homes), key=lambda t: (not t.named, paths.index(t.path)))
+        files = member_files(list(blend.weights), paths)
+        tops = [FileCells.first(open_table(path, expected, dialect), TOP_ROWS) for path in files]
+        hints = hints._replace(target=blend.target, key=[*given, *blend.key], classes=blend.classes)
+        columns = []
+        for member, top in zip(blend.members, tops, strict=True):
+            paired = bool(key) and all(top.table.find(name) is not None for name in key)
+            columns.append(_in_own_table(blend, member, top, hints._replace(paired=paired)))
+    settle_marks((top, i) for top, own in zip(tops, columns, strict=True) for i in own)
+
+    homes = dict.fromkeys(top.table for top in tops)
+    tables = sorted(homes, key=lambda table: (not table.named, paths.index(table.path)))
     members, needed = [], [list[int]() for _ in tables]
-    for member, table, own in zip(blend.members, homes, columns, strict=True):
+    for member, top, own in zip(blend.members, tops, columns, strict=True):
         if len(own) == 1 and len(blend.classes) > 2 and member.output != "label":
             raise ValueError(
-                f"{table.path}: the member {member.name!r} needs a column for each class "
+                f"{top.table.path}: the member {member.name!r} needs a column for each class "
                 f"({listing(blend.classes)})"
             )
-        members.append(member.in_columns(tables.index(table), own))
+        confirmed = is_named_member(top.table.names[own[0]], hints)
+        found = MemberColumns(member.name, tables.index(top.table), own, member.output)
+        members.append(
+            rechecked(found, top, fitted(blend, member), own_table=not lone, confirmed=confirmed)
+        )
         needed[members[-1].table] += own
-    return list(map(Reader, tables, needed, _id_columns(tables, blend, id_name))), members
+    return list(map(Reader, tables, needed, _keys(tables, blend, given))), members
 
 
 def blended(
@@ -110,8 +162,7 @@ def blended(
             columns = [pa.array(classes).take(to_arrow(mean.argmax(axis=1)))]
         else:
             columns = [to_arrow(mean[:, i]) for i in by_rank] if by_class else [to_arrow(mean)]
-        if first.id is not None and with_ids:
-            ids = found[0].cells(first.id)
-            yield pa.Table.from_arrays([ids, *columns], [first.table.names[first.id], *names])
-        else:
-            yield pa.Table.from_arrays(columns, names)
+        key = first.key if with_ids else ()
+        yield pa.Table.from_arrays(
+            [*map(found[0].cells, key), *columns], [*(first.table.names[i] for i in key), *names]
+        )

@@ -1,52 +1,115 @@
 """The typed formats: Parquet and .npy. Their rows count from 1."""
 
+import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 
-from .buffers import to_arrow
-from .table import Table, naming_file
+from ..blending.columns import is_index
+from ..blending.totals import TAIL_ROWS, count_totals
+from .buffers import is_text, to_arrow
+from .table import Table, naming_file, require_few_columns
 
 _COLUMN_BUFFER = 1 << 16  # Without one, Arrow reads a whole row group at once.
+_GZIP_MAGIC = b"\x1f\x8b"
+
+
+def _named_range(schema: Any, rows: int) -> tuple[str, range] | None:
+    """Return the index that pandas stores as three numbers in the metadata, if it has a name."""
+    with suppress(LookupError, TypeError, ValueError, OverflowError, RecursionError):
+        (index,) = json.loads(schema.metadata[b"pandas"])["index_columns"]
+        name, ids = index["name"], range(index["start"], index["stop"], index["step"])
+        fits = len(ids) == rows and max(abs(ids.start), abs(ids.stop)) < 1 << 62
+        if fits and isinstance(name, str) and name not in schema.names:
+            return name, ids
+    return None
 
 
 class ParquetTable(Table):
-    """A Parquet file."""
+    """A Parquet file. An index that is only in its metadata is the last column."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
-        with naming_file(path), pq.ParquetFile(path) as file:
-            self._fields, self.n_rows = file.schema_arrow.names, file.metadata.num_rows
-        self.names = [name.strip() for name in self._fields]
+        super().__init__(path)
+        with naming_file(path), self.open() as stream:
+            if stream.read(2) == _GZIP_MAGIC:
+                raise ValueError(
+                    f"{path} is gzipped as a whole, and Parquet cannot be read so; gunzip it first"
+                )
+            file = pq.ParquetFile(stream, buffer_size=_COLUMN_BUFFER, pre_buffer=False)
+            schema, rows = file.schema_arrow, file.metadata.num_rows
+            require_few_columns(path, len(schema))
+            self._fields, self._range = schema.names, _named_range(schema, rows)
+            self.names = [name.strip() for name in self._fields]
+            if not self.names:
+                raise ValueError(f"{path} has no columns")
+            if self._range is not None:
+                self.index_columns = [len(self.names)]
+                self.names.append(self._range[0].strip())
+            labelling = [
+                i
+                for i, field in enumerate(schema)
+                if is_text(field) and (not i or is_index(self, i) or field.name.lower() == "id")
+            ]
+            self.n_rows = rows - count_totals((self._tail(file, i) for i in labelling), self.origin)
+
+    def _column(self, batch: Any, column: int) -> Any:
+        """Return a column of a batch. Arrow selects by name, and reads all that share one."""
+        name = self._fields[column]
+        same = batch.schema.get_all_field_indices(name)
+        return batch.column(same[self._fields[:column].count(name) if len(same) > 1 else 0])
+
+    def _tail(self, file: Any, column: int) -> list[str]:
+        tail: list[str] = []
+        last = range(max(0, file.num_row_groups - 2), file.num_row_groups)
+        for batch in (
+            file.iter_batches(row_groups=last, columns=[self._fields[column]]) if last else ()
+        ):
+            tail += [cell or "" for cell in self._column(batch, column)[-TAIL_ROWS:].to_pylist()]
+        return tail[-TAIL_ROWS:]
 
     def _blocks(self, columns: Sequence[int], size: int) -> Iterator[tuple[list[Any], Any]]:
-        fields, row = [self._fields[column] for column in columns], 1
-        with pq.ParquetFile(self.path, buffer_size=_COLUMN_BUFFER, pre_buffer=False) as file:
+        stored, start = [column for column in columns if column < len(self._fields)], 0
+        fields = list(dict.fromkeys(self._fields[column] for column in stored or [0]))
+        with self.open() as stream:
+            file = pq.ParquetFile(stream, buffer_size=_COLUMN_BUFFER, pre_buffer=False)
             # The other cores are reducing earlier blocks, and Arrow's threads would only add work.
             for batch in file.iter_batches(size, columns=fields, use_threads=False):
-                yield [batch[name] for name in fields], to_arrow(np.arange(row, row + len(batch)))
-                row += len(batch)
+                stop = min(start + len(batch), self.n_rows or 0)
+                arrays = [self._column(batch, column)[: stop - start] for column in stored]
+                if self._range is not None and len(stored) < len(columns):
+                    ids = self._range[1][start:stop]
+                    arrays.append(to_arrow(ids.start + ids.step * np.arange(len(ids))))
+                yield arrays, to_arrow(np.arange(start + 1, stop + 1))
+                start = stop
+        if start != self.n_rows:
+            raise pa.ArrowInvalid(f"it should have {self.n_rows} rows, but has {start}")
 
 
 class NpyTable(Table):
     """A vector, a matrix or a vector of records, as `numpy.save` writes them."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        super().__init__(path)
         array = self._map()
         fields = array.dtype.names
         if array.ndim not in ((1,) if fields else (1, 2)):
             raise ValueError(f"{path} must hold a vector or a matrix, but has shape {array.shape}")
+        if not array.size or not array.itemsize:
+            raise ValueError(f"{path} has no rows, or no columns")
+        require_few_columns(path, len(fields) if fields else array.size // len(array))
         self.named, self.n_rows = bool(fields), len(array)
         self.names = list(fields or map(str, range(array.shape[1] if array.ndim == 2 else 1)))
 
     def _map(self) -> Any:
         try:
             return np.lib.format.open_memmap(self.path, mode="r")
-        except ValueError as error:
+        except (ValueError, TypeError, OverflowError, SyntaxError, TokenError) as error:
             raise ValueError(f"cannot read {self.path} as numbers or text: {error}") from error
 
     def _blocks(self, columns: Sequence[int], size: int) -> Iterator[tuple[list[Any], Any]]:

@@ -19,6 +19,11 @@ def to_arrow(values: NDArray[Any]) -> Any:
     return pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(values)])
 
 
+def is_text(array: Any) -> bool:
+    """Return whether an Arrow array or field holds text."""
+    return array.type in (pa.string(), pa.large_string())
+
+
 def whole(column: Any) -> Any:
     """Return a column as one Arrow array of plain values."""
     if isinstance(column, pa.ChunkedArray):

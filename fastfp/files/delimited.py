@@ -1,12 +1,11 @@
 """CSV, TSV and their gzip. Rows are numbered as a spreadsheet shows them."""
 
 import atexit
+import codecs
 import gc
-import gzip
 import time
 import weakref
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +15,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pyarrow import csv
 
+from ..blending.naming import folded
+from ..blending.totals import TAIL_ROWS, count_totals
 from .buffers import to_arrow, to_numpy
+from .dialect import LONGEST_LINE, Dialect, not_text, read_head
 from .header import find_layout
 from .table import Table, naming_file
 
-_HEAD_LINES = 60
 # Arrow reads 32 blocks ahead in every open file, so blocks are a fraction of what is asked for.
 _BLOCKS_PER_READ = 8
 _BLOCK_BYTES = (1 << 14, 1 << 20)
@@ -52,15 +53,35 @@ def _blank_rows(batch: Any) -> NDArray[np.bool_]:
 class DelimitedTable(Table):
     """A text file. Every cell is read as text, so that ids stay as they were typed."""
 
-    def __init__(self, path: Path, gzipped: bool, expected: Sequence[str]) -> None:
-        self.path, self._gzipped = path, gzipped
-        opener: Any = gzip.open if gzipped else open
-        with naming_file(path), opener(path, "rt", encoding="utf-8-sig") as file:
-            lines = list(islice(file, _HEAD_LINES))
-        self._layout = find_layout(path, lines, expected)
+    def __init__(
+        self, path: Path, gzipped: bool, expected: Sequence[str], dialect: Dialect
+    ) -> None:
+        super().__init__(path)
+        self._gzipped, self._encoding, self._read_to_end = gzipped, dialect.encoding, False
+        with naming_file(path):
+            try:
+                lines = read_head(path, gzipped, dialect.encoding)
+            except UnicodeError as error:
+                raise not_text(path, dialect.encoding) from error
+        self._layout = layout = find_layout(path, lines, expected, dialect)
         self._line_length = max(map(len, lines))
-        self.named, self.decimal = self._layout.names is not None, self._layout.decimal
-        self.names = self._layout.names or [str(i) for i in range(self._layout.width)]
+        self._head_bytes = sum(len(line.encode(errors="replace")) + 1 for line in lines)
+        self.named, self.usual_mark = (
+            layout.names is not None,
+            "," if layout.delimiter == ";" else ".",
+        )
+        self.names = layout.names or [str(i) for i in range(layout.width)]
+
+    def _stream(self) -> Any:
+        """Open the text as UTF-8. Arrow would check only the cells, and not name the cause."""
+        stream = pa.input_stream(self.open(), compression="gzip" if self._gzipped else None)
+        decoder = codecs.getincrementaldecoder(self._encoding)()
+
+        def recode(chunk: Any) -> bytes:
+            return decoder.decode(chunk.to_pybytes(), not len(chunk)).encode()
+
+        _LENT_TO_ARROW.add(recode)
+        return pa.TransformInputStream(stream, recode)
 
     def _batches(self, block: int) -> Iterator[tuple[Any, NDArray[np.int64]]]:
         """Yield batches of every column, blank rows included, with their row numbers."""
@@ -86,28 +107,30 @@ class DelimitedTable(Table):
             invalid_row_handler=on_ragged_row,
         )
         convert = csv.ConvertOptions(column_types=dict.fromkeys(fields, pa.string()))
-        stream = pa.input_stream(str(self.path), compression="gzip" if self._gzipped else None)
         row = layout.skipped_lines + 1
         try:
-            for batch in csv.open_csv(stream, read, parse, convert):
+            for batch in csv.open_csv(self._stream(), read, parse, convert):
                 rows = np.arange(row, row + len(batch) + len(skipped))
                 rows = (np.setdiff1d(rows, skipped) if skipped else rows)[: len(batch)]
                 if len(rows):
                     row = int(rows[-1]) + 1
                     del skipped[: np.searchsorted(skipped, row)]
                     yield batch, rows
+        except UnicodeError as error:
+            raise not_text(self.path, self._encoding) from error
         except pa.ArrowInvalid as error:
             if ragged:
                 raise ValueError(
                     f"{self.path}, row {ragged[0].number}: {ragged[0].actual_columns} cells, but "
                     f"the file has {layout.width} columns: {ragged[0].text[:60]!r}"
+                    f" (split at {layout.delimiter!r}; see --delimiter)"
                 ) from error
             raise
 
     def _batches_of_any_length(self, size: int) -> Iterator[tuple[Any, NDArray[np.int64]]]:
         """As `_batches`, but start over with longer blocks when a row does not fit in one."""
         block = int(np.clip(size * self._line_length // _BLOCKS_PER_READ, *_BLOCK_BYTES))
-        block, done = max(block, _HEAD_LINES * self._line_length), 0
+        block, done = max(block, min(2 * self._head_bytes, LONGEST_LINE)), 0
         while True:
             try:
                 for batch, rows in self._batches(block):
@@ -118,17 +141,41 @@ class DelimitedTable(Table):
             except pa.ArrowInvalid as error:
                 if "straddl" not in str(error):
                     raise
-                if block > 1 << 24:
-                    raise ValueError(f"{self.path}: a quote below row {done} never ends") from error
-                block *= 8
+                if block >= LONGEST_LINE:
+                    raise ValueError(
+                        f"{self.path}: a row below row {done} is over {LONGEST_LINE >> 20} MiB, "
+                        "or a quote there never ends"
+                    ) from error
+                block = min(8 * block, LONGEST_LINE)
 
-    def _blocks(self, columns: Sequence[int], size: int) -> Iterator[tuple[list[Any], Any]]:
-        last = self._layout.skipped_lines
+    def _samples(self, size: int) -> Iterator[tuple[Any, NDArray[np.int64]]]:
+        """Yield all but blank rows, and rows of totals at the end."""
+        held, numbers = None, np.empty(0, np.int64)
         for batch, rows in self._batches_of_any_length(size):
             if (blank := _blank_rows(batch)).any():
                 batch, rows = batch.take(to_arrow(np.flatnonzero(~blank))), rows[~blank]
-            if not len(rows):
-                continue
+            if len(rows):
+                more = pa.Table.from_batches([batch])
+                held = more if held is None else pa.concat_tables([held, more])
+                numbers = np.concatenate([numbers, rows])
+                if (ready := len(held) - TAIL_ROWS) > 0:
+                    yield held.slice(0, ready), numbers[:ready]
+                    held, numbers = held.slice(ready), numbers[ready:]
+        if held is not None:
+            ready = len(held) - (self._count_totals(held) if len(self.names) > 1 else 0)
+            yield held.slice(0, ready), numbers[:ready]
+
+    def _count_totals(self, end: Any) -> int:
+        """Look for their label in the last row's first filled cell, and in its id."""
+        filled = (i for i, column in enumerate(end.columns) if column[-1].as_py().strip())
+        ids = [i for i, name in enumerate(self.names) if folded(name) == "id"]
+        tails = [end.column(i).to_pylist() for i in (next(filled, 0), *ids)]
+        origin, self._read_to_end = None if self._read_to_end else self.origin, True
+        return count_totals(tails, origin)
+
+    def _blocks(self, columns: Sequence[int], size: int) -> Iterator[tuple[list[Any], Any]]:
+        last = self._layout.skipped_lines
+        for batch, rows in self._samples(size):
             steps, last = np.diff(rows, prepend=last), int(rows[-1])
             if self.first_blank is None and steps.max() > 1:
                 gap = int((steps > 1).argmax())

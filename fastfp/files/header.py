@@ -1,17 +1,17 @@
-"""Finding the delimiter and the header in a text file's first lines."""
+"""Finding the header among a text file's first rows: below any title, or absent."""
 
-import csv
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from ..blending.naming import folded, label_key
-from ..common.spelling import decimal_mark, is_fraction, is_number
+from ..common.spelling import is_fraction, is_number
+from .dialect import Dialect, Record, find_delimiter, records
+from .table import require_few_columns
 
-_DELIMITERS = "\t;|,"  # In a tie the comma loses, since it may be a decimal mark.
-_LONGEST_TITLE = 20  # FileCells.
+_LONGEST_TITLE = 20  # Rows.
 
 
 class Layout(NamedTuple):
@@ -21,118 +21,129 @@ class Layout(NamedTuple):
     skipped_lines: int
     width: int
     names: list[str] | None
-    decimal: str | None
 
 
-class _Record(NamedTuple):
-    first_line: int
-    last_line: int
-    cells: list[str]
-
-    @property
-    def filled(self) -> list[str]:
-        return [cell for cell in self.cells if cell]
+def _names_any(record: Record, expected: set[str]) -> bool:
+    return bool(expected & {folded(cell.removeprefix("# ")) for cell in record.filled})
 
 
-def _records(lines: Sequence[str], delimiter: str) -> list[_Record]:
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    records, done = [], 0
-    with suppress(csv.Error):  # A very long cell ends the sample; Arrow will read it.
-        for cells in reader:
-            records.append(_Record(done + 1, reader.line_num, [cell.strip() for cell in cells]))
-            done = reader.line_num
-    return [record for record in records if record.filled]
-
-
-def _usual_width(records: list[_Record]) -> tuple[int, int]:
-    """Return the commonest number of cells, and how many records have it."""
-    counts = Counter(len(record.cells) for record in records)
-    return max(counts.items(), key=lambda item: item[::-1], default=(0, 0))
-
-
-def _split(lines: Sequence[str]) -> tuple[str, list[_Record]]:
-    splits = {delimiter: _records(lines, delimiter) for delimiter in _DELIMITERS}
-
-    def agreement(delimiter: str) -> int:
-        width, count = _usual_width(splits[delimiter])
-        return count if width > 1 else 0
-
-    delimiter = max(_DELIMITERS, key=agreement)
-    whole = splits["\t"]
-    one_name = bool(splits[","]) and len(splits[","][0].cells) == 1
-    decimals = one_name and all(len(r.cells) == 1 and is_number(r.cells[0]) for r in whole[1:])
-    if not agreement(delimiter) or (decimals and delimiter == ","):  # One column.
-        return "\t", whole
-    return delimiter, splits[delimiter]
-
-
-def _header_index(records: list[_Record], width: int, expected: Sequence[str]) -> int:
-    """Return which record is the first below any title."""
-    wanted = {folded(name) for name in expected if name and not is_number(name)}
-    for index, record in enumerate(records[:_LONGEST_TITLE]):
-        if len(record.filled) > 1 and wanted & set(map(folded, record.filled)):
+def _below_title(rows: list[Record], width: int, expected: set[str]) -> int:
+    """Return which row is the first below any title."""
+    for index, record in enumerate(rows[:_LONGEST_TITLE]):
+        if len(record.filled) > 1 and _names_any(record, expected):
             return index
         if any(map(is_fraction, record.filled)):
             break
-    for index, record in enumerate(records[:-1]):
-        below = records[index + 1]
+    for index, (record, below) in enumerate(pairwise(rows)):
         if width == 1:
             set_apart = below.first_line > record.last_line + 1 and not is_number(below.cells[0])
-            is_title = set_apart or folded(below.cells[0]) in wanted
-            if not is_title or folded(record.cells[0]) in wanted:
-                return index
-            continue
-        alone = len(record.filled) == 1 and bool(record.cells[0])
-        alone = alone and (len(below.filled) > 1 or bool(below.cells[0]))
-        if not (alone or len(record.cells) < len(below.filled)):
+            is_title = (set_apart or _names_any(below, expected)) and not _names_any(
+                record, expected
+            )
+        else:
+            alone = len(record.filled) == 1 and bool(record.cells[0])
+            alone = alone and (len(below.filled) > 1 or bool(below.cells[0]))
+            is_title = alone or len(record.cells) < len(below.filled)
+        if not is_title:
             return index
-    return len(records) - 1
+    return len(rows) - 1
 
 
-def _is_header(path: Path, first: _Record, body: list[_Record]) -> bool:
-    """Tell names, which may be numbers such as classes, from a first row of data."""
+def _column(rows: Sequence[Record], index: int) -> list[str]:
+    return [record.cells[index] for record in rows if index < len(record.cells)]
+
+
+def _could_be_ids(cells: list[str]) -> bool:
+    return len(set(cells)) == len(cells) and all(cells) and not any(map(is_fraction, cells))
+
+
+def _has_row_names(header: Record, body: list[Record], quoted: bool, delimiter: str) -> bool | None:
+    """Return whether a short header lacks its first name, as R's does; None in doubt."""
+    first, last = _column(body, 0), _column(body, len(header.cells))
+    if not (any(last) and _could_be_ids(first)):
+        return False
+    split = delimiter == "," and sum(map(str.isdecimal, body[0].cells[1:])) > 1
+    if split and not any(is_fraction(cell) for record in body for cell in record.cells):
+        return None  # Decimal commas may have split numbers in two.
+    if folded(header.cells[0]) == "id":
+        return _could_be_ids(_column(body, 1))
+    counted = any(first == [str(i + start) for i in range(len(first))] for start in (0, 1))
+    return quoted or counted or None
+
+
+def _is_header(first: Record, body: list[Record]) -> bool | None:
+    """Tell names, which may be numbers such as classes, from a first row of data; None in doubt."""
     cells = first.filled
-    if not all(map(is_number, cells)):
-        return True
+    words = {i: cell for i, cell in enumerate(first.cells) if cell and not is_number(cell)}
+    if words:
+        if all(cell in _column(body, i) for i, cell in words.items()):  # Labels recur; names don't.
+            return False
+        over_numbers = any(any(map(is_number, _column(body[:1], i))) for i in words)
+        return over_numbers or not any(map(is_fraction, cells)) or None
     if any(map(is_fraction, cells)) or len(set(cells)) < len(cells):
         return False
     counted = cells == [str(i) for i in range(len(cells))]  # As pandas names unnamed columns.
     if not counted and len(cells) == 1:
         return False
-    below = [cell for record in body for cell in record.filled]
-    unlike = any(is_fraction(cell) or not is_number(cell) for cell in below)
+    unlike = any(is_fraction(c) or not is_number(c) for record in body for c in record.filled)
     # Such numbers name classes, unless they could as well be the first probabilities.
-    if not first.cells[0] or (unlike and (counted or set(map(label_key, cells)) != {0, 1})):
-        return True
-    raise ValueError(
-        f"{path}, row {first.first_line}: cannot tell whether {','.join(cells)} is a header or "
-        "data; give the columns names that are not numbers"
-    )
+    classes = unlike and (counted or set(map(label_key, cells)) != {0, 1})
+    return not first.cells[0] or classes or None
 
 
-def find_layout(path: Path, lines: Sequence[str], expected: Sequence[str]) -> Layout:
+def _uncommented(names: list[str], expected: set[str], delimiter: str) -> list[str]:
+    """Remove the # that `numpy.savetxt` puts before a header, unless it may be part of a name."""
+    if delimiter == " " and names[0] == "#":
+        return names[1:]
+    bare = names[0].removeprefix("# ")
+    return [bare if folded(bare) in expected else names[0], *names[1:]]
+
+
+def find_layout(path: Path, lines: list[str], known: Sequence[str], dialect: Dialect) -> Layout:
     """Work out a file's layout from its first lines, and the names that its header may hold."""
-    delimiter, records = _split(lines)
-    if not records:
-        raise ValueError(f"{path} is empty")
-    width, _ = _usual_width(records)
-    index = _header_index(records, width, expected)
-    first, body = records[index], records[index + 1 :]
-    # What looked like a title may be a short header, which would cost the first row of data.
-    above = records[index - 1]
-    is_data = is_number if len(above.filled) > 1 else is_fraction
-    named = set(map(folded, expected)) & set(map(folded, first.filled))
-    if index and not named and any(map(is_data, first.filled)):
+    expected = {folded(name) for name in known if name and not is_number(name)}
+    delimiter = dialect.delimiter or find_delimiter(lines, expected, dialect.decimal)
+    if not (rows := records(lines, delimiter)):
+        raise ValueError(f"{path} is empty, or its first lines hold no table")
+    require_few_columns(path, max(len(record.cells) for record in rows))
+    counts = Counter(len(record.cells) for record in rows[delimiter == " " and len(rows) > 1 :])
+    width = max(counts, key=lambda count: (counts[count], count))
+    index = 0 if dialect.header is False else _below_title(rows, width, expected)
+    first, named, was_title = rows[index], _names_any(rows[index], expected), False
+    if index and not named:  # What looked like a title may be a short header, above data.
+        above = rows[index - 1]
+        short = len(above.cells) == width - 1 and above.last_line + 1 == first.first_line
+        is_data = is_number if len(above.filled) > 1 else is_fraction
+        if any(map(is_data, first.filled)) or (short and first.cells[0] == "1"):
+            index, first, named, was_title = index - 1, above, True, True
+            if not short:
+                raise _too_few_names(path, first, width)
+    body = rows[index + 1 :]
+
+    has_header = (named or _is_header(first, body)) if dialect.header is None else dialect.header
+    if has_header is None:
         raise ValueError(
-            f"{path}, row {above.first_line}: the header must name each of the {width} columns "
-            f"below it, but names {len(above.filled)}"
+            f"{path}, row {first.first_line}: cannot tell whether {','.join(first.filled):.60} is "
+            "a header or data; pass --header or --no-header"
         )
-    decimal = decimal_mark((cell for record in body for cell in record.filled), delimiter)
-    if not _is_header(path, first, body):
-        return Layout(delimiter, first.first_line - 1, width, None, decimal)
+    if not has_header:
+        return Layout(delimiter, first.first_line - 1, width, None)
     if not body:
         raise ValueError(f"{path} has a header but no rows")
-    if any(first.cells[width:]):  # The rows are short, which the reader will say of the first.
-        width = len(first.cells)
-    names = (first.cells + [""] * width)[:width]
-    return Layout(delimiter, first.last_line, width, names, decimal)
+    names = _uncommented(first.cells, expected, delimiter)
+    if len(names) == width - 1:
+        quoted = lines[body[0].first_line - 1].startswith('"')
+        row_names = _has_row_names(first, body, quoted, delimiter)
+        if row_names is None or (was_title and not row_names):
+            raise _too_few_names(path, first, width)
+        names = ["", *names] if row_names else names
+    if any(names[width:]):  # The rows are short, which the reader will say of the first.
+        width = len(names)
+    return Layout(delimiter, first.last_line, width, (names + [""] * width)[:width])
+
+
+def _too_few_names(path: Path, header: Record, width: int) -> ValueError:
+    return ValueError(
+        f"{path}, row {header.first_line}: the header must name each of the {width} columns below "
+        f"it, but names {len(header.filled)}; if the file is split wrongly, see --delimiter"
+    )

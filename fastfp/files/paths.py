@@ -42,6 +42,12 @@ def _without_role(name: str) -> str:
     return " ".join(w for w in re.split(r"[-_./ ]+", name.casefold()) if not _ROLE.fullmatch(w))
 
 
+def is_file_of(name: str, path: Path) -> bool:
+    """Return whether `member_files` could take this file for the member's."""
+    keys: list[Callable[[str], str]] = [folded, _without_role]
+    return any(key(name) and key(name) in map(key, _endings(path)) for key in keys)
+
+
 def member_files(names: Sequence[str], paths: Sequence[Path]) -> list[Path]:
     """Return each member's file: by its name or, failing that, as test_svm goes with oof_svm."""
     paths = list(dict.fromkeys(paths))

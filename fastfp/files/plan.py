@@ -4,20 +4,20 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from ..blending import naming
-from ..blending.columns import is_index, prediction_columns, without_notes
-from ..blending.inference import (
-    TOP_ROWS,
-    Candidate,
-    describe_members,
-    find_classes,
-    split_into_members,
-)
-from ..blending.table_source import Place, Roles
+from ..blending.columns import TARGET, Hints, choose_by_name, is_index, matching
+from ..blending.inference import find_classes
+from ..blending.roles import Offer, Place, Roles, assign_roles, offer
+from ..blending.tables import TOP_ROWS
 from ..common import validation
+from ..common.spelling import plain_id
 from ..common.text import listing
 from .align import Reader, progress
-from .cells import FileCells, trimmed
+from .cells import FileCells
+from .decimals import settle_marks
+from .dialect import Dialect
 from .formats import open_table
 from .paths import member_names
 from .table import Cursor, Table
@@ -30,12 +30,14 @@ class Request(NamedTuple):
 
     labels: Path | None = None
     target: str | None = None
-    id: str | None = None
+    id: Sequence[str] = ()
     weight: str | None = None
     folds: str | None = None
     ignore: Sequence[str] = ()
+    members: Sequence[str] = ()
     task: str | None = None
     positive: str | None = None
+    dialect: Dialect = Dialect()
 
 
 class Plan(NamedTuple):
@@ -55,83 +57,141 @@ def _scan(table: Table, column: int) -> Iterator[FileCells]:
             bar.update(len(block))
 
 
-def _id_name(tables: Sequence[Table], given: str | None) -> str | None:
+def _key(tables: Sequence[Table], given: Sequence[str]) -> Sequence[str]:
     """Return `given`, or "id" if all the files that have a header have that column."""
     named = [table for table in tables if table.named]
-    if given is None:
-        return "id" if named and all(table.find("id") is not None for table in named) else None
+    if not given:
+        return ["id"] if named and all(table.find("id") is not None for table in named) else []
     if not named:
-        raise ValueError(f"--id {given} cannot be used: none of the files names its columns")
+        raise ValueError(f"--id {given[0]} cannot be used: none of the files names its columns")
     return given
 
 
-def _target_column(labels: Table, request: Request, others: list[str | None]) -> int:
+def _target_column(labels: Table, request: Request, hints: Hints) -> int:
     if request.target is not None and (labels.named or len(labels.names) > 1):
         return labels.require(request.target)
-    if request.labels is not None and len(columns := prediction_columns(labels, others, None)) == 1:
-        return columns[0]
+    if request.labels is not None:
+        columns = choose_by_name(labels, hints._replace(target=None, members=())).columns
+        if len(columns) == 1:
+            return columns[0]
     raise ValueError(f"name the target with --target: {labels.path} has {listing(labels.names)}")
 
 
-def _warn_of_doubtful_columns(tops: Sequence[FileCells], by_id: bool) -> None:
-    indexes: dict[str, tuple[Path, list[str]]] = {}
+def _warn_of_doubtful_order(tops: Sequence[FileCells]) -> None:
+    """Warn if rows that pair up by position have ids or indexes that say otherwise."""
+    first: dict[str, tuple[Path, list[str]]] = {}
+    unsorted: list[tuple[Path, str]] = []
+    indexed = 0
     for top in tops:
-        for i, name in enumerate(top.table.names):
-            kind = "index" if i == 0 and is_index(name) else naming.folded(name)
-            if kind in ("index", "id") and not by_id:
-                index = trimmed(top.block[str(i)]).to_pylist()
-                path, first = indexes.setdefault(kind, (top.table.path, index))
-                if index != first:
-                    validation.warn(
-                        f"the {kind} columns of {path} and {top.table.path} differ, but rows pair "
-                        f"up by position; to align by that column, pass --id {name!r}"
-                    )
-            elif i and not name and any(trimmed(top.block[str(i)]).to_pylist()):
-                validation.warn(f"{top.table.path}: column {i + 1} has no name, and is left out")
+        table, kinds = top.table, dict[str, int]()
+        for i, name in enumerate(table.names):
+            if naming.folded(name) == "id" or (is_index(table, i) and (name or not i)):
+                kinds.setdefault("id" if naming.folded(name) == "id" else "index", i)
+        indexed += "index" in kinds
+        for kind, i in kinds.items():
+            ids = [plain_id(cell or "") for cell in top.trimmed(i).to_pylist()]
+            path, others = first.setdefault(kind, (table.path, ids))
+            values = top.numbers_or_none(i) if kind == "index" else None
+            if values is not None and (np.diff(values) < 0).any():
+                unsorted.append((table.path, table.names[i]))
+            if ids != others:
+                validation.warn(
+                    f"the {kind} columns of {path} and {table.path} differ, but rows pair up by "
+                    f"position; to align by that column, pass --id {table.names[i]!r}"
+                )
+                return
+    if unsorted and indexed < len(tops):
+        validation.warn(
+            f"the index of {unsorted[0][0]} is not in order, but rows pair up by position; to "
+            "align them, save an id in every file and name it with --id"
+        )
 
 
-def _open(paths: list[Path], request: Request) -> tuple[list[Table], Table]:
+def _warn_of_unnamed_columns(top: FileCells) -> None:
+    for i, name in enumerate(top.table.names):
+        if i and not name and any(top.trimmed(i).to_pylist()):
+            validation.warn(f"{top.table.path}: column {i + 1} has no name, and is left out")
+
+
+def _open(paths: list[Path], request: Request, hints: Hints) -> tuple[list[Table], Table]:
     """Return the prediction files, and the file that holds the target."""
-    expected = tuple(name for name in (request.target, request.id or "id") if name)
+    names = (request.target, *(request.id or ["id"]), *request.members)
+    expected = [name for name in names if name]
     if request.labels is None:
-        tables = [open_table(path, expected) for path in paths]
-        others = [request.id, request.weight, request.folds, *request.ignore]
+        tables = [open_table(path, expected, request.dialect) for path in paths]
         for table in tables:
-            if table.find(request.target) not in (
-                None,
-                *prediction_columns(table, others, request.target),
-            ):
+            column = table.find(request.target)
+            if column not in (None, *choose_by_name(table, hints._replace(members=())).columns):
                 return tables, table
-        if len(tables) > 1 or request.target is None or tables[0].find(request.target) is not None:
+        lone_with_names = tables[0].named and tables[0].find(request.target) is not None
+        if len(tables) > 1 or request.target is None or lone_with_names:
             raise ValueError(
                 "no file holds the target beside its predictions; "
                 "name the target's column with --target, and its file with --labels"
             )
         return tables, tables[0]
-    labels = open_table(request.labels, expected)
+    labels = open_table(request.labels, expected, request.dialect)
     # A pattern such as *.csv takes in the labels too, which would be a perfect member.
     rest = [path for path in paths if not (path.exists() and path.samefile(request.labels))]
-    return [open_table(path, expected) for path in rest] or [labels], labels
+    return [open_table(path, expected, request.dialect) for path in rest] or [labels], labels
+
+
+def _by_key(top: FileCells, key: Sequence[str], column: int) -> dict[object, str]:
+    """Return the first cells of a column, by their rows' keys or else their positions."""
+    cells = [cell or "" for cell in top.trimmed(column).to_pylist()]
+    if not (key and top.table.named):
+        return dict(enumerate(cells))
+    return dict(zip(top.ids(top.table.require_all(key)).to_pylist(), cells, strict=True))
+
+
+def _predicts_several_targets(top: FileCells, labels: FileCells, target: int, hints: Hints) -> bool:
+    """Return whether a file is laid out like a submission with a column for each of some targets.
+
+    Then its column with the target's name holds predictions, and not a copy of the target.
+    """
+    choice = choose_by_name(top.table, hints)
+    own = next((i for i, reason in choice.left_out.items() if reason == TARGET), None)
+    others = {naming.folded(top.table.names[i]) for i in choice.columns}
+    if own is None or hints.members or not others <= set(map(naming.folded, labels.table.names)):
+        return False
+    found, truth = (
+        {plain_id(str(row)): cell for row, cell in _by_key(cells, hints.key, column).items()}
+        for cells, column in ((top, own), (labels, target))
+    )
+    shared = found.keys() & truth.keys()
+    return 2 * sum(_is_rounded(found[row], truth[row]) for row in shared) <= len(shared)
+
+
+def _is_rounded(copy: str, value: str) -> bool:
+    a, b = naming.label_key(copy), naming.label_key(value)
+    return a == b if isinstance(a, str) or isinstance(b, str) else abs(a - b) <= abs(b) / 10_000
+
+
+def _require_named_columns(files: Sequence[Table], tables: Sequence[Table], hints: Hints) -> None:
+    for name in hints.ignore:
+        if all(table.find(name) is None for table in files):
+            raise ValueError(f"--ignore {name}: no file has such a column")
+    for pattern in hints.members:
+        if not any(matching(table, pattern, hints.classes) for table in tables):
+            raise ValueError(f"--members {pattern}: no file has such a column")
 
 
 def make_plan(paths: list[Path], request: Request) -> Plan:
     """Decide what the files hold."""
-    tables, labels = _open(paths, request)
+    hints = Hints(
+        request.target, request.id, request.weight, request.folds, request.ignore, request.members
+    )
+    tables, labels = _open(paths, request, hints)
     # The first file sets the order, and is never held in memory: let a lone table be that file.
     lone = len(tables) == 1
     files = list(
         dict.fromkeys([*tables, labels] if lone and tables[0].named else [labels, *tables])
     )
-    id_name = _id_name(files, request.id)
-    if id_name is not None and not files[0].named:
+    hints = hints._replace(key=_key(files, request.id))
+    if hints.key and not files[0].named:
         files.sort(key=lambda table: not table.named)
-    ids = [t.require(id_name) if id_name is not None and t.named else None for t in files]
-    for name in request.ignore:
-        if all(table.find(name) is None for table in files):
-            raise ValueError(f"--ignore {name}: no file has such a column")
-    others = [id_name, request.weight, request.folds, *request.ignore]
-    target = Place(files.index(labels), _target_column(labels, request, others))
-    target_name = labels.names[target.column] if labels.named else request.target
+    keys = [table.require_all(hints.key) if table.named else [] for table in files]
+    target = Place(files.index(labels), _target_column(labels, request, hints))
 
     def locate(name: str | None) -> Place | None:
         if name is None:
@@ -140,46 +200,48 @@ def make_plan(paths: list[Path], request: Request) -> Plan:
         return Place(files.index(holder), holder.require(name))
 
     weight, folds = locate(request.weight), locate(request.folds)
-
     classes = None
     if request.task != "regression":
         known = list({name for table in tables for name in table.names})
         classes = find_classes(_scan(labels, target.column), target.column, known)
-    tops = {table: FileCells.first(table, TOP_ROWS) for table in files}
-    columns = [prediction_columns(table, others, target_name, classes or ()) for table in tables]
-    if labels in tables:
-        own = tables.index(labels)
-        columns[own] = [i for i in columns[own] if i != target.column]
-        if not columns[own]:
-            raise ValueError(f"{labels.path} holds the target, but no predictions")
-    if id_name is not None or len(files) == 1:  # Otherwise the words may be ids that need naming.
-        pairs = zip(tables, columns, strict=True)
-        columns = [without_notes(tops[table], own, classes or ()) for table, own in pairs]
-    names = member_names([table.path for table in tables])
-    candidates = [
-        Candidate(name, tops[table], files.index(table), own)
-        for name, table, own in zip(names, tables, columns, strict=True)
-    ]
-    task, members = describe_members(
-        split_into_members(candidates[0], classes) if lone else candidates,
+    hints = hints._replace(
+        target=labels.names[target.column] if labels.named else request.target,
+        classes=classes or (),
+        paired=bool(hints.key) or len(files) == 1,
+    )
+    _require_named_columns(files, tables, hints)
+
+    tops = [FileCells.first(table, TOP_ROWS) for table in files]
+    offers: list[Offer] = []
+    for name, table in zip(member_names([table.path for table in tables]), tables, strict=True):
+        top, own = tops[place := files.index(table)], hints
+        if table is not labels and _predicts_several_targets(
+            top, tops[target.table], target.column, hints
+        ):
+            own = hints._replace(members=[labels.names[target.column]])
+        offers.append(offer(name, top, place, own, target))
+        _warn_of_unnamed_columns(top)
+    numeric = [Place(own.table, i) for own in offers for i in own.choice.columns]
+    numeric += filter(None, (target, weight))
+    numeric += [place for own in offers for place in own.copies if place != target]
+    settle_marks((tops[place.table], place.column) for place in numeric)
+    described_as = f"{labels.path}, column {labels.names[target.column]!r},"
+    roles = assign_roles(
+        offers,
+        target,
         classes,
-        f"{labels.path}, column {labels.names[target.column]!r},",
+        described_as,
         task=request.task,
         positive=request.positive,
-        own_tables=not lone,
+        lone=lone,
     )
-    _warn_of_doubtful_columns([tops[table] for table in tables], id_name is not None)
+    if not hints.key and len(files) > 1:
+        _warn_of_doubtful_order(tops)
 
-    copies = []
-    if id_name is None and target_name not in request.ignore:
-        for table, used in zip(tables, columns, strict=True):
-            if table is not labels and (i := table.find(target_name)) not in (None, *used):
-                copies.append(Place(files.index(table), i or 0))
     needed: list[list[int]] = [[] for _ in files]
-    for member in members:
+    for member in roles.members:
         needed[member.table] += member.columns
-    for place in filter(None, (target, *copies, weight, folds)):
-        needed[place.table].append(place.column)
-    id_name = None if ids[0] is None else files[0].names[ids[0]]
-    roles = Roles(task, members, target, weight, copies, target_name, id_name)
-    return Plan(list(map(Reader, files, needed, ids)), roles, folds)
+    for used in filter(None, (target, *roles.copies, weight, folds)):
+        needed[used.table].append(used.column)
+    roles = roles._replace(weight=weight, key=tuple(files[0].names[i] for i in keys[0]))
+    return Plan(list(map(Reader, files, needed, keys)), roles, folds)

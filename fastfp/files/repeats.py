@@ -1,15 +1,15 @@
 """Finding a repeated id without holding the ids in memory."""
 
-import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from .buffers import to_numpy
-from .cells import FileCells, is_text
+from ..common.atomic import scratch_file
+from .buffers import is_text, to_numpy
+from .cells import FileCells
 from .table import Cursor, Table
 
 _RUN = 1 << 17  # Ids that are hashed and sorted at a time.
@@ -37,22 +37,22 @@ class RisingIds:
         self._last = last
 
 
-def _hashed(table: Table, column: int) -> Iterator[tuple[FileCells, Any, NDArray[np.int64]]]:
-    cursor = Cursor(table.blocks([column], _RUN))
+def _hashed(table: Table, key: Sequence[int]) -> Iterator[tuple[FileCells, Any, NDArray[np.int64]]]:
+    cursor = Cursor(table.blocks(key, _RUN))
     while (block := cursor.take(_RUN)) is not None:
         rows = FileCells(table, block)
-        ids = rows.ids(column)
+        ids = rows.ids(key)
         if is_text(ids):
             yield rows, ids, np.fromiter(map(hash, ids.to_pylist()), np.int64, len(ids))
         else:
             yield rows, ids, to_numpy(ids).astype(np.int64) * _SCATTER
 
 
-def _shared_hashes(table: Table, column: int) -> Iterator[NDArray[np.int64]]:
+def _shared_hashes(table: Table, key: Sequence[int]) -> Iterator[NDArray[np.int64]]:
     """Sort runs of hashes into a scratch file, then compare the runs one range at a time."""
-    with tempfile.TemporaryFile() as scratch:
+    with scratch_file() as scratch:
         cuts = []
-        for _, _, hashes in _hashed(table, column):
+        for _, _, hashes in _hashed(table, key):
             hashes.sort()
             cuts.append(scratch.tell() + 8 * np.r_[0, hashes.searchsorted(_BOUNDS), len(hashes)])
             scratch.write(hashes.tobytes())
@@ -66,12 +66,13 @@ def _shared_hashes(table: Table, column: int) -> Iterator[NDArray[np.int64]]:
                 yield shared
 
 
-def refuse_repeats(table: Table, column: int) -> None:
+def refuse_repeats(table: Table, key: Sequence[int]) -> None:
     """Read the ids once more, and name a repeated one if there is any."""
-    for shared in _shared_hashes(table, column):
+    for shared in _shared_hashes(table, key):
         seen: dict[Any, int] = {}
-        for rows, ids, hashes in _hashed(table, column):
+        for rows, ids, hashes in _hashed(table, key):
             for index in np.flatnonzero(np.isin(hashes, shared)).tolist():
                 row = rows.row_number(index)
                 if (earlier := seen.setdefault(ids[index].as_py(), row)) != row:
-                    rows.fail(index, column, f"the id {{}} is repeated from row {earlier}")
+                    fault = f"the id {{}} is repeated from row {earlier}"
+                    rows.fail(index, key, f"{fault}; give --id once for each column of the key")

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..blending.naming import label_key
-from ..blending.table_source import Place, TableSource
+from ..blending.roles import Place
+from ..blending.table_source import TableSource
 from ..blending.tables import Cells
 from ..common import resources
 from ..common.spelling import MISSING

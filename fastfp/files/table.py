@@ -1,5 +1,6 @@
 """What every format offers: named columns, and blocks of rows that remember where they were."""
 
+import os
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -12,6 +13,16 @@ import pyarrow as pa
 from ..blending.tables import Header
 
 ROW = "row"  # In a block, the column of row numbers. The others are named by their index.
+MOST_COLUMNS = 50_000
+
+
+def require_few_columns(path: Path, count: int) -> None:
+    """Refuse a file that is wider than any pool of members."""
+    if count > MOST_COLUMNS:
+        raise ValueError(
+            f"{path} has {count:,} columns, and the limit is {MOST_COLUMNS:,}. Is it transposed? "
+            "It needs a row for each sample"
+        )
 
 
 @contextmanager
@@ -19,9 +30,7 @@ def naming_file(path: Path) -> Iterator[None]:
     """Put the file's name on a library's error."""
     try:
         yield
-    except UnicodeDecodeError as error:
-        raise ValueError(f"{path} is not UTF-8 text; save it as CSV in UTF-8") from error
-    except (pa.ArrowException, OSError, EOFError, zlib.error) as error:
+    except (pa.ArrowException, OSError, EOFError, UnicodeError, zlib.error) as error:
         raise ValueError(f"cannot read {path}: {error}") from error
 
 
@@ -32,21 +41,31 @@ class Table(Header, ABC):
     ----------
     n_rows
         None if only reading the file would tell.
-    decimal
-        The decimal mark of numbers that are stored as text; None if the file leaves it open.
+    decimal, usual_mark
+        The decimal mark that the user named, and the one that is usual in such a file.
+    marks, assumed
+        The decimal mark of some columns of text, or "" for none that can be trusted; and the
+        columns whose first rows left it in doubt. See `decimals.settle_marks`.
     first_blank
         The first blank row that was skipped between two others.
     """
 
-    path: Path
     n_rows: int | None = None
-    decimal: str | None = "."
+    decimal: str | None = None
+    usual_mark = "."
     first_blank: int | None = None
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.marks, self.assumed = path, dict[int, str](), set[int]()
 
     @property
     def origin(self) -> str:
         """The path."""
         return str(self.path)
+
+    def open(self) -> Any:
+        """Open the file for Arrow, which would take some names for addresses or home folders."""
+        return pa.OSFile(os.fsencode(self.path.absolute()))
 
     @abstractmethod
     def _blocks(self, columns: Sequence[int], size: int) -> Iterator[tuple[list[Any], Any]]:

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import re
 from collections.abc import Iterator
 from contextlib import nullcontext
 from itertools import chain
@@ -11,12 +12,39 @@ from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from ..common import atomic
-from .buffers import to_numpy
+from ..common import atomic, validation
+from ..common.spelling import WITH_POINT, is_number
+from .buffers import is_text, to_numpy
 from .formats import PARQUET, split_name
+
+_FORMULA = r"^\s*[=+@-]."
+
+
+def _first_formula(text: Any) -> str | None:
+    """Return the first cell that a spreadsheet would run, if there is one."""
+    marked = text.filter(pc.match_substring_regex(text, _FORMULA))
+    marked = marked.filter(pc.invert(pc.match_substring_regex(marked, WITH_POINT)))
+    return marked[0].as_py() if len(marked) else None
+
+
+def _warning_of_formulas(path: Path, names: list[str], blocks: Iterator[Any]) -> Iterator[Any]:
+    """Pass the blocks on as they are, and warn once."""
+    formula = next(
+        (name for name in names if re.match(_FORMULA, name) and not is_number(name)), None
+    )
+    for block in blocks:
+        for column in filter(is_text, block.columns):
+            formula = formula or _first_formula(column)
+        yield block
+    if formula:
+        validation.warn(
+            f"{path} holds {formula[:60]!r} as it was typed, which a spreadsheet would run as a "
+            "formula; import the file as text"
+        )
 
 
 def _write_text(file: Any, names: list[str], blocks: Iterator[Any], delimiter: str) -> None:
@@ -60,11 +88,14 @@ def write_table(path: Path, blocks: Iterator[Any]) -> None:
     blocks = chain([first], blocks)
     with atomic.replacing(path) as file:
         if suffix in PARQUET:
-            with pq.ParquetWriter(file, first.schema) as writer:
+            with pq.ParquetWriter(
+                file, first.schema, compression="gzip" if gzipped else "snappy"
+            ) as writer:
                 for block in blocks:
                     writer.write_table(block)
         elif suffix == ".npy":
             _write_npy(file, first.num_columns, blocks)
         else:
+            blocks = _warning_of_formulas(path, first.column_names, blocks)
             with gzip.GzipFile("", "wb", 6, file, 0) if gzipped else nullcontext(file) as text:
                 _write_text(text, first.column_names, blocks, "\t" if suffix == ".tsv" else ",")

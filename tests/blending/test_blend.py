@@ -87,7 +87,7 @@ def test_missing_members_are_named():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "version 2.*upgrade"),
+        ({"version": 99}, "version 99.*upgrade"),
         ({"format": "other"}, "not a blend file"),
         ({"members": []}, "sum to 1"),
         ({"members": [{"name": "a"}]}, "lacks 'weight'"),

@@ -184,7 +184,8 @@ def test_whole_number_targets_are_classes_only_if_predicted_as_such(shell):
     write("oof.csv", {"a": np.roll(y, 1), "b": y.clip(1, 3), "y": y})
     assert shell.fit("oof.csv --target y")["task"] == "multiclass"
     write("oof.csv", {"a": y + 0.25, "b": y.clip(1, 3), "y": y})
-    assert shell.fit("oof.csv --target y")["task"] == "regression"
+    assert shell.fit("oof.csv --target y", warns=True)["task"] == "regression"
+    assert "may be classes" in shell.err
     assert "has 4" in shell.refuse("fit oof.csv --target y --task binary")
 
 

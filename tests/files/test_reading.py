@@ -186,7 +186,7 @@ def test_a_repeated_id_is_found_in_any_order(tmp_path_factory, ids, rising, text
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(tables, "_BLOCK_ROWS", (3, 3))
         patch.setattr(repeats, "_RUN", 4)
-        blocks = align.aligned([align.Reader(open_table(path), [1], 0)], 1)
+        blocks = align.aligned([align.Reader(open_table(path), [1], [0])], 1)
         if len(set(ids)) == len(ids):
             assert sum(len(rows.block) for (rows,) in blocks) == len(ids)
         else:
@@ -252,6 +252,9 @@ def test_notes_and_a_total_draw_warnings(shell):
     assert shell.apply("oof/*").equals(out)
     assert "left out 'remarks'" in shell.err
     write("oof.csv", table.assign(id=[*table["id"][:-1], "Total"]))
+    assert shell.fit("oof.csv --target label", warns=True)["rows"] == 39
+    assert "left out the row 'Total'" in shell.err
+    write("oof.csv", table.assign(id=["Total", *table["id"][1:]]))
     shell.fit("oof.csv --target label", warns=True)
     assert "'Total', was read as a sample" in shell.err
 

@@ -1,0 +1,73 @@
+"""Where a member's predictions are, what they looked like at the fit, and reading them."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .outputs import first_out_of_range, on_common_scale
+from .tables import Cells
+
+_WHOLE_BELOW = 2.0**64  # Any larger float is whole, and is no key.
+_FAULTS = {
+    "value": "{} is not a finite number",
+    "vote": "{} is not a vote, from -1 to 1",
+    "probability": "{} is not a probability; raw scores can be fitted with the task 'regression'",
+}
+
+
+def typical_size(values: NDArray[Any]) -> float:
+    """Return a median of the absolute values."""
+    return float(np.sort(np.abs(values))[len(values) // 2])
+
+
+class Seen(NamedTuple):
+    """What the first rows of a member were like. New predictions are compared with it.
+
+    Attributes
+    ----------
+    name, columns
+        The member's name, and those of its columns if its table had names.
+    size
+        The median absolute value of a single column of numbers.
+    whole
+        Whether such a column held whole numbers only.
+    """
+
+    name: str
+    columns: tuple[str, ...]
+    size: float | None = None
+    whole: bool | None = None
+
+
+class MemberColumns(NamedTuple):
+    """A member, its table's place among those that are read, its columns, and what they hold."""
+
+    name: str
+    table: int
+    columns: list[int]
+    output: str
+
+    def seen_in(self, top: Cells) -> Seen:
+        """Describe the member's first rows."""
+        table = top.header
+        seen = Seen(self.name, tuple(table.names[i] for i in self.columns if table.named))
+        single = len(self.columns) == 1 and self.output != "label"
+        if not single or (values := top.numbers_or_none(self.columns[0])) is None:
+            return seen
+        size = typical_size(values)
+        whole = size < _WHOLE_BELOW and not (values % 1).any()
+        return seen._replace(size=float(f"{min(size, 1e308):.2g}"), whole=whole)
+
+    def read(self, cells: Cells, classes: Sequence[str]) -> NDArray[Any]:
+        """Return the member's checked predictions, on the common scale."""
+        if self.output == "label":
+            return on_common_scale(cells.codes(self.columns[0], classes), "label", len(classes))
+        vectors = [cells.numbers(column, check=False) for column in self.columns]
+        for column, vector in zip(self.columns, vectors, strict=True):
+            if (index := first_out_of_range(vector, self.output)) is not None:
+                kind = self.output if np.isfinite(vector[index]) else "value"
+                cells.fail(index, column, _FAULTS.get(kind, _FAULTS["probability"]))
+        values = vectors[0] if len(vectors) == 1 else np.array(vectors).T
+        return on_common_scale(values, self.output, len(classes))
