@@ -67,10 +67,11 @@ class _Reducer(threading.local):
 
     def __call__(self, block: Block) -> list[_Piece]:
         targets, weights, members = block.targets, block.weights, self.source.n_members
-        parts, order = np.zeros(len(targets), np.uint16), None
+        parts, order, period = np.zeros(len(targets), np.uint16), None, 0
         if block.parts is not None:  # 16 bits sort by radix, and hold `MOST_FOLDS` with room.
             order = np.argsort(parts := block.parts.astype(np.uint16), kind="stable")
             targets, weights = targets[order], None if weights is None else weights[order]
+            period = _period(parts) if len(parts) else 0
         if self.buffer.size < members * targets.size:
             self.buffer = np.empty(members * targets.size)
         X = self.buffer[: members * targets.size].reshape(members, *targets.shape)
@@ -81,6 +82,13 @@ class _Reducer(threading.local):
         try:
             with np.errstate(over="raise"):
                 for values, row in zip(block.predictions, X, strict=True):
+                    if period:  # A strided view sorts the rows, and saves a copy.
+                        ordered = values.reshape(-1, period, *values.shape[1:]).swapaxes(0, 1)
+                        start = np.reshape(origin, ordered.shape) if np.ndim(origin) else origin
+                        np.subtract(
+                            ordered, start, out=row.reshape(ordered.shape), dtype=np.float64
+                        )
+                        continue
                     ordered = values if order is None else values.take(order, 0, mode="clip")
                     np.subtract(ordered, origin, out=row, dtype=np.float64)
         except FloatingPointError:
@@ -98,6 +106,12 @@ class _Reducer(threading.local):
                 weight = count if weights is None else weights[span].sum()
                 pieces.append(_Piece(part, stats, float(weight), count))
         return pieces
+
+
+def _period(parts: NDArray[np.uint16]) -> int:
+    """Return k if the parts go round from 0 to k - 1, as the default folds do, and otherwise 0."""
+    k = int(parts.max(initial=0)) + 1
+    return k if not len(parts) % k and np.all(parts.reshape(-1, k) == np.arange(k)) else 0
 
 
 def _unit(source: Source, centred: bool) -> float:

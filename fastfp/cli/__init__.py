@@ -1,6 +1,8 @@
 """The ``fastfp`` command. Each subcommand's module has ``configure(parser)`` and ``run(args)``."""
 
 import argparse
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -14,6 +16,7 @@ from . import apply, demo, fit, reproduce
 
 # These modules import their heavy dependencies inside `run`, so that --help is quick.
 _COMMANDS = {"fit": fit, "apply": apply, "demo": demo, "reproduce": reproduce}
+_OBJECTS_PER_COLLECTION = 200_000
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
@@ -46,6 +49,9 @@ def _unwinding_on_signals() -> Iterator[None]:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a subcommand, and turn what the user can mend into one line and an exit status of 1."""
+    if argv is None:  # The process is ours. Most objects are Numba's modules, and never garbage.
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)
+        atexit.register(gc.freeze)
     parser = argparse.ArgumentParser(prog="fastfp", description="Sparse, diverse ensemble weights.")
     parser.add_argument("--version", action="version", version=f"fastfp {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
