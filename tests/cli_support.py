@@ -21,7 +21,15 @@ class Shell:
             warnings.simplefilter("always", UserWarning)
             found = main(shlex.split(command))
         self.out, self.err = self.capsys.readouterr()
-        assert found == status, self.err
+        assert found == status or (status is None and found in (0, 1)), self.err
+        return found
+
+    def fit_or_refuse(self, arguments):
+        """Return the report, or None after an error message."""
+        if self.run(f"fit {arguments} --json", None):
+            assert "fastfp: error: " in self.err
+            return None
+        return json.loads(self.out)
 
     def fit(self, arguments, warns=False):
         self.run(f"fit {arguments} --json -o blend.json")
@@ -67,3 +75,18 @@ def write_members(table, suffix=".csv"):
     write(f"train{suffix}", table[["id", "label"]])
     for name in "abc":
         write(f"oof/{name}{suffix}", {"id": table["id"], "p": table[name]})
+
+
+def regression_table(rows=40, seed=0):
+    """Return a target and two members that both earn a weight."""
+    rng = np.random.default_rng(seed)
+    y = rng.uniform(2, 9, rows)
+    a, b = y + rng.normal(0, 0.3, (2, rows))
+    return pd.DataFrame({"y": y, "a": a, "b": b}).round(3)
+
+
+def best_pair(table, names="ab"):
+    """Return the best weights of the columns a and b, by the closed form for two members."""
+    y, a, b = (table[name].to_numpy(float) for name in "yab")
+    w = (y - b) @ (a - b) / ((a - b) @ (a - b))
+    return pytest.approx(dict(zip(names, (w, 1 - w), strict=True)), abs=1e-9)
