@@ -49,7 +49,12 @@ class Header:
                 if self.named
                 else "no header (see --header)"
             )
-            raise ValueError(f"{self.origin} has no column {name!r}: {has}")
+            hint = (
+                " (if that is several, see --delimiter)"
+                if self.named and len(self.names) == 1
+                else ""
+            )
+            raise ValueError(f"{self.origin} has no column {name!r}: {has}{hint}")
         return column
 
     def require_all(self, names: Sequence[str]) -> list[int]:

@@ -75,19 +75,19 @@ def records(lines: Sequence[str], delimiter: str) -> list[Record]:
 
 def _candidates(sample: str, expected: set[str], decimal: str | None) -> str:
     """Return the delimiters that could be meant. Commas and spaces also occur inside cells."""
-    first, *rest = [line.strip() for line in sample.strip().split("\n")]
+    first, *rest = lines = [line.strip(" ") for line in sample.strip("\n ").split("\n")]
     if (
         any(rest)
         and all(map(is_number, filter(None, rest)))
         and ("," not in first or decimal == ",")
     ):
         return _ONE_COLUMN
-    rows = {d: [r.cells for r in records(sample.splitlines(True), d)] for d in _DELIMITERS + " "}
+    rows = {d: [r.cells for r in records(lines, d)] for d in _DELIMITERS + " "}
     split = {d: [cells for cells in found if len(cells) > 1] for d, found in rows.items()}
     usual = "".join(d for d in _DELIMITERS if 2 * len(split[d]) >= max(len(rows[d]), 1))
     if not usual and split[" "] and 2 * len(split[" "]) > len(rows[" "]):  # As from NumPy and R.
         last = split[" "][-1]
-        if any(map(is_fraction, last)) or all(map(is_number, last)) or '" ' in sample:
+        if any(map(is_fraction, last)) or all(map(is_number, last)) or '" ' in lines[-1]:
             return " "
     named = (d for d in usual if any(expected & set(map(folded, cells)) for cells in split[d]))
     return "".join(named) or usual or _ONE_COLUMN

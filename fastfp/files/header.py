@@ -29,8 +29,10 @@ def _names_any(record: Record, expected: set[str]) -> bool:
 
 def _below_title(rows: list[Record], width: int, expected: set[str]) -> int:
     """Return which row is the first below any title."""
+    one_column = 2 * sum(len(record.filled) > 1 for record in rows) < len(rows)
     for index, record in enumerate(rows[:_LONGEST_TITLE]):
-        if len(record.filled) > 1 and _names_any(record, expected):
+        once = one_column and _column(rows, 0).count(record.cells[0]) == 1
+        if (once or len(record.filled) > 1) and _names_any(record, expected):
             return index
         if any(map(is_fraction, record.filled)):
             break
@@ -59,14 +61,15 @@ def _could_be_ids(cells: list[str]) -> bool:
 
 def _has_row_names(header: Record, body: list[Record], quoted: bool, delimiter: str) -> bool | None:
     """Return whether a short header lacks its first name, as R's does; None in doubt."""
-    first, last = _column(body, 0), _column(body, len(header.cells))
-    if not (any(last) and _could_be_ids(first)):
+    first, last = _column(body, 0), _column(body, len(header.filled))
+    if not (header.cells[0] and last and all(last) and _could_be_ids(first)):
         return False
     split = delimiter == "," and sum(map(str.isdecimal, body[0].cells[1:])) > 1
     if split and not any(is_fraction(cell) for record in body for cell in record.cells):
         return None  # Decimal commas may have split numbers in two.
-    if folded(header.cells[0]) == "id":
-        return _could_be_ids(_column(body, 1))
+    if folded(header.cells[0]) == "id":  # Then either the first column or the second holds ids.
+        numbered = all(map(str.isdecimal, first)) and (quoted or is_number(last[0]))
+        return numbered and _could_be_ids(_column(body, 1))
     counted = any(first == [str(i + start) for i in range(len(first))] for start in (0, 1))
     return quoted or counted or None
 
