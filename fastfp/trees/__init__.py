@@ -1,0 +1,1 @@
+"""Plain scikit-learn forests in, plain forests out."""
