@@ -16,11 +16,15 @@ from ..blending.weighting import Settings, choose_weights
 from ..common import validation
 from ..common.arrays import Floats
 from ..result import Result
+from .export import as_forest
 from .held_out import HeldOut, resolve_cv
 from .members import Member, Response, block_size, count_rows, outputs_of, take_rows
+from .naming import addressable, name_and_model
 from .pools import Pool
 
 _DROPPED = "dropped"  # Stands for the pool in a compact copy.
+_FAR_WORSE = 2.0  # Times a constant's squared error. A lone tree on pure noise comes close.
+_FEW_ROWS = 20  # On so few, chance alone can add 1 to that ratio.
 
 
 def weights_or_fallback(sums: Sums, settings: Settings) -> Result:
@@ -33,6 +37,20 @@ def weights_or_fallback(sums: Sums, settings: Settings) -> Result:
         )
         return choose_weights(sums.total, Settings(settings.max_members))
     return result
+
+
+def _warn_if_far_worse_than_constant(
+    result: Result, source: HeldOut, settings: Settings, rows: int
+) -> None:
+    if settings.centred and source.task.classes:
+        return  # Predictions rescale these weights, so the objective is not their error.
+    error, constant = 2 * result.objective, source.constant_error()
+    if error > (_FAR_WORSE + _FEW_ROWS / rows) * constant > 0:
+        validation.warn(
+            f"Out of sample, the blend has {error / constant:.3g} times the squared error of a "
+            "constant prediction. Each member must predict y by itself, and on y's scale: the "
+            "stages of a boosted model, for example, do not."
+        )
 
 
 class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
@@ -68,6 +86,27 @@ class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters; if `deep`, also each named model and its own parameters."""
+        params: dict[str, Any] = super().get_params(deep)
+        for name, position in self._named().items() if deep else ():
+            params[name] = model = name_and_model(self.estimator[position])[1]
+            if hasattr(model, "get_params") and not isinstance(model, type):
+                params |= {f"{name}__{key}": value for key, value in model.get_params().items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. A listed model's name replaces it with another model, or with "drop"."""
+        self.estimator = params.pop("estimator", self.estimator)
+        for name, position in self._named().items():
+            if name in params:
+                self.estimator = list(self.estimator)  # The caller's list stays as it was.
+                self.estimator[position] = (name, params.pop(name))
+        return super().set_params(**params)
+
+    def _named(self) -> dict[str, int]:
+        return addressable(self.estimator, reserved=super().get_params(deep=False))
+
     def _default_estimator(self) -> Any:
         raise NotImplementedError
 
@@ -85,7 +124,10 @@ class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
         settings = self._settings()
         source = fitted._held_out(X, y, sample_weight, groups)
         sums = reduce_source(source, centred=settings.centred)
-        fitted.result_ = result = weights_or_fallback(sums, settings)
+        result = weights_or_fallback(sums, settings)
+        if not sums.worse_than_chance.all():  # That has had its own warning.
+            _warn_if_far_worse_than_constant(result, source, settings, sums.rows)
+        fitted.result_ = source.pool.with_dropped(result)
         fitted.n_rows_left_out_ = source.rows_left_out
         members = source.members(result.support.tolist())
         fitted._keep(members, result.weights[result.support], source.baseline)
@@ -102,6 +144,19 @@ class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
         small.estimator, small.cv = _DROPPED, "prefit"
         return small
 
+    def to_forest(self) -> Any:
+        """Return a plain scikit-learn forest with the same predictions, if the members are trees.
+
+        The weights are folded into copies of the trees, so the forest needs no fastfp, and
+        skl2onnx and SHAP can read it. A single one of its trees is no longer a model of y.
+        """
+        check_is_fitted(self)
+        return as_forest(self, self._members, self.weights_, self._offset())
+
+    def _offset(self) -> float:
+        """Return what prediction adds to the weighted sum of the members."""
+        return 0.0
+
     def _pool(self) -> Pool:
         if isinstance(self.estimator, str) and self.estimator == _DROPPED:
             raise ValueError("a compact copy has no pool to fit; refit the original estimator")
@@ -112,6 +167,11 @@ class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
         margins = getattr(self, "response_method", None) == "decision_function"
         t1 = 1.0 if margins and self.t1 is None else self.t1
         options = self.solver_options or {}
+        if self.solver == "closed_form" and self.t1 is not None:
+            validation.warn(
+                'solver="closed_form" does not hold the weights to t1. Give it an "l1_penalty" '
+                "in solver_options, or use another solver."
+            )
         return Settings(
             self.max_members, self.diversity, t1, self.t2, self.solver, options
         ).checked()

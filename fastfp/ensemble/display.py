@@ -6,12 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
 
 from ..blending.errors import reduce_source
 from ..common import validation
 from ..common.arrays import Floats
+from ..result import InfeasibleError
 from .base import SparseEnsemble, weights_or_fallback
 
 
@@ -28,6 +29,7 @@ class PruningCurveDisplay:
         How many members were kept at each, which may be fewer.
     scores, first_k_scores : ndarray
         The score of the pruned ensemble, and of the plain mean of the pool's first members.
+        A size too small to reach `t2` keeps no members, and its pruned score is NaN.
     full_score : float
         The score of the plain mean of all members.
     ax_, figure_
@@ -86,8 +88,10 @@ class PruningCurveDisplay:
             )
         if plot:
             _pyplot()  # Before the work, not after.
+        elif ax is not None:
+            raise ValueError("ax is given, but plot=False draws nothing")
         caps = [] if sizes is None else sorted({validation.count(k, "sizes") for k in sizes})
-        model = clone(estimator)
+        model = copy.copy(estimator)  # A clone would forget that the members are fitted.
         scorer = check_scoring(model, scoring)
         settings = model._settings()
         source = model._held_out(X, y, sample_weight, groups)
@@ -95,12 +99,22 @@ class PruningCurveDisplay:
         members = source.members(range(n))
         caps = sorted({min(k, n) for k in caps or [2**k for k in range(n.bit_length() + 1)]})
 
+        def prune(cap: int) -> Floats:
+            try:
+                return weights_or_fallback(sums, settings._replace(max_members=cap)).weights
+            except InfeasibleError:
+                if cap == n:
+                    raise
+                return np.zeros(n)
+
         def score(weights: Floats) -> float:
+            if not weights.any():
+                return np.nan
             pruned, kept = copy.copy(model), np.flatnonzero(weights)
             pruned._keep([members[k] for k in kept], weights[kept], source.baseline)
             return float(scorer(pruned, X_score, y_score))
 
-        found = [weights_or_fallback(sums, settings._replace(max_members=k)).weights for k in caps]
+        found = [prune(k) for k in caps]
         name = "Accuracy" if is_classifier(model) else "R²"
         if scoring is not None:
             name = scoring if isinstance(scoring, str) else "Score"
@@ -118,7 +132,8 @@ class PruningCurveDisplay:
         """Draw on `ax`, or on a new figure."""
         if ax is None:
             _, ax = _pyplot().subplots(layout="constrained")
-        ax.plot(self.n_members, self.scores, "o-", label="Pruned and weighted")
+        found = self.n_members > 0
+        ax.plot(self.n_members[found], self.scores[found], "o-", label="Pruned and weighted")
         ax.plot(self.sizes, self.first_k_scores, "s--", label="First k members")
         ax.axhline(self.full_score, color="0.4", linestyle=":", label="Full ensemble")
         ax.set(xscale="log", xlabel="Members", ylabel=self.score_name)

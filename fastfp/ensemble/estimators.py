@@ -28,6 +28,7 @@ class SparseEnsembleClassifier(ClassifierMixin, SparseEnsemble):
     ----------
     estimator : ensemble or list of estimators, default 100 bagged SVMs
         A bagging ensemble, a random forest, extra trees, or a list of estimators or pipelines.
+        Listed models may be (name, model) pairs, which `set_params` reaches by name, or "drop".
         Wrap what is already fitted in a `FrozenEstimator`. Nothing passed here is changed.
     max_members : int, optional
         A hard cap on the members kept.
@@ -62,7 +63,7 @@ class SparseEnsembleClassifier(ClassifierMixin, SparseEnsemble):
     weights_ : ndarray
         Their weights.
     support_ : ndarray
-        Their indices in the pool.
+        Their indices in the pool, where a dropped model keeps its place.
     result_ : Result
         The solver's result, with a weight for every member of the pool.
     n_rows_left_out_ : int
@@ -168,6 +169,9 @@ class SparseEnsembleRegressor(RegressorMixin, SparseEnsemble):
 
     def predict(self, X: Any) -> Floats:
         """Return the weighted mean of the kept members' predictions."""
-        total, remainder = self._weighted_sum(X), 1.0 - self.weights_.sum()
+        return self._weighted_sum(X) + self._offset()
+
+    def _offset(self) -> float:
         # Weight that the members leave unused goes to the mean of y. Rounding error does not.
-        return total + remainder * self._centre if abs(remainder) > _ROUNDING else total
+        remainder = 1.0 - float(self.weights_.sum())
+        return remainder * self._centre if abs(remainder) > _ROUNDING else 0.0

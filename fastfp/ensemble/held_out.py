@@ -10,8 +10,9 @@ from tqdm.auto import tqdm
 
 from ..blending.outputs import on_common_scale
 from ..blending.source import Block, Source
+from ..common import validation
 from ..common.arrays import Floats
-from . import out_of_bag
+from . import bags, out_of_bag
 from .members import Member, Response, block_size, outputs_of, take_rows
 from .pools import Pool
 
@@ -56,7 +57,7 @@ class HeldOut(Source):
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
-        self.task, self._pool, self._response = response.task, pool, response
+        self.task, self.pool, self._response = response.task, pool, response
         self._X, self._y, self._weights = data
         self._n_jobs, self._verbose = n_jobs, verbose
         self.baseline = self.task.chance or float(np.average(self._y, weights=self._weights))
@@ -65,18 +66,38 @@ class HeldOut(Source):
         self._folds: list[tuple[Any, Any]] = []
         self._unseen: NDArray[np.uint8] | None = None
         self._imputer: out_of_bag.Imputer | None = None
+        if groups is not None and not (hasattr(cv, "split") and not isinstance(cv, str)):
+            validation.warn(
+                "groups is ignored, since only a splitter reads it. To keep each group out of "
+                "the rows that predict it, use cv=GroupKFold() with unfitted models."
+            )
+            groups = None
         if not isinstance(cv, str):
             splitter = check_cv(cv, self._y, classifier=bool(self.task.classes))
             self._folds = list(splitter.split(self._X, self._y, groups))
+            if not self._folds:
+                raise ValueError("cv gave no folds; a generator of folds can be used only once")
             return
         self._members, parent = self._fit(None)
         if cv == "oob":
-            self._unseen = out_of_bag.find_unseen(parent, self._members, self._X, bool(pool.frozen))
+            self._unseen = bags.find_unseen(parent, self._members, self._X, bool(pool.frozen))
+            classify = response.classes is not None
+            out_of_bag.warn_if_unrepresentative(self._unseen, self._y, self._weights, classify)
 
     @property
     def rows_left_out(self) -> int:
         """How many rows had no out-of-sample prediction, once they have been read."""
         return int(np.count_nonzero(~self._used))
+
+    def constant_error(self) -> float:
+        """Return the best constant's sum of squared errors, on the rows that have been read."""
+        y = self._y[self._used]
+        weights = np.ones(len(y)) if self._weights is None else self._weights[self._used]
+        if self._response.classes is None:
+            return float(weights @ (y - np.average(y, weights=weights)) ** 2)
+        totals = np.bincount(np.searchsorted(self._response.classes, y), weights)
+        error = float(totals @ (1 - totals / totals.sum()))
+        return error / 2 if self.task.name == "binary" else error  # One column stands for two.
 
     def members(self, positions: Sequence[int]) -> list[Member]:
         """Return these members, fitted on all rows. After folds, only they are fitted."""
@@ -108,7 +129,7 @@ class HeldOut(Source):
         X, y, weights = self._X, self._y, self._weights
         if rows is not None:
             X, y, weights = take_rows(X, rows), y[rows], None if weights is None else weights[rows]
-        members, parent = self._pool.fit(self._response, X, y, weights, self._n_jobs, only)
+        members, parent = self.pool.fit(self._response, X, y, weights, self._n_jobs, only)
         if only is None:
             self.n_members = len(members)
         return members, parent

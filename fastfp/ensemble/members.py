@@ -13,6 +13,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from ..blending.outputs import margins_as_probabilities
 from ..blending.task import Task
 from ..common.arrays import Floats
+from .naming import blaming, describe
 
 _BLOCK_ENTRIES = 1 << 20  # Outputs held at a time: 8 MB.
 _LEAST_BLOCK_ROWS = 256
@@ -34,6 +35,10 @@ class Member:
         For each of its own classes, the index among the ensemble's; None for regression.
     n_classes
         The number of the ensemble's classes; 0 for regression.
+    name
+        Its name in a list of models, if it has one.
+    own_classes
+        What it calls its classes; None for its `classes_`.
     """
 
     estimator: Any
@@ -42,6 +47,11 @@ class Member:
     method: str
     columns: NDArray[np.intp] | None
     n_classes: int
+    name: str | None = None
+    own_classes: NDArray[Any] | None = None
+
+    def __str__(self) -> str:
+        return describe(self.position, self.name, self.estimator)
 
     def output(self, X: Any) -> Floats:
         """Return predictions, or a score for each class on the scale of probabilities."""
@@ -49,37 +59,59 @@ class Member:
             X = X[:, self.features]
         elif hasattr(X, "columns") and _was_fitted_on_an_array(self.estimator):
             X = np.asarray(X)
-        raw = getattr(self.estimator, self.method)(X)
-        if self.columns is None:
-            values = np.asarray(raw, dtype=np.float64)
-            if values.size != len(values):
-                raise ValueError(f"member {self.position} predicts several targets; one is needed")
-            values = values.ravel()
-        else:
-            values = self._scores(np.asarray(raw), self.columns)
+        with blaming(str(self)):
+            raw, rows = np.asarray(getattr(self.estimator, self.method)(X)), count_rows(X)
+            if self.columns is None:
+                values = _one_for_each_row(raw, rows).astype(np.float64, copy=False)
+            else:
+                values = self._scores(self._class_columns(raw, rows, len(self.columns)))
         if not np.isfinite(values).all():
-            name = type(self.estimator).__name__
-            raise ValueError(f"member {self.position} ({name}) gave NaN or infinity")
+            raise ValueError(f"{self} gave NaN or infinity")
         return values
 
-    def _scores(self, raw: NDArray[Any], columns: NDArray[np.intp]) -> Floats:
+    def _class_columns(self, raw: NDArray[Any], rows: int, n_own: int) -> NDArray[Any]:
+        """Return the output with a column for each of the member's own classes."""
         if self.method == "predict":
-            raw = raw.reshape(-1, 1) == np.asarray(self.estimator.classes_)
-        elif self.method == "decision_function" and raw.ndim == 1:
-            raw = np.column_stack([-raw, raw])
+            own = self.estimator.classes_ if self.own_classes is None else self.own_classes
+            labels = _one_for_each_row(raw, rows)
+            votes = labels[:, None] == np.asarray(own)
+            if not (known := votes.any(axis=1)).all():
+                raise ValueError(f"it predicts {labels[known.argmin()]}, which is not in {own}")
+            return votes
+        margins = self.method == "decision_function"
+        if n_own == 2 and _has_shape(raw, rows):  # The second class's alone.
+            raw = raw.ravel()
+            return np.column_stack([-raw if margins else 1 - raw, raw])
         one_versus_one = getattr(self.estimator, "decision_function_shape", None) == "ovo"
-        pairs = one_versus_one and self.method == "decision_function" and len(columns) > 2
-        if pairs or raw.shape[1:] != columns.shape:
+        if (margins and one_versus_one and n_own > 2) or not _has_shape(raw, rows, n_own):
             raise ValueError(
-                f"{self.method} of member {self.position} must give one column for each class"
+                f"{self.method} must give one column for each class, but for {rows} rows and "
+                f"{n_own} classes gave {'pairs of classes in ' * one_versus_one}shape {raw.shape}"
             )
+        return raw.reshape(rows, n_own)
+
+    def _scores(self, raw: NDArray[Any]) -> Floats:
         scores = np.zeros((len(raw), self.n_classes))
         if self.method != "decision_function":
-            scores[:, columns] = raw
+            scores[:, self.columns] = raw
             return scores
         scores[:] = raw.min(axis=1, keepdims=True)  # For classes that the member never saw.
-        scores[:, columns] = raw
+        scores[:, self.columns] = raw
         return margins_as_probabilities(scores)
+
+
+def _has_shape(raw: NDArray[Any], *shape: int) -> bool:
+    """Compare shapes, without regard to axes of length 1."""
+    return raw.squeeze().shape == tuple(length for length in shape if length != 1)
+
+
+def _one_for_each_row(raw: NDArray[Any], rows: int) -> NDArray[Any]:
+    if not _has_shape(raw, rows):
+        several = "it predicts several targets; " * (raw.size > rows)
+        raise ValueError(
+            f"{several}one value is needed for each of {rows} rows, not shape {raw.shape}"
+        )
+    return raw.reshape(rows)
 
 
 def _was_fitted_on_an_array(estimator: Any) -> bool:
@@ -102,25 +134,31 @@ class Response:
         self,
         estimator: Any,
         position: int,
+        labels: NDArray[Any] | None,
+        *,
         features: NDArray[np.intp] | None = None,
-        parent: Any = None,
+        name: str | None = None,
+        own_classes: NDArray[Any] | None = None,
     ) -> Member:
-        """Describe a fitted model. One that belongs to a `parent` predicts its class indices."""
-        if self.classes is None:
-            return Member(estimator, position, features, "predict", None, 0)
+        """Describe a fitted model. `labels` are what its own classes stand for."""
+        if self.classes is None or labels is None:
+            return Member(estimator, position, features, "predict", None, 0, name)
         method = self.method
         if method == "auto":
             method = "predict_proba" if hasattr(estimator, "predict_proba") else "predict"
         if not hasattr(estimator, method):
             raise ValueError(
-                f"member {position} ({type(estimator).__name__}) has no {method}; "
+                f"{describe(position, name, estimator)} has no {method}; "
                 "choose another response_method"
             )
-        labels = np.asarray(estimator.classes_)
-        if parent is not None:
-            labels = parent.classes_[labels.astype(np.intp)]
-        columns = np.searchsorted(self.classes, labels)
-        return Member(estimator, position, features, method, columns, len(self.classes))
+        # libsvm drops a class whose rows all have weight 0, while classes_ keeps it.
+        if method != "predict" and 1 < len(getattr(estimator, "n_support_", ())) < len(labels):
+            raise ValueError(
+                f"{describe(position, name, estimator)} saw no row of some class, which breaks "
+                f'its {method}; use response_method="predict", or the default estimator'
+            )
+        columns, n_classes = np.searchsorted(self.classes, labels), len(self.classes)
+        return Member(estimator, position, features, method, columns, n_classes, name, own_classes)
 
 
 def count_rows(X: Any) -> int:

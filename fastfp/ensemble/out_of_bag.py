@@ -4,64 +4,58 @@ A member is too good on the rows of its bag. Each such output is replaced by the
 out-of-bag output, and the variance that this hides is added back to the diagonal of G.
 """
 
-from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.stats import binom
 
+from ..common import validation
 from ..common.arrays import Floats
-from .members import Member, count_rows, take_rows
 
-_ADVICE = 'pass the training rows in their original order, or use cv="prefit" with unseen rows'
-
-
-def _bags(ensemble: Any) -> Iterator[NDArray[np.intp]]:
-    # The public estimators_samples_ holds every bag at once: 8 bytes a row and member.
-    if not hasattr(ensemble, "_get_estimators_indices"):
-        yield from ensemble.estimators_samples_
-        return
-    for drawn in ensemble._get_estimators_indices():  # noqa: SLF001
-        yield drawn[1] if isinstance(drawn, tuple) else drawn
+_STARVED = 0.25  # A row is starved below this fraction of the usual number of unseeing members.
+_TOLERATED_SHARE = 0.1  # Of a group's weight, on starved rows, beyond what chance puts there.
+_BY_CHANCE = 1e-4
+_BANDS = 10
 
 
-def _could_have_been_fitted_on(member: Member, X: Any) -> bool:
-    """Return False if a tree or an SVM visibly holds other rows than X."""
-    model = member.estimator
-    X = X if member.features is None else X[:, member.features]
-    if hasattr(model, "tree_"):
-        if np.isnan(X.astype(np.float32).sum()):  # Missing values can unsettle a tree's counts.
-            return True
-        reached = np.bincount(model.apply(X), minlength=model.tree_.node_count)
-        return bool(np.all((reached >= model.tree_.n_node_samples)[model.tree_.children_left < 0]))
-    vectors = getattr(model, "support_vectors_", None)
-    if isinstance(vectors, np.ndarray) and isinstance(X, np.ndarray) and vectors.size:
-        rows = X.astype(np.float32)
-        return all((rows == vector).all(axis=1).any() for vector in vectors[:20].astype(np.float32))
-    return True
+def warn_if_unrepresentative(
+    bits: NDArray[np.uint8], y: NDArray[Any], weights: Floats | None, classify: bool
+) -> None:
+    """Warn if a class, a band of y or much of the sample weight is in nearly every bag.
 
+    `bits` is what `bags.find_unseen` returned. With even bags, the number of members that have
+    not seen a row is binomial, which tells how many starved rows to expect.
+    """
+    counts = np.zeros(len(y), np.int64)
+    for member in bits:
+        counts += np.unpackbits(member, count=len(y))
+    weights = np.ones(len(y)) if weights is None else weights
+    counts, y, weights = (values[weights > 0] for values in (counts, y, weights))
+    limit = int(_STARVED * counts.mean())
+    starved, chance = counts <= limit, binom.cdf(limit, len(bits), counts.mean() / len(bits))
 
-def find_unseen(
-    ensemble: Any, members: Sequence[Member], X: Any, frozen: bool
-) -> NDArray[np.uint8]:
-    """Return one bit for each member and row, set if the row is out of the member's bag."""
-    rows = count_rows(X)
-    fitted_on = getattr(ensemble, "_n_samples", rows)
-    if fitted_on != rows:
-        raise ValueError(f"the ensemble was fitted on {fitted_on} rows, not {rows}; {_ADVICE}")
-    unseen = [np.packbits(np.bincount(bag, minlength=rows) == 0) for bag in _bags(ensemble)]
-    if len(unseen) != len(members):
-        raise ValueError('a warm start has lost the first members\' bags; use cv="prefit"')
-    for j in sorted({0, min(1, len(members) - 1), len(members) - 1}) if frozen else ():
-        in_bag = np.flatnonzero(np.unpackbits(unseen[j], count=rows) == 0)
-        if not _could_have_been_fitted_on(members[j], take_rows(X, in_bag)):
-            raise ValueError(f"these are not the rows that member {j} was fitted on; {_ADVICE}")
-    if not np.any(unseen):
-        raise ValueError(
-            f"the ensemble has no out-of-bag rows: each member saw all {rows} samples; fit it with "
-            'bootstrap=True, or use folds or cv="prefit"'
-        )
-    return np.array(unseen)
+    if classify:
+        labels, groups = np.unique(y, return_inverse=True)
+        names = [f"class {label!r}" for label in labels.tolist()]
+    else:
+        edges = np.quantile(y, np.linspace(0, 1, _BANDS + 1))
+        groups = np.searchsorted(edges[1:-1], y)
+        names = [f"the rows with y from {a:.3g} to {b:.3g}" for a, b in pairwise(edges)]
+    for group, name in enumerate([*names, "all rows"]):
+        rows = groups == group if group < len(names) else np.ones(len(y), bool)
+        found = np.count_nonzero(starved[rows])
+        if not found or binom.sf(found - 1, np.count_nonzero(rows), chance) > _BY_CHANCE:
+            continue
+        if (share := np.average(starved[rows], weights=weights[rows])) > chance + _TOLERATED_SHARE:
+            validation.warn(
+                f"The out-of-bag rows do not represent the data: of the weight of {name}, "
+                f"{share:.0%} is in nearly every bag, as class or sample weights can cause. "
+                'Use cv="prefit" with unseen rows, folds with an unfitted ensemble, or '
+                "fastfp.compress_forest, which needs no bags."
+            )
+            return
 
 
 class Imputer:

@@ -8,20 +8,19 @@ from numpy.typing import NDArray
 from sklearn import ensemble as sklearn_ensemble
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state, get_tags
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from ..common.arrays import Floats
+from ..result import Result
+from ..solvers.subset import expand
+from ..trees.building import FORESTS
+from .fitting import fit_classifier, weight_keywords
 from .members import Member, Response
+from .naming import blaming, describe, is_dropped, name_and_model
+from .svm import BaggedSVC
 
-_FORESTS = (
-    sklearn_ensemble.RandomForestClassifier,
-    sklearn_ensemble.RandomForestRegressor,
-    sklearn_ensemble.ExtraTreesClassifier,
-    sklearn_ensemble.ExtraTreesRegressor,
-)
 _BAGS = (sklearn_ensemble.BaggingClassifier, sklearn_ensemble.BaggingRegressor)
 
 
@@ -29,18 +28,39 @@ def _thaw(model: Any) -> Any:
     return _thaw(model.estimator) if isinstance(model, FrozenEstimator) else model
 
 
-def _fit(model: Any, X: Any, y: NDArray[Any], weights: Floats | None) -> Any:
+def _fit_listed(
+    model: Any,
+    position: int,
+    name: str | None,
+    response: Response,
+    data: tuple[Any, NDArray[Any], Floats | None],
+) -> Member:
     """Fit a copy of `model`, unless it is frozen."""
+    X, y, weights = data
+    fitted, own, labels = _thaw(model), None, None
+    with blaming(describe(position, name, fitted)):
+        if isinstance(model, FrozenEstimator):
+            labels = None if response.classes is None else np.asarray(fitted.classes_)
+        elif response.classes is None:
+            fitted = clone(model).fit(X, y, **weight_keywords(model, weights))
+        else:
+            keywords = weight_keywords(model, weights)
+            fitted, own, labels = fit_classifier(model, X, y, response.classes, keywords)
+    return response.member(fitted, position, labels, name=name, own_classes=own)
+
+
+def _fit_bagged(model: Any, X: Any, y: NDArray[Any], weights: Floats | None) -> Any:
+    """Fit a copy of the ensemble, unless it is frozen."""
     if isinstance(model, FrozenEstimator):
         return _thaw(model)
     if weights is None:
         return clone(model).fit(X, y)
-    prefix, last = "", model
-    while isinstance(last, Pipeline):
-        prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]
-    if not has_fit_parameter(last, "sample_weight"):
-        raise ValueError(f"{type(last).__name__} cannot be fitted with sample_weight")
-    return clone(model).fit(X, y, **{f"{prefix}sample_weight": weights})
+    if not has_fit_parameter(model, "sample_weight"):
+        raise ValueError(f"{type(model).__name__} cannot be fitted with sample_weight")
+    if isinstance(model.estimator, BaggedSVC):
+        # Before scikit-learn 1.8, the weights' scale multiplies C or the size of the bags.
+        weights = weights / weights.mean()
+    return clone(model).fit(X, y, sample_weight=weights)
 
 
 class Pool:
@@ -49,24 +69,33 @@ class Pool:
     Attributes
     ----------
     models
-        The one ensemble, or the listed models.
+        The one ensemble, or the listed models that are not dropped.
+    names, positions
+        Each one's name, if it has one, and its index in the caller's list.
     bagged
         Whether the members are those of one ensemble.
     """
 
     def __init__(self, estimator: Any) -> None:
         self.bagged = not isinstance(estimator, list | tuple)
-        if self.bagged and not isinstance(_thaw(estimator), _FORESTS + _BAGS):
+        if self.bagged and not isinstance(_thaw(estimator), FORESTS + _BAGS):
             raise TypeError(
                 "estimator must be a bagging ensemble, a random forest, extra trees or a list of "
-                f"models, not {type(_thaw(estimator)).__name__}"
+                f"models, not {type(_thaw(estimator)).__name__}. A boosted model cannot be pruned, "
+                "as its stages correct each other, but it can be one model of a list"
             )
-        listed = [estimator] if self.bagged else estimator
-        # (name, model) pairs are how scikit-learn's own meta-estimators take a list.
-        self.models = [m[1] if isinstance(m, tuple) and len(m) == 2 else m for m in listed]
-        if not self.models:
+        entries = [name_and_model(entry) for entry in ([estimator] if self.bagged else estimator)]
+        if not entries:
             raise ValueError("estimator is an empty list")
+        self.positions = [k for k, (_, model) in enumerate(entries) if not is_dropped(model)]
+        if not self.positions:
+            raise ValueError("every model in estimator is dropped; at least one is needed")
+        self.names = [entries[k][0] for k in self.positions]
+        self.models = [entries[k][1] for k in self.positions]
+        self._n_entries = len(entries)
         for model in self.models:
+            if isinstance(model, type):
+                raise TypeError(f"estimator holds a class; pass an instance, {model.__name__}()")
             if not hasattr(model, "__sklearn_tags__"):
                 raise TypeError(f"estimator holds {model!r}, which is no scikit-learn estimator")
 
@@ -76,6 +105,12 @@ class Pool:
             if not (is_classifier if classifiers else is_regressor)(model):
                 kind = "classifier" if classifiers else "regressor"
                 raise ValueError(f"estimator must hold {kind}s, but holds {type(model).__name__}")
+
+    def with_dropped(self, result: Result) -> Result:
+        """Restate a result on the members as one on the caller's list, "drop" and all."""
+        if len(self.positions) == self._n_entries:
+            return result
+        return expand(result, np.array(self.positions), self._n_entries)
 
     def accepts(self, tag: str) -> bool:
         """Return whether every model has this input tag."""
@@ -89,7 +124,7 @@ class Pool:
     @property
     def dtype(self) -> type | None:
         """The dtype that every member would otherwise convert X to by itself, if there is one."""
-        return np.float32 if isinstance(_thaw(self.models[0]), _FORESTS) else None
+        return np.float32 if isinstance(_thaw(self.models[0]), FORESTS) else None
 
     @property
     def has_bags(self) -> bool:
@@ -133,15 +168,21 @@ class Pool:
     ) -> tuple[list[Member], Any]:
         """Fit copies. Return the members, or `only` some, and the ensemble if there is one."""
         if not self.bagged:
-            positions = range(len(self.models)) if only is None else only
-            jobs = (delayed(_fit)(self.models[k], X, y, weights) for k in positions)
-            fitted = Parallel(1 if len(self.frozen) == len(self.models) else n_jobs)(jobs)
-            return [response.member(m, k) for m, k in zip(fitted, positions, strict=True)], None
-        parent = _fit(self.models[0], X, y, weights)
+            jobs = (
+                delayed(_fit_listed)(
+                    self.models[k], self.positions[k], self.names[k], response, (X, y, weights)
+                )
+                for k in (range(len(self.models)) if only is None else only)
+            )
+            return Parallel(1 if len(self.frozen) == len(self.models) else n_jobs)(jobs), None
+        parent = _fit_bagged(self.models[0], X, y, weights)
         if getattr(parent, "n_outputs_", 1) != 1:
             raise ValueError("the ensemble predicts several targets; one is needed")
         features = getattr(parent, "estimators_features_", [None] * len(parent.estimators_))
-        positions = range(len(parent.estimators_)) if only is None else only
-        return [
-            response.member(parent.estimators_[k], k, features[k], parent) for k in positions
-        ], parent
+        members = []
+        for k in range(len(parent.estimators_)) if only is None else only:
+            model, labels = parent.estimators_[k], None
+            if response.classes is not None:  # The members predict the parent's class indices.
+                labels = parent.classes_[np.asarray(model.classes_).astype(np.intp)]
+            members.append(response.member(model, k, labels, features=features[k]))
+        return members, parent
