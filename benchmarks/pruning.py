@@ -1,234 +1,178 @@
-"""Cut 256 trees to 16 on real data: fastfp beside its peers, on test rows.
+"""Cut 256 trees to 16 on real data: fastfp beside its peers and beside retraining, on test rows.
 
-    python -m benchmarks.pruning --autogluon PYTHON [--data-dir DIR] [--speed]
+    python -m benchmarks.pruning [--autogluon PYTHON] [--data-dir DIR] [--sets ...] [--speed]
 
 PYTHON is the interpreter of an environment that has autogluon-core.
 """
 
 import argparse
-import json
-import subprocess
-import tempfile
+import copy
+import pickle
+import time
 import timeit
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import optimize, stats
-from sklearn import datasets as bundled
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from scipy import stats
+from sklearn import ensemble
+from sklearn.base import clone, is_classifier
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import KFold, StratifiedKFold, train_test_split
+from sklearn.model_selection import GridSearchCV
+from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 import fastfp
-from fastfp.blending.errors import reduce_source
-from fastfp.blending.weighting import Settings, choose_weights
 from fastfp.common.text import markdown_table
-from fastfp.ensemble.held_out import HeldOut
-from fastfp.ensemble.members import Response
-from fastfp.ensemble.pools import Pool
-from fastfp.experiments import datasets
 
-BINARY = ("breast_cancer", "heart", "sonar", "arrhythmia", "phishing", "adult")
-MULTICLASS = ("iris", "wine", "digits")
-REGRESSION = ("diabetes",)
-TREES, KEPT, FOLDS, REPEATS, MAX_ROWS = 256, 16, 3, 5, 4500
-HOLD_OUT = 0.2  # AutoGluon's default share on small data.
-RMSE = "root_mean_squared_error"  # Chooses as mean_squared_error does, by faster code.
-DIVERSITIES = (0.1, 0.5, 0.9)
+from . import pruning_data as data
+from . import pruning_selectors as selectors
+
+TREES, KEPT = 256, 16
+LEAF_SIZES = (1, 2, 5, 10, 20)
+LEAST_PROBABILITY = 1e-3  # In log loss, since a few trees often give a class exactly 0.
+FULL, ANY, COMPRESSED = "Full forest", "Any 16", "Compressed"
+FIGURES = ("score", "log loss", "distance", "nodes", "bytes", "seconds")
 
 
-class AutoGluon:
-    """The other end of `pruning_autogluon.py`."""
-
-    def __init__(self, worker: subprocess.Popen[str], folder: Path) -> None:
-        self.worker, self.job = worker, folder / "job.npz"
-
-    def select(
-        self, outputs: np.ndarray, labels: np.ndarray, metric: str, steps: int = KEPT
-    ) -> tuple[np.ndarray, float]:
-        kind = "regression"
-        if metric == "accuracy":
-            kind = "multiclass" if outputs.ndim == 3 else "binary"
-        np.savez(self.job, outputs=outputs, labels=labels, kind=kind, metric=metric, steps=steps)
-        print(self.job, file=self.worker.stdin, flush=True)
-        answer = self.worker.stdout.readline()
-        if not answer:
-            raise SystemExit("the AutoGluon worker failed; is autogluon-core in that environment?")
-        weights, seconds = json.loads(answer)
-        return np.array(weights), seconds
+def count_nodes(model: Any) -> int:
+    if hasattr(model, "estimators_"):
+        return sum(tree.tree_.node_count for tree in model)
+    return sum(len(tree.nodes) for stage in model._predictors for tree in stage)  # noqa: SLF001
 
 
-def load(name: str, data_dir: Path | None) -> tuple[np.ndarray, np.ndarray]:
-    if hasattr(bundled, f"load_{name}"):
-        return getattr(bundled, f"load_{name}")(return_X_y=True)
-    X, y = datasets.load(name, data_dir)
-    rows = np.sort(np.random.default_rng(0).permutation(len(y))[:MAX_ROWS])
-    return X[rows], (y[rows] > 0).astype(int)
+def some_trees(forest: Any, indices: Any) -> Any:
+    part = copy.copy(forest)
+    part.estimators_ = [forest[k] for k in indices]
+    return part.set_params(n_estimators=len(part.estimators_))
 
 
-def tree_outputs(forest: Any, X: np.ndarray) -> np.ndarray:
-    """Return (rows, trees), or (rows, classes, trees) for over two classes."""
-    method = "predict_proba" if hasattr(forest, "classes_") else "predict"
-    X = np.ascontiguousarray(X, dtype=np.float32)
-    outputs = np.stack([getattr(tree, method)(X, check_input=False) for tree in forest], axis=-1)
-    return outputs[:, 1] if outputs.ndim == 3 and outputs.shape[1] == 2 else outputs
+def boosting(forest: Any, nodes: int) -> Any:
+    """Return histogram boosting of at most `nodes`, in trees small enough for 100 stages."""
+    classes = getattr(forest, "n_classes_", 1)
+    per_stage = nodes // (classes if classes > 2 else 1)
+    leaves = int(np.clip((per_stage // 100 + 1) // 2, 4, 31))
+    stages = max(1, per_stage // (2 * leaves - 1))
+    kind = ensemble.HistGradientBoostingRegressor
+    if is_classifier(forest):
+        kind = ensemble.HistGradientBoostingClassifier
+    rate = float(np.clip(10 / stages, 0.1, 0.5))
+    options = {"max_iter": stages, "max_leaf_nodes": leaves, "early_stopping": stages > 100}
+    return kind(learning_rate=rate, random_state=forest.random_state, **options)
 
 
-def top_nnls(A: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Keep the largest non-negative least-squares weights, and refit them."""
-    top = np.argsort(-optimize.nnls(A, b, maxiter=50 * TREES)[0])[:KEPT]
-    weights = np.zeros(TREES)
-    weights[top] = optimize.nnls(A[:, top], b)[0]
-    return weights / weights.sum()
+def small_models(
+    forest: Any, X: np.ndarray, y: np.ndarray, peer: selectors.AutoGluon | None
+) -> Iterator[tuple[str, Any, np.ndarray | None]]:
+    """Yield each method's name and model, and the weights of its trees if it has not got them."""
+    for first in range(0, TREES, KEPT):
+        yield ANY, some_trees(forest, range(first, first + KEPT)), None
+
+    errors = selectors.corrected_errors(forest, X, y)
+    chosen = {"SciPy `nnls`, top 16": selectors.top_nnls(errors, KEPT)}
+    if peer is not None:
+        chosen["AutoGluon, 16 steps"] = peer.select(errors, np.zeros(len(errors)), KEPT)[0]
+    for name, weights in chosen.items():
+        yield name, some_trees(forest, np.flatnonzero(weights)), weights[weights > 0]
+    prune = fastfp.SparseEnsembleRegressor
+    if is_classifier(forest):
+        prune = fastfp.SparseEnsembleClassifier
+    for name, share in ("Pruned", 0), ("Pruned, `diversity=0.5`", 0.5):
+        model = prune(FrozenEstimator(forest), max_members=KEPT, cv="oob", diversity=share)
+        yield name, model.fit(X, y).to_forest(), None
+
+    seed = forest.random_state
+    small = fastfp.compress_forest(forest, X, KEPT, random_state=seed)
+    yield COMPRESSED, small, None
+    nodes = count_nodes(small)
+    smaller = fastfp.compress_forest(forest, X, KEPT, max_nodes=nodes // 4, random_state=seed)
+    yield "Compressed, ¼ of the nodes", smaller, None
+
+    new = clone(forest).set_params(n_estimators=KEPT)
+    search = GridSearchCV(new, {"min_samples_leaf": LEAF_SIZES}, cv=3).fit(X, y)
+    yield "New forest of 16, tuned", search.best_estimator_, None
+    yield "Histogram boosting", boosting(forest, nodes).fit(X, y), None
 
 
-def compare_on_split(
-    X: np.ndarray, y: np.ndarray, split: Any, seed: int, regression: bool, peer: AutoGluon | None
-) -> Iterator[tuple[str, float, float]]:
-    """Yield each method's name, test score in points, and members kept."""
-    train, test = split
-    grow = RandomForestRegressor if regression else RandomForestClassifier
-    forest = grow(TREES, random_state=seed).fit(X[train], y[train])
-    on_test = tree_outputs(forest, X[test])
-
-    def judge(weights: np.ndarray, outputs: np.ndarray = on_test) -> tuple[float, float]:
-        mean = outputs @ weights
-        if regression:
-            score = 1 - np.mean((mean - y[test]) ** 2) / np.var(y[test])
-        else:
-            score = np.mean((mean.argmax(axis=1) if mean.ndim == 2 else mean > 0.5) == y[test])
-        return 100 * score, np.count_nonzero(weights)
-
-    blocks = [judge((np.arange(TREES) // KEPT == k) / KEPT)[0] for k in range(TREES // KEPT)]
-    yield "full forest", *judge(np.full(TREES, 1 / TREES))
-    yield "first 16", blocks[0], KEPT
-    yield "any 16", np.mean(blocks), KEPT
-
-    prune = fastfp.SparseEnsembleRegressor if regression else fastfp.SparseEnsembleClassifier
-    model = prune(FrozenEstimator(forest), max_members=KEPT, cv="oob").fit(X[train], y[train])
-    yield "fastfp", 100 * model.score(X[test], y[test]), len(model.estimators_)
-    response = Response(getattr(forest, "classes_", None), "auto")
-    source = HeldOut(Pool(FrozenEstimator(forest)), response, (X[train], y[train], None), "oob")
-    errors = reduce_source(source).total
-    yield "uncapped", *judge(choose_weights(errors, Settings()).weights)
-    for share in DIVERSITIES:
-        for name, cap in ("fastfp", KEPT), ("uncapped", None):
-            weights = choose_weights(errors, Settings(cap, share)).weights
-            yield f"{name}, diversity {share}", *judge(weights)
-
-    blocks = list(source.blocks())
-    matrix = np.concatenate([np.moveaxis(block.predictions, 0, -1) for block in blocks])
-    targets = np.concatenate([block.targets for block in blocks])
-    A, b = matrix.reshape(-1, TREES), targets.ravel()
-    yield "nnls, top 16", *judge(top_nnls(A, b))
-    if peer is None:
-        return
-    metric = RMSE if regression else "accuracy"
-    yield "AutoGluon, out of bag", *judge(peer.select(matrix, y[train], metric)[0])
-    yield "AutoGluon, out of bag, squared error", *judge(peer.select(A, b, RMSE)[0])
-    strata = None if regression else y[train]
-    fit, held = train_test_split(train, test_size=HOLD_OUT, stratify=strata, random_state=seed)
-    forest = grow(TREES, random_state=seed).fit(X[fit], y[fit])
-    weights = peer.select(tree_outputs(forest, X[held]), y[held], metric)[0]
-    yield "AutoGluon, hold-out", *judge(weights, tree_outputs(forest, X[test]))
+def measure(
+    model: Any, weights: np.ndarray | None, X: np.ndarray, y: np.ndarray, full: np.ndarray
+) -> list[float]:
+    """Return `FIGURES`. The distance is from `full`, the whole forest's outputs."""
+    method = "predict_proba" if is_classifier(model) else "predict"
+    predict = getattr(model, method)
+    batch = np.resize(X, (1000, X.shape[1]))
+    seconds = timeit.timeit(lambda: predict(batch), timer=time.process_time, number=1) / len(batch)
+    if weights is None:
+        outputs = predict(X)
+    else:
+        outputs = sum(w * getattr(t, method)(X) for t, w in zip(model, weights, strict=True))
+    if is_classifier(model):
+        score = np.mean(outputs.argmax(axis=1) == y)
+        loss = -np.log(np.maximum(outputs[np.arange(len(y)), y], LEAST_PROBABILITY)).mean()
+        distance = np.mean(outputs.argmax(axis=1) != full.argmax(axis=1))
+    else:
+        score, loss = 1 - np.mean((outputs - y) ** 2) / y.var(), np.nan
+        distance = np.mean((outputs - full) ** 2) / y.var()
+    size = len(pickle.dumps(model))
+    return [100 * score, loss, 100 * distance, count_nodes(model), size, seconds]
 
 
-def compare_on_set(name: str, data_dir: Path | None, repeats: int, peer: AutoGluon | None) -> dict:
-    """Return, for each method, (score, members) for each repeat, averaged over its folds."""
-    X, y = load(name, data_dir)
-    regression, found = name in REGRESSION, {}
-    for repeat in tqdm(range(repeats), name, disable=None):
-        folds = (KFold if regression else StratifiedKFold)(FOLDS, shuffle=True, random_state=repeat)
-        for fold, split in enumerate(folds.split(X, y)):
-            seed = FOLDS * repeat + fold
-            for method, *figures in compare_on_split(X, y, split, seed, regression, peer):
-                found.setdefault(method, np.zeros((repeats, 2)))[repeat] += (
-                    np.array(figures) / FOLDS
-                )
-    return found
+def compare_on_set(
+    name: str, data_dir: Path | None, peer: selectors.AutoGluon | None
+) -> dict[str, np.ndarray]:
+    """Return each method's `FIGURES`, averaged over the splits."""
+    X, y = data.load(name, data_dir)
+    regression, found = name in data.REGRESSION, {}
+    grow = ensemble.RandomForestRegressor if regression else ensemble.RandomForestClassifier
+    for seed, (train, test) in enumerate(tqdm(list(data.splits(name, y)), name, disable=None)):
+        forest = grow(TREES, random_state=seed).fit(X[train], y[train])
+        full = (forest.predict if regression else forest.predict_proba)(X[test])
+        for method, *model in (FULL, forest, None), *small_models(forest, X[train], y[train], peer):
+            found.setdefault(method, []).append(measure(*model, X[test], y[test], full))
+    return {method: np.mean(figures, axis=0) for method, figures in found.items()}
 
 
-def half_width(values: np.ndarray) -> str:
-    """Return half of the 95% t interval for the mean."""
-    if len(values) < 2:
-        return "-"
-    return f"±{stats.t.ppf(0.975, len(values) - 1) * stats.sem(values):.2f}"
-
-
-def report(title: str, results: dict[str, dict]) -> None:
-    print(f"\n{title}\n")
-    header, rows = ["Method", "Members", "Mean", "Minus reference", "95%, repeats", "95%, sets"], []
-    table = {m: np.array([r[m] for r in results.values()]) for m in next(iter(results.values()))}
+def report(results: dict[str, dict[str, np.ndarray]], regression: bool) -> None:
+    """Print the means over the sets, geometric for sizes and times, and then each set's score."""
+    methods = next(iter(results.values()))
+    table = {m: np.array([figures[m] for figures in results.values()]) for m in methods}
+    gap, rows = np.mean(table[FULL][:, 0] - table[ANY][:, 0]), []
     for method, figures in table.items():
-        scores = figures[..., 0]
-        gains = scores - table["uncapped" if "uncapped," in method else "fastfp"][..., 0]
-        cells = [method, f"{figures[..., 1].mean():.1f}", f"{scores.mean():.2f}"]
-        cells += [f"{gains.mean():+.2f}", half_width(gains.mean(0)), half_width(gains.mean(1))]
-        rows.append(cells + [f"{s:.1f}" for s in scores.mean(axis=1)])
-    print(markdown_table([*header, *results], rows))
-
-
-def compare_speed(peer: AutoGluon) -> None:
-    """Choose 25 of 200 correlated members from 20,000 rows, from the matrix to the weights."""
-    rng = np.random.default_rng(0)
-    y = rng.normal(size=20_000)
-    shared = rng.normal(size=(len(y), 10)) @ rng.uniform(0, 0.3, (10, 200))
-    X = y[:, None] + shared + rng.uniform(0.5, 1.5, 200) * rng.normal(size=shared.shape)
-
-    def ours() -> np.ndarray:
-        return fastfp.Problem(X, y).select(25, sum_to_t1=True).weights
-
-    def describe(weights: np.ndarray, seconds: float) -> str:
-        error, kept = np.mean((X @ weights - y) ** 2), np.count_nonzero(weights)
-        return f"{1e3 * seconds:.1f} ms, {kept} members, squared error {error:.5f}"
-
-    for metric in ("mean_squared_error", RMSE):
-        rounds = []
-        for _ in range(3):
-            theirs, seconds = peer.select(X, y, metric, steps=25)
-            rounds.append((seconds, min(timeit.repeat(ours, number=1, repeat=3))))
-        slow, fast = np.median(rounds, axis=0)
-        print(f"AutoGluon, {metric}: {describe(theirs, slow)}")
-        print(f"fastfp: {describe(ours(), fast)}; {slow / fast:.0f} times as fast")
-
-
-def run(args: argparse.Namespace, peer: AutoGluon | None) -> None:
-    results = {name: compare_on_set(name, args.data_dir, args.repeats, peer) for name in args.sets}
-    print('The reference is "fastfp"; for uncapped rows with diversity it is "uncapped".')
-    for title, names in [("Accuracy, %", BINARY + MULTICLASS), ("R², %", REGRESSION)]:
-        if part := {name: results[name] for name in names if name in results}:
-            report(title, part)
+        gains = figures[:, 0] - table[ANY][:, 0]
+        gain = f"{gains.mean():+.2f}"
+        if len(gains) > 1:
+            gain += f" ±{stats.t.ppf(0.975, len(gains) - 1) * stats.sem(gains):.2f}"
+        score, loss, distance = figures[:, :3].mean(axis=0)
+        nodes, size, seconds = stats.gmean(figures[:, 3:])
+        row = [method, f"{score:.2f}", "" if method == ANY else gain, f"{gains.mean() / gap:.0%}"]
+        row += [f"{loss:.3f}"] * (not regression) + [f"{distance:.2f}"]
+        rows.append([*row, f"{nodes:,.0f}", f"{size / 1e3:,.0f}", f"{seconds * 1e6:.1f}"])
+    header = ["Method", "R², %" if regression else "Accuracy, %", "Over any 16", "Gap closed"]
+    header += ["Distance, %"] if regression else ["Log loss", "Changed, %"]
+    print(markdown_table([*header, "Nodes", "kB", "µs a row"], rows), end="\n\n")
+    scores = [[m, *(f"{score:.2f}" for score in figures[:, 0])] for m, figures in table.items()]
+    print(markdown_table(["Method", *results], scores), end="\n\n")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--autogluon", metavar="PYTHON", help="without it, AutoGluon is left out")
     parser.add_argument("--data-dir", type=Path, help="local copies of the paper's data sets")
-    everything = BINARY + MULTICLASS + REGRESSION
+    everything = [*data.CLASSIFICATION, *data.REGRESSION]
     parser.add_argument("--sets", nargs="+", choices=everything, default=everything)
-    parser.add_argument("--repeats", type=int, default=REPEATS)
     parser.add_argument("--speed", action="store_true", help="time the selection instead")
     args = parser.parse_args()
-    if args.autogluon is None:
+    if args.speed and args.autogluon is None:
+        parser.error("--speed needs --autogluon")
+    with selectors.autogluon(args.autogluon) as peer, threadpool_limits(1):
         if args.speed:
-            parser.error("--speed needs --autogluon")
-        run(args, None)
-        return
-    command = [args.autogluon, str(Path(__file__).with_name("pruning_autogluon.py"))]
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-        ) as worker,
-    ):
-        peer = AutoGluon(worker, Path(folder))
-        if args.speed:
-            compare_speed(peer)
-        else:
-            run(args, peer)
+            selectors.compare_speed(peer)
+            return
+        for task in data.CLASSIFICATION, data.REGRESSION:
+            if names := [name for name in args.sets if name in task]:
+                results = {name: compare_on_set(name, args.data_dir, peer) for name in names}
+                report(results, regression=task is data.REGRESSION)
 
 
 if __name__ == "__main__":

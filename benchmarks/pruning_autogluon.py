@@ -12,20 +12,14 @@ import numpy as np
 
 
 def main() -> None:
-    from autogluon.core.metrics import get_metric, make_scorer
+    from autogluon.core.metrics import get_metric
     from autogluon.core.models.greedy_ensemble.ensemble_selection import EnsembleSelection
-
-    # The same values as AutoGluon's accuracy, without input checks that take 95% of its time.
-    # No timing uses it.
-    accuracy = make_scorer(
-        "accuracy", lambda truth, guess: np.mean(truth == guess), needs_class=True
-    )
 
     for line in sys.stdin:
         with np.load(line.strip()) as job:
-            kind, labels = str(job["kind"]), job["labels"]
+            kind, labels = "regression", job["labels"]
             predictions = list(np.ascontiguousarray(np.moveaxis(job["outputs"], -1, 0)))
-            metric = get_metric(str(job["metric"]), kind) if kind == "regression" else accuracy
+            metric = get_metric(str(job["metric"]), kind)
             selection = EnsembleSelection(int(job["steps"]), kind, metric)
         start = time.perf_counter()
         selection.fit(predictions, labels)
