@@ -14,11 +14,15 @@ _MEMBERS_CHECKED = 8
 _LIKE_RANDOM_ROWS = 0.7  # Misplaced missing values have not been seen to pass 0.5.
 
 
+def _is_foreign(kind: type) -> bool:
+    return not kind.__module__.startswith("sklearn.")
+
+
 def _bags(ensemble: Any) -> Iterator[NDArray[np.intp]]:
     try:
         # The public estimators_samples_ holds every bag at once: 8 bytes a row and member.
-        public = type(ensemble).estimators_samples_.fget.__module__
-        if not (public.startswith("sklearn.") and hasattr(ensemble, "_get_estimators_indices")):
+        owner = next(c for c in type(ensemble).__mro__ if "estimators_samples_" in vars(c))
+        if _is_foreign(owner) or not hasattr(ensemble, "_get_estimators_indices"):
             yield from ensemble.estimators_samples_
             return
         for drawn in ensemble._get_estimators_indices():  # noqa: SLF001
@@ -84,7 +88,7 @@ def find_unseen(
     unseen = np.array([np.packbits(~_holds(bag, rows)) for bag in _bags(ensemble)])
     if len(unseen) != len(members):
         raise ValueError('a warm start has lost the first members\' bags; use cv="prefit"')
-    foreign = not kind.fit.__module__.startswith("sklearn.")
+    foreign = _is_foreign(kind)
     if (frozen or foreign) and (member := _first_mismatch(members, unseen, X)):
         advice = [_OTHER_ROWS] * frozen
         advice += [f"if {kind.__name__} draws its bags in its own way, {_NO_BAGS}"] * foreign

@@ -66,7 +66,7 @@ class HeldOut(Source):
         self._folds: list[tuple[Any, Any]] = []
         self._unseen: NDArray[np.uint8] | None = None
         self._imputer: out_of_bag.Imputer | None = None
-        if groups is not None and not (hasattr(cv, "split") and not isinstance(cv, str)):
+        if groups is not None and (isinstance(cv, str) or not hasattr(cv, "split")):
             validation.warn(
                 "groups is ignored, since only a splitter reads it. To keep each group out of "
                 "the rows that predict it, use cv=GroupKFold() with unfitted models."

@@ -8,7 +8,8 @@ from typing import Any
 
 def name_and_model(entry: Any) -> tuple[str | None, Any]:
     """Read an entry of the list: a model, or a (name, model) pair as `VotingClassifier` takes."""
-    if isinstance(entry, list | tuple) and len(entry) == 2:
+    pair = isinstance(entry, list | tuple) and len(entry) == 2
+    if pair and (isinstance(entry, tuple) or isinstance(entry[0], str)):
         return str(entry[0]), entry[1]
     return None, entry
 

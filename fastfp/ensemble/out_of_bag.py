@@ -28,11 +28,11 @@ def warn_if_unrepresentative(
     `bits` is what `bags.find_unseen` returned. With even bags, the number of members that have
     not seen a row is binomial, which tells how many starved rows to expect.
     """
-    counts = np.zeros(len(y), np.int64)
+    counts: NDArray[np.int64] = np.zeros(len(y), np.int64)
     for member in bits:
         counts += np.unpackbits(member, count=len(y))
     weights = np.ones(len(y)) if weights is None else weights
-    counts, y, weights = (values[weights > 0] for values in (counts, y, weights))
+    counts, y, weights = counts[weights > 0], y[weights > 0], weights[weights > 0]
     limit = int(_STARVED * counts.mean())
     starved, chance = counts <= limit, binom.cdf(limit, len(bits), counts.mean() / len(bits))
 

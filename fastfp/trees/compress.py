@@ -22,10 +22,10 @@ from .routing import leaves_of, splits_of
 from .scale import Amounts, Probabilities, Scale
 from .synthetic import SyntheticRows
 
-_LEAST_SYNTHETIC, _SYNTHETIC_PER_ROW = 24_000, 4
-_CHOOSING_SHARE = 1 / 3  # Of all rows: those on which the trees are chosen.
+_SYNTHETIC_PER_ROW = 4
+_CHOOSING_SHARE = 0.3  # Of all rows: those on which the trees are chosen.
 _MOST_CANDIDATES = 256
-_SWEEPS = 6
+_SWEEPS = 10
 
 
 def compress_forest(
@@ -60,6 +60,8 @@ def compress_forest(
         Show progress bars.
     """
     forest = _checked(forest)
+    if np.ndim(max_trees):
+        raise TypeError("max_trees must be an integer; compress_forest takes no labels")
     max_trees = validation.count(max_trees, "max_trees")
     max_nodes = None if max_nodes is None else validation.count(max_nodes, "max_nodes")
     generator = np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
@@ -73,7 +75,7 @@ def compress_forest(
     scale = Probabilities(forest.n_classes_) if is_classifier(forest) else Amounts(trees)
     columns, splits = _splits(trees)
     rows = SyntheticRows(X, columns, generator)
-    rows.extend(max(_LEAST_SYNTHETIC, _SYNTHETIC_PER_ROW * len(rows)), splits)
+    rows.extend(max(scale.least_synthetic_rows, _SYNTHETIC_PER_ROW * len(rows)), splits)
     values = [scale.read(tree) for tree in trees]
 
     def on_rows(index: int, leaves: Unsigned) -> refit.Tree:

@@ -15,7 +15,6 @@ from ..kernels import trees as kernels
 from ..kernels.trees import Singles, Unsigned
 from .scale import Scale
 
-_RIDGE = 8.0  # In rows: a leaf that so many reach moves halfway from its parent.
 # Candidates tried for each place in the forest: fewer where many classes make each one costly.
 _MOST_TRIED, _LEAST_TRIED, _TRIED_TIMES_OUTPUTS = 64, 16, 384
 
@@ -55,7 +54,7 @@ class Tree:
     def fitted(self, sums: Singles, scale: Scale) -> Singles:
         """Return the values that fit rows with these sums."""
         values = sums.copy()
-        kernels.smooth(self.children, self.mass.copy(), values, _RIDGE)
+        kernels.smooth(self.children, self.mass.copy(), values, scale.ridge)
         scale.project(self.children, values)
         return values
 

@@ -12,6 +12,9 @@ from ..kernels.trees import Singles, Unsigned
 class Probabilities:
     """Leaves are probability vectors. Of two classes, only the second is kept."""
 
+    ridge = 8.0  # In rows: a leaf that so many reach moves halfway from its parent.
+    least_synthetic_rows = 24_000
+
     def __init__(self, n_classes: int) -> None:
         self._binary = n_classes == 2
 
@@ -39,6 +42,10 @@ class Amounts:
 
     They are centred and scaled, so that float32 serves for any offset and any unit.
     """
+
+    # Regression trees have a leaf for nearly every row, and so far more values to fit.
+    ridge = 24.0
+    least_synthetic_rows = 40_000
 
     def __init__(self, trees: list[Any]) -> None:
         self._low = np.min([tree.value[:, :, 0].min(axis=0) for tree in trees], axis=0)

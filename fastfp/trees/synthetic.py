@@ -3,7 +3,8 @@
 A synthetic row takes each cell from a real row or from a neighbour, and moves it at random by
 about half the distance between the two. That distance is counted in the column's distinct values,
 so a cell only ever holds a value that its column has: integers stay integers. Columns of two values
-do not move, and a one-hot group comes whole from one of the rows.
+do not move, and a one-hot group comes whole from one of the rows. Where real rows repeat, so do
+synthetic ones: about as large a share of them are plain copies.
 
 The neighbour is the nearest of a few rows that are close in the order of some tree's leaves. That
 takes time in proportion to the rows, and works alike with sparse rows and missing values.
@@ -24,6 +25,7 @@ from .routing import leaves_of
 _REACH = 10  # How far a neighbour may be, in the order of the leaves.
 _NEIGHBOUR_TREES, _NEIGHBOURS_TRIED = 32, 8
 _JITTER = 0.5
+_MOST_COPIES = 0.5
 _OFFSETS = 1 << 16  # Rows draw their random numbers from a shared table, at one of these.
 _BLOCK_ROWS, _BLOCK_ENTRIES = 4096, 1 << 21
 
@@ -70,6 +72,14 @@ def _ranked(X: Any, groups: Indices) -> RankedRows:
     )
 
 
+def _share_of_twins(X: RankedRows, generator: np.random.Generator) -> float:
+    """Return the share of rows that equal another, which is how often a new row will equal one."""
+    shape = len(X.pointers) - 1, len(X.groups)
+    codes = sparse.csr_array((X.places - MISSING + 1.0, X.columns, X.pointers), shape)
+    counts = np.unique(codes @ generator.random(codes.shape[1]), return_counts=True)[1]
+    return float(1 - np.count_nonzero(counts == 1) / codes.shape[0])
+
+
 class SyntheticRows:
     """The rows of X, then synthetic ones, made a block at a time and never stored.
 
@@ -111,6 +121,8 @@ class SyntheticRows:
                 measure_distances(self._X, rows[span], others[span], distances[span])
             nearer = (distances > 0) & (distances < least)  # A twin would add nothing new.
             partners[nearer], least[nearer] = others[nearer], distances[nearer]
+        copied = generator.random(count) < min(_share_of_twins(self._X, generator), _MOST_COPIES)
+        partners[copied] = rows[copied]
         new = np.column_stack([rows, partners, generator.integers(_OFFSETS, size=count)])
         self._recipes = np.vstack([self._recipes, new])[generator.permutation(n + count)]
 

@@ -1,0 +1,155 @@
+"""What would be wrong without a word draws a warning or an error, and nothing else does."""
+
+import numpy as np
+import pytest
+import sklearn
+from numpy.testing import assert_allclose
+from sklearn.ensemble import (
+    BaggingClassifier,
+    GradientBoostingRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import KFold
+from sklearn.svm import SVC
+from sklearn.utils.fixes import parse_version
+
+from fastfp import PruningCurveDisplay, SparseEnsembleClassifier, SparseEnsembleRegressor
+
+rng = np.random.default_rng(1)
+X = rng.normal(size=(600, 4))
+amounts = 20 + X[:, 0] + 0.5 * rng.normal(size=600)
+y, RARE = (amounts > 20).astype(int), amounts > np.quantile(amounts, 0.97)
+
+
+def out_of_bag(forest, rows=X, target=y, weights=None):
+    prune = SparseEnsembleClassifier if hasattr(forest, "classes_") else SparseEnsembleRegressor
+    return prune(FrozenEstimator(forest), cv="oob").fit(rows, target, weights)
+
+
+@pytest.mark.parametrize(
+    ("forest", "target", "weights", "group"),
+    [
+        (RandomForestClassifier(30, class_weight="balanced"), RARE, None, "class True"),
+        (RandomForestRegressor(30), amounts, 1 + 30 * RARE, "the rows with y from"),
+        (RandomForestClassifier(30), y, 1 + 30 * (X[:, 3] > 2), "class"),
+    ],
+)
+def test_rows_that_weights_put_in_every_bag_draw_a_warning(forest, target, weights, group):
+    forest.set_params(random_state=0).fit(X, target, weights)
+    if parse_version(sklearn.__version__).release < (1, 9):  # Weights did not steer the bags.
+        assert out_of_bag(forest, X, target, weights).n_rows_left_out_ == 0
+        return
+    with pytest.warns(UserWarning, match=f'weight of {group}.*cv="prefit"'):
+        out_of_bag(forest, X, target, weights)
+
+
+@pytest.mark.parametrize("trees", [2, 8, 40])
+def test_mild_weights_and_small_forests_draw_none(trees):
+    weights = np.arange(600) % 3
+    forest = RandomForestClassifier(trees, min_samples_leaf=9, random_state=0).fit(X, y, weights)
+    assert out_of_bag(forest, weights=weights).score(X, y) > 0.8
+
+
+@pytest.mark.parametrize("share", [0.02, 0.3, 0.7])
+def test_other_rows_are_seen_through_missing_values(share):
+    holed = np.where(np.random.default_rng(0).random(X.shape) < share, np.nan, X)
+    forest = RandomForestRegressor(12, random_state=0).fit(holed, amounts)
+    assert out_of_bag(forest, holed, amounts).result_.status == "optimal"
+    with pytest.raises(ValueError, match="not the rows"):
+        out_of_bag(forest, holed[::-1], amounts[::-1])
+
+
+class Shuffling(RandomForestClassifier):
+    """Its bags index other rows than the caller's, as those of a balanced forest do."""
+
+    def fit(self, X, y):
+        return super().fit(X[::-1], y[::-1])
+
+
+class Honest(Shuffling):
+    @property
+    def estimators_samples_(self):
+        return [599 - bag for bag in super().estimators_samples_]
+
+
+class Forgetful(RandomForestClassifier):
+    def fit(self, X, y):
+        del super().fit(X, y)._n_samples
+        return self
+
+
+def test_forests_that_draw_their_own_bags():
+    for kind, message in (Shuffling, "in its own way"), (Forgetful, "does not record"):
+        for pool in kind(8), FrozenEstimator(kind(8).fit(X, y)):
+            with pytest.raises(ValueError, match=f'{message}.*cv="prefit"'):
+                SparseEnsembleClassifier(pool, cv="oob").fit(X, y)
+    plain = RandomForestClassifier(8, random_state=0).fit(X[::-1], y[::-1])
+    assert_allclose(
+        out_of_bag(Honest(8, random_state=0).fit(X, y)).result_.weights,
+        out_of_bag(plain, X[::-1], y[::-1]).result_.weights,
+        atol=1e-9,
+    )
+
+
+def test_a_blend_far_worse_than_a_constant_says_how_far():
+    stage = GradientBoostingRegressor(n_estimators=1).fit(X, amounts).estimators_[0, 0]
+    ratio = np.mean((stage.predict(X) - amounts) ** 2) / amounts.var()
+    with pytest.warns(UserWarning, match=f"{ratio:.3g} times the squared error of a constant"):
+        SparseEnsembleRegressor([FrozenEstimator(stage)], cv="prefit").fit(X, amounts)
+    eager = LogisticRegression(class_weight={True: 3000}).fit(X, RARE)
+    ratio = np.mean((eager.predict_proba(X)[:, 1] - RARE) ** 2) / RARE.var()
+    with pytest.warns(UserWarning, match=f"{ratio:.3g} times"):
+        SparseEnsembleClassifier([FrozenEstimator(eager)], cv="prefit").fit(X, RARE)
+
+
+@pytest.mark.parametrize(
+    ("options", "groups", "message"),
+    [
+        ({"solver": "closed_form", "t1": 0.1}, None, "does not hold the weights to t1"),
+        ({"cv": "oob"}, y, "groups is ignored"),
+        ({"cv": 2}, y, "groups is ignored"),
+    ],
+)
+def test_an_option_without_effect_draws_a_warning(options, groups, message):
+    model = SparseEnsembleRegressor(RandomForestRegressor(6), random_state=0, **options)
+    with pytest.warns(UserWarning, match=message):
+        model.fit(X, amounts, groups=groups)
+
+
+def test_the_scale_of_sample_weights_does_not_matter_to_the_default_svms():
+    model = SparseEnsembleClassifier(random_state=0)
+    small, large = (
+        model.fit(X[:64], y[:64], np.full(64, each)).predict_proba(X) for each in (1 / 64, 8)
+    )
+    assert_allclose(small, large, atol=1e-9)
+    assert np.mean(small.argmax(axis=1) == y) > 0.75
+
+
+def test_margins_of_an_svm_that_missed_a_class_are_refused_with_a_remedy():
+    labels = np.r_[0, 1 + y[1:60]]
+    model = SparseEnsembleClassifier(BaggingClassifier(SVC(), random_state=0))
+    with pytest.raises(ValueError, match=r'member \d+ \(SVC\).*response_method="predict"'):
+        model.set_params(response_method="decision_function").fit(X[:60], labels)
+
+
+def test_whatever_can_be_fitted_can_be_drawn():
+    forest = RandomForestClassifier(12, random_state=0).fit(X[:300], y[:300])
+    model = SparseEnsembleClassifier(forest, cv="prefit").fit(X[300:], y[300:])
+    curve = PruningCurveDisplay.from_estimator(model, X[300:], y[300:], X, y, plot=False)
+    assert curve.scores[-1] == model.score(X, y)
+
+    t2 = model.set_params(t1=1, diversity=0.9).fit(X[300:], y[300:]).result_.diversity
+    model.set_params(diversity=0, t2=t2).fit(X[300:], y[300:])
+    curve = PruningCurveDisplay.from_estimator(model, X[300:], y[300:], X, y, plot=False)
+    assert curve.scores[-1] == model.score(X, y)
+    assert curve.n_members[0] == 0
+    assert np.isnan(curve.scores[0])
+
+    listed = SparseEnsembleRegressor([("a", "drop"), ("b", Ridge())], cv=KFold(2).split(X))
+    curve = PruningCurveDisplay.from_estimator(listed, X, amounts, X, amounts, plot=False)
+    assert curve.scores == pytest.approx([Ridge().fit(X, amounts).score(X, amounts)])
+    with pytest.raises(ValueError, match="only once"):
+        listed.fit(X, amounts)
