@@ -56,7 +56,8 @@ def print_latency(forest: Any, small: Any, row: np.ndarray) -> None:
         ("16 in scikit-learn", partial(small.predict_proba, row)),
         ("16 in ONNX Runtime", partial(session.run, None, {"X": row})),
     ]:
-        print(f"One row of Adult, {name}: {1e3 * min(timeit.repeat(call, number=5)) / 5:.3f} ms")
+        seconds = min(timeit.repeat(call, timer=time.process_time, number=10)) / 10
+        print(f"One row of Adult, {name}: {1e3 * seconds:.3f} ms")
 
 
 def main() -> None:

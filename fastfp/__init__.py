@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .problem import Problem
     from .result import AccuracyWarning, History, InfeasibleError, Result, Status
     from .solvers.iterative import PAPER_SETTINGS
+    from .trees.compress import compress_forest
 
 __version__ = "0.1.0"
 
@@ -27,6 +28,7 @@ __all__ = [
     "SparseEnsembleClassifier",
     "SparseEnsembleRegressor",
     "Status",
+    "compress_forest",
     "general",
     "solve",
     "solve_closed_form",
@@ -45,6 +47,7 @@ _MODULES = {
     "problem": ("Problem",),
     "result": ("AccuracyWarning", "History", "InfeasibleError", "Result", "Status"),
     "solvers.iterative": ("PAPER_SETTINGS",),
+    "trees.compress": ("compress_forest",),
 }
 
 

@@ -55,3 +55,14 @@ def test_estimator_guide():
     )
     assert curve.full_score == names["forest"].score(names["X_test"], names["y_test"])
     assert list(curve.ax_.lines[0].get_ydata()) == list(curve.scores)
+
+
+def test_forest_guide():
+    names = run_page("docs/forests.md")
+    small, X_test, y_test = names["small"], names["X_test"], names["y_test"]
+    assert Path("forest.onnx").stat().st_size > 0
+    assert names["probabilities"] == pytest.approx(small.predict_proba(X_test), abs=1e-5)
+    assert small.score(X_test, y_test) > names["forest"].score(X_test, y_test) - 0.03
+    assert names["plain"].predict_proba(X_test) == pytest.approx(
+        names["pruned"].predict_proba(X_test), abs=1e-12
+    )

@@ -176,7 +176,8 @@ def test_memory_grows_with_the_rows_and_sparse_rows_stay_sparse(forest):
     rows = make_classification(16_000, 6, random_state=0)[0]
     compressed(forest)
     assert peak_bytes(forest, rows) < 4.2 * peak_bytes(forest, rows[:4000])
-    wide = sparse.random_array((2000, 20_000), density=2e-4, format="csr", random_state=0)
+    cells = np.random.default_rng(0).integers([2000, 20_000], size=(8000, 2)).T
+    wide = sparse.csr_matrix((np.ones(8000), tuple(cells)), (2000, 20_000))
     forest = RandomForestClassifier(6, max_depth=10, random_state=0).fit(wide, np.arange(2000) % 2)
     assert peak_bytes(forest, wide) < 0.1 * 4 * 2000 * 20_000
 
