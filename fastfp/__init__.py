@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .problem import Problem
     from .result import AccuracyWarning, History, InfeasibleError, Result, Status
     from .solvers.iterative import PAPER_SETTINGS
+    from .trees.compress import compress_forest
     from .tuning import tune
 
 __version__ = "0.1.0"
@@ -28,6 +29,7 @@ __all__ = [
     "SparseEnsembleClassifier",
     "SparseEnsembleRegressor",
     "Status",
+    "compress_forest",
     "general",
     "solve",
     "solve_closed_form",
@@ -48,6 +50,7 @@ _MODULES = {
     "result": ("AccuracyWarning", "History", "InfeasibleError", "Result", "Status"),
     "solvers.iterative": ("PAPER_SETTINGS",),
     "tuning": ("tune",),
+    "trees.compress": ("compress_forest",),
 }
 
 
