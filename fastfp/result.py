@@ -16,6 +16,7 @@ class Status(StrEnum):
     STALLED = "stalled"
     MAX_ITER = "max_iter"
     INFEASIBLE = "infeasible"  # In a grid only; a single solve raises `InfeasibleError`.
+    HEURISTIC = "heuristic"  # A local search on a metric that is not convex.
 
 
 class AccuracyWarning(RuntimeWarning):
@@ -59,6 +60,9 @@ class History:
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
     """Weights, and their certificate. All figures are taken at `weights`.
+
+    From an estimator with a `metric` that is no squared error, the objective and the gaps are in
+    that metric's units, and the gap of a "heuristic" result is NaN.
 
     Attributes
     ----------

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from ..common.arrays import Floats
 from ..common.text import listing
 from . import naming, storage
 from .changes import Fitted, rechecked
-from .frames import Frame, require_equal_lengths
+from .frames import Frame, column_name, keys_of, require_equal_ids, require_equal_lengths
 from .member import MemberColumns, Seen
 from .outputs import OUTPUTS, weighted_sum
 from .report import Report
@@ -85,6 +85,8 @@ class Blend:
                 raise ValueError(f"the position of {name!r} must be less than n_offered")
         if not len(names) == len(set(names)) == len({m.position for m in self.members}):
             raise ValueError("two members have the same name or position")
+        if len({member.output == "log1p" for member in self.members}) > 1:
+            raise ValueError("either every member has the output 'log1p', or none has")
         total = math.fsum(self.weights.values())
         if abs(total - 1) > 1e-6:
             raise ValueError(f"the weights must sum to 1, not {total:.9g}")
@@ -113,8 +115,11 @@ class Blend:
         diversity: float = 0.0,
         sample_weight: Any = None,
         cv: Any = 5,
+        metric: str | Callable[..., float] = "squared_error",
+        quantile: float = 0.5,
+        logits: bool = False,
     ) -> "Blend":
-        """Find the weighted mean of out-of-fold predictions that has the least squared error.
+        """Find the weighted mean of out-of-fold predictions that scores best by a metric.
 
         Parameters
         ----------
@@ -130,20 +135,33 @@ class Blend:
             A hard cap on the members kept.
         diversity : float
             The diversity required, as a fraction of the range that the kept members can attain.
+            For the two squared errors only.
         sample_weight : array-like of shape (rows,), optional
             A weight of 2 counts a row twice.
         cv : int, array-like of shape (rows,), splitter or None
             The folds of the report's cross-validated error, which have no effect on the weights:
             their number (row i is in fold ``i % cv``), a fold label for each row, or a
             scikit-learn splitter whose test sets do not overlap. None skips it.
+        metric : str or callable
+            "squared_error", "log_loss", "absolute_error", "pinball" and "squared_log_error" are
+            solved to a proved optimum. "roc_auc" and a callable ``(y, prediction) -> loss`` get a
+            local search, and no proof.
+        quantile : float
+            The quantile that "pinball" aims at.
+        logits : bool
+            Whether the predictions are margins or logits. Each member's are turned into
+            probabilities, by the sigmoid or the softmax, and `apply` does the same.
         """
         # Fitting needs Numba, which loading and applying a blend must not import.
         from .fit import fit_blend
         from .memory import source_in_memory
         from .weighting import Settings
 
-        settings = Settings(max_members, diversity).checked()
-        source = source_in_memory(predictions, y, task=task, sample_weight=sample_weight, cv=cv)
+        settings = Settings(max_members, diversity, metric=metric, quantile=quantile).checked()
+        logits = validation.flag(logits, "logits")
+        source = source_in_memory(
+            predictions, y, task=task, sample_weight=sample_weight, cv=cv, logits=logits
+        )
         return fit_blend(source, settings)
 
     @classmethod
@@ -210,13 +228,18 @@ class Blend:
             Frame(part, f"member {name!r}") for name, part in zip(self.weights, parts, strict=True)
         ]
         require_equal_lengths(frames)
+        require_equal_ids(frames)
         return weighted_mean(self, map(self._read, self.members, frames))
 
     def _split(self, predictions: Any) -> list[Any]:
         """Return each kept member's own predictions."""
         if isinstance(predictions, Mapping) or hasattr(predictions, "columns"):
-            keys = list(predictions if isinstance(predictions, Mapping) else predictions.columns)
-            found = naming.member_columns(self.weights, [str(key) for key in keys], self.classes)
+            keys = list(predictions) if isinstance(predictions, Mapping) else keys_of(predictions)
+            names = list(map(str if isinstance(predictions, Mapping) else column_name, keys))
+            found = naming.member_columns(self.weights, names, self.classes)
+            if not found and self.n_offered == 1:  # Its columns may be named after classes alone.
+                own = naming.member_columns([""], names, self.classes)
+                found = {self.members[0].name: own[""]} if own else {}
             if missing := [name for name in self.weights if name not in found]:
                 raise ValueError(f"the predictions lack the member {listing(missing)}")
             groups = ([predictions[keys[i]] for i in found[name]] for name in self.weights)
@@ -268,5 +291,7 @@ def fitted(blend: Blend, member: KeptMember) -> Fitted:
 def weighted_mean(blend: Blend, outputs: Iterable[NDArray[Any]]) -> Floats:
     """Blend the kept members' predictions, which are on the common scale."""
     total = weighted_sum(outputs, blend.weights.values())
+    if blend.members[0].output == "log1p":
+        return np.expm1(total)
     # Rounding must not leave a probability above 1, which scoring functions refuse.
     return total.clip(0.0, 1.0) if blend.classes else total

@@ -37,7 +37,7 @@ def _check_name(member: MemberColumns, name: str, before: str, fit: Fitted, wher
         validation.warn(
             f"{where} is read as the probability of {classes[0]!r}, as at the fit; {confirm}"
         )
-    elif member.output == "probability" and naming.named_class(name, classes) == 0:
+    elif member.output in ("probability", "logit") and naming.named_class(name, classes) == 0:
         # A number in a name may be a class, or else a seed or a fold.
         doubt = f"{where} seems to be for the class {classes[0]!r}, but was {before!r} at the fit"
         if naming.named_class(before, classes) == 1 and not naming.is_numeric(name):
@@ -64,7 +64,7 @@ def _check_values(member: MemberColumns, top: Cells, fit: Fitted, where: str) ->
             )
     if seen is None or seen.size is None or not enough:
         return
-    if classes and now.whole != seen.whole:
+    if classes and member.output != "logit" and now.whole != seen.whole:
         kinds = "probabilities", "hard labels"
         validation.warn(
             f"{where} held {kinds[bool(seen.whole)]} at the fit, but now holds "
@@ -86,8 +86,9 @@ def rechecked(
     In the member's `own_table`, a column's name tells what it holds, unless the user has
     `confirmed` it.
     """
+    member.warn_unless_logits(top)
     if len(member.columns) > 1:
-        return member._replace(output="probability")
+        return member if member.output == "logit" else member._replace(output="probability")
     table, name = top.header, top.header.names[member.columns[0]]
     where = f"{table.origin}, column {name!r}," if table.named else table.origin
     before = fit.seen.columns[-1] if fit.seen is not None and fit.seen.columns else ""

@@ -5,18 +5,18 @@ import math
 import numpy as np
 
 from ..common import validation
-from ..common.arrays import Floats
 from ..common.text import listing
-from ..result import Result
+from ..result import Result, Status
 from ..statistics import Statistics
-from ..statistics.folds import train_and_test
 from .blend import Blend, KeptMember
-from .errors import TOO_LARGE, Sums, reduce_source
+from .errors import TOO_LARGE, Sums
+from .metrics import require_suited
 from .naming import is_numeric
+from .objectives import Objective, read_source
 from .report import Report
 from .roles import Roles
 from .table_source import TableSource
-from .weighting import Settings, choose_weights
+from .weighting import Settings
 
 _SAME = 1e-13  # Of their squared errors: members that differ by less are duplicates.
 # Ratios of squared errors. A forest's is about 7 times lower on its own training rows.
@@ -26,13 +26,17 @@ _LEAST_COMPARED_ROWS = 20
 
 def fit_blend(source: TableSource, settings: Settings, *, positive_given: bool = False) -> Blend:
     """Read the source once, warn of doubtful members, and return the best weighted mean."""
-    roles, sums = source.roles, reduce_source(source)
+    require_suited(settings.metric_name, source.task)
+    if settings.logarithmic:
+        source.take_logarithms()
+    objective = read_source(source, settings)
+    roles, sums = source.roles, objective.sums
     if not math.isfinite(sums.total.unscaled(sums.total.gram.max())):
         raise ValueError(TOO_LARGE)
     _warn_of_copies(roles, sums.total)
     _warn_of_implausible_errors(roles, sums)
     _check_positive_class(roles, sums, positive_given)
-    result = choose_weights(sums.total, settings)
+    result = objective.best(settings.max_members)
     kept = tuple(
         KeptMember(roles.members[i].name, float(result.weights[i]), roles.members[i].output, i)
         for i in result.support.tolist()
@@ -44,7 +48,7 @@ def fit_blend(source: TableSource, settings: Settings, *, positive_given: bool =
         n_offered=len(roles.members),
         target=roles.target_name,
         id=roles.key if len(roles.key) > 1 else next(iter(roles.key), None),
-        report=_report(source, sums, settings, result),
+        report=_report(source, objective, result),
         seen=roles.seen,
         by_column=roles.by_column,
     )
@@ -108,34 +112,26 @@ def _check_positive_class(roles: Roles, sums: Sums, positive_given: bool) -> Non
     validation.warn(message + in_python)
 
 
-def _squared_error(errors: Statistics, w: Floats) -> float:
-    """Return the sum of squared errors of a weighted mean."""
-    return errors.unscaled(max(float(w @ errors.gram[:-1, :-1] @ w), 0.0))
-
-
-def _cross_validate(
-    source: TableSource, sums: Sums, settings: Settings
-) -> tuple[int, float | None]:
-    """Return the number of folds, and the mean squared error of blends chosen without each."""
-    if source.parts_of is None:
-        return 0, None
-    folds, error, weight = 0, 0.0, 0.0
-    for train, test, split in train_and_test(sums.parts, source.splits):
-        folds += 1
-        error += _squared_error(test, choose_weights(train, settings).weights)
-        weight += sum(sums.weights[part] for part in split.test)
-    return (folds, error / weight) if folds else (1, None)
-
-
-def _report(source: TableSource, sums: Sums, settings: Settings, result: Result) -> Report:
-    roles, errors, weight = source.roles, sums.total, math.fsum(sums.weights.values())
-    names, best = [member.name for member in roles.members], errors.gram.diagonal()[:-1].argmin()
-    folds, cross_validated = _cross_validate(source, sums, settings)
+def _report(source: TableSource, objective: Objective, result: Result) -> Report:
+    roles, settings = source.roles, objective.settings
+    names, own_scores = [member.name for member in roles.members], objective.member_scores()
+    folds, cross_validated = 0, None
+    if source.parts_of is not None:
+        folds, cross_validated = objective.cross_validate(source.splits)
+        folds = max(folds, 1)
+    scores = {
+        "cross_validated": cross_validated,
+        "fitted": objective.score(result.weights),
+        "best_member": float(own_scores.min()),
+        "plain_mean": objective.score(np.full(len(names), 1 / len(names))),
+    }
+    if settings.metric_name == "roc_auc":
+        scores = {key: None if loss is None else 1 - loss for key, loss in scores.items()}
     heaviest_first = sorted(result.support, key=lambda i: -result.weights[i])
     return Report(
         task=roles.task.name,
         classes=list(roles.task.classes),
-        rows=sums.rows,
+        rows=objective.sums.rows,
         target=roles.target_name,
         id=list(roles.key) if len(roles.key) > 1 else next(iter(roles.key), None),
         members=names,
@@ -143,14 +139,12 @@ def _report(source: TableSource, sums: Sums, settings: Settings, result: Result)
         n_offered=len(names),
         weights={names[i]: float(result.weights[i]) for i in heaviest_first},
         status=str(result.status),
-        gap=2 * result.gap / weight,  # The objective is half a sum.
+        gap=None if result.status == Status.HEURISTIC else objective.in_units(result.gap),
+        subset_gap=None if result.subset_gap is None else objective.in_units(result.subset_gap),
         folds=folds,
-        best_member=names[best],
-        squared_error={
-            "cross_validated": cross_validated,
-            "fitted": _squared_error(errors, result.weights) / weight,
-            "best_member": errors.unscaled(float(errors.gram[best, best])) / weight,
-            "plain_mean": _squared_error(errors, np.full(len(names), 1 / len(names))) / weight,
-        },
-        duplicates=_duplicates(roles, errors),
+        best_member=names[own_scores.argmin()],
+        metric=settings.metric_name,
+        quantile=settings.quantile if settings.metric_name == "pinball" else None,
+        **{settings.metric_name: scores},
+        duplicates=_duplicates(roles, objective.sums.total),
     )

@@ -13,6 +13,8 @@ from .tables import Cells, Header
 
 def _as_array(value: Any, name: str) -> NDArray[Any]:
     """Return `value` as an array, without a copy where possible. pandas' NA becomes None."""
+    if isinstance(value, np.ma.MaskedArray) and value.dtype.kind in "OSU":
+        return np.ma.filled(value.astype(object), "")
     if isinstance(value, np.ma.MaskedArray) or hasattr(type(value), "tocsr"):
         return validation.real_array(value, name)
     if getattr(value, "hasnans", False) and not isinstance(value.dtype, np.dtype):
@@ -34,15 +36,25 @@ def is_frame(value: Any) -> bool:
     return hasattr(value, "columns")
 
 
+def keys_of(frame: Any) -> list[Any]:
+    """Return the keys of a DataFrame's columns, or of an Arrow table's."""
+    return list(frame.column_names if hasattr(type(frame), "column_names") else frame.columns)
+
+
+def column_name(key: Any) -> str:
+    """Spell a column's key. ("forest", "cat") names a member and a class, as forest_cat does."""
+    return "_".join(map(str, key)) if isinstance(key, tuple) else str(key)
+
+
 class Frame(Header):
     """A DataFrame, a matrix or a vector, as a list of columns. Messages call it `origin`."""
 
     def __init__(self, value: Any, origin: str) -> None:
+        value = value.compute() if validation.is_dask(value) else value
         self._origin, self.named = origin, is_frame(value)
         if self.named:
-            keys, by_position = list(value.columns), hasattr(value, "iloc")
-            # The two levels of ("forest", "cat") name a member and a class, as forest_cat does.
-            self.names = ["_".join(map(str, k)) if isinstance(k, tuple) else str(k) for k in keys]
+            keys, by_position = keys_of(value), hasattr(value, "iloc")
+            self.names = list(map(column_name, keys))
             self.columns = [
                 _as_array(value.iloc[:, i] if by_position else value[key], origin)
                 for i, key in enumerate(keys)
@@ -82,6 +94,17 @@ def require_equal_lengths(frames: Sequence[Frame]) -> None:
         if len(frame) != len(frames[0]):
             raise ValueError(
                 f"{frame.origin} has {len(frame)} rows, but {frames[0].origin} has {len(frames[0])}"
+            )
+
+
+def require_equal_ids(frames: Sequence[Frame]) -> None:
+    """Refuse to pair rows by position if the frames' columns named "id" say otherwise."""
+    ids = [(f, f.columns[i]) for f in frames if f.named and (i := f.find("id")) is not None]
+    for frame, own in ids[1:]:
+        if not np.array_equal(own, ids[0][1]):
+            raise ValueError(
+                f"the id columns of {ids[0][0].origin} and {frame.origin} differ, but rows pair "
+                "up by position; put every member's rows in the same order"
             )
 
 

@@ -108,8 +108,9 @@ def _warn_of_regressed_labels(
     if few or any(_holds_labels(member, classes) for member in members):
         validation.warn(
             f"{target} holds only {listing(classes)}, which may be classes, but is fitted as a "
-            "number. If that is meant, pass --task regression; if not, give probabilities or "
-            f"labels, with --task {'binary' if len(classes) == 2 else 'multiclass'}"
+            "number. If that is meant, pass --task regression. If the members give margins or "
+            "logits, pass --logits (logits=True); if probabilities or labels, "
+            f"--task {'binary' if len(classes) == 2 else 'multiclass'}"
         )
 
 
@@ -140,6 +141,35 @@ def _infer_task(members: Sequence[Candidate], classes: Sequence[str] | None, tar
     return by_count if classifies else "regression"
 
 
+def _task_of_logits(task: str | None, classes: Sequence[str] | None, target: str) -> str:
+    if task == "regression" or classes is None:
+        cause = "the task is regression" if task else f"{target} has too many distinct values"
+        raise ValueError(f"--logits (logits=True) is for classes, but {cause}")
+    return task or ("multiclass" if len(classes) > 2 else "binary")
+
+
+def _logit_output(member: Candidate, classes: Sequence[str]) -> str:
+    """Return "logit", unless the member gives labels."""
+    if len(member.columns) > 1:
+        return "logit"
+    if _holds_labels(member, classes) and (len(classes) > 2 or not _holds_plain_numbers(member)):
+        return "label"
+    if len(classes) > 2:
+        raise ValueError(
+            f"the logits of the member {member.name!r} need a column for each class "
+            f"({listing(classes)})"
+        )
+    return "logit"
+
+
+def _opposed(top: Cells, columns: Sequence[int]) -> bool:
+    """Return whether these columns could be the logits of all the classes."""
+    if len(columns) > 2:
+        return True
+    a, b = map(top.numbers_or_none, columns)
+    return a is not None and b is not None and (a - a.mean()) @ (b - b.mean()) <= 0
+
+
 def _infer_output(member: Candidate, classes: Sequence[str], own_table: bool) -> str:
     """Return what the member's columns hold, as the blend file records it."""
     if not classes:
@@ -157,7 +187,9 @@ def _infer_output(member: Candidate, classes: Sequence[str], own_table: bool) ->
     return output
 
 
-def split_into_members(whole: Candidate, classes: Sequence[str] | None) -> list[Candidate]:
+def split_into_members(
+    whole: Candidate, classes: Sequence[str] | None, logits: bool
+) -> list[Candidate]:
     """Split one table into members: one for each column, or each prefix as in rf_cat and rf_dog.
 
     Columns that are named after the classes alone make a member with the name of the `whole`.
@@ -173,8 +205,10 @@ def split_into_members(whole: Candidate, classes: Sequence[str] | None) -> list[
             prefix: [columns[i] for i in group]
             for prefix, group in naming.class_groups(names, classes).items()
         }
+        if logits and len(classes) < len(names) and all(map(str.isdigit, names)):
+            groups = {}  # These numbers count members.
         # Without the sums, rf_0 and rf_1 may as well be two seeds.
-        if any(sums_to_one(top, group) for group in groups.values()):
+        if any((_opposed if logits else sums_to_one)(top, group) for group in groups.values()):
             grouped = {i for group in groups.values() for i in group}
             found = [
                 Candidate(prefix or stem, top, table, group) for prefix, group in groups.items()
@@ -224,8 +258,9 @@ def _checked_classes(
 
 def warn_of_doubtful_member(member: MemberColumns, top: Cells) -> None:
     """Warn of a member whose first rows do not look like predictions."""
-    name, _, columns, _ = member
-    if len(columns) == 2 and not sums_to_one(top, columns):
+    name, _, columns, output = member
+    member.warn_unless_logits(top)
+    if len(columns) == 2 and output != "logit" and not sums_to_one(top, columns):
         validation.warn(f"the two classes' columns of the member {name!r} do not sum to 1")
     if _looks_like_a_counter(top, columns[0]):
         validation.warn(
@@ -249,6 +284,7 @@ def describe_members(
     task: str | None,
     positive: str | None = None,
     own_tables: bool,
+    logits: bool,
 ) -> tuple[Task, list[MemberColumns]]:
     """Decide the task, unless it is given, and what each member predicts.
 
@@ -257,7 +293,9 @@ def describe_members(
     """
     if own_tables and classes:
         classes = _with_unseen_classes(members, classes)
-    if task is None:
+    if logits:
+        task = _task_of_logits(task, classes, target)
+    elif task is None:
         task = _infer_task(members, classes, target)
         if task == "regression" and classes:
             _warn_of_regressed_labels(members, classes, target)
@@ -265,7 +303,11 @@ def describe_members(
     members = [
         m._replace(columns=columns_by_class(m.top.header, m.columns, classes)) for m in members
     ]
-    return Task(classes), [
-        MemberColumns(m.name, m.table, m.columns, _infer_output(m, classes, own_tables))
+    outputs = [
+        _logit_output(m, classes) if logits else _infer_output(m, classes, own_tables)
         for m in members
+    ]
+    return Task(classes), [
+        MemberColumns(m.name, m.table, m.columns, output)
+        for m, output in zip(members, outputs, strict=True)
     ]

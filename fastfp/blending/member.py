@@ -6,14 +6,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .outputs import first_out_of_range, on_common_scale
+from ..common import validation
+from .outputs import NO_LOGARITHM, first_out_of_range, on_common_scale
 from .tables import Cells
 
 _WHOLE_BELOW = 2.0**64  # Any larger float is whole, and is no key.
+_LEAST_LOGITS = 20  # Fewer may lie from 0 to 1 by chance.
 _FAULTS = {
     "value": "{} is not a finite number",
     "vote": "{} is not a vote, from -1 to 1",
-    "probability": "{} is not a probability; raw scores can be fitted with the task 'regression'",
+    "probability": "{} is not a probability; for margins or logits, use --logits (logits=True)",
+    "log1p": f"{{}} is too low: {NO_LOGARITHM}",
 }
 
 
@@ -59,6 +62,17 @@ class MemberColumns(NamedTuple):
         size = typical_size(values)
         whole = size < _WHOLE_BELOW and not (values % 1).any()
         return seen._replace(size=float(f"{min(size, 1e308):.2g}"), whole=whole)
+
+    def warn_unless_logits(self, top: Cells) -> None:
+        """Warn if what should be logits looks like probabilities."""
+        if self.output != "logit" or len(top) < _LEAST_LOGITS:
+            return
+        columns = map(top.numbers_or_none, self.columns)
+        if all(c is not None and first_out_of_range(c, "probability") is None for c in columns):
+            validation.warn(
+                f"the member {self.name!r} is read as logits, but lies from 0 to 1 as "
+                "probabilities do"
+            )
 
     def read(self, cells: Cells, classes: Sequence[str]) -> NDArray[Any]:
         """Return the member's checked predictions, on the common scale."""

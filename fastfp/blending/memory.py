@@ -4,14 +4,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..common import validation
 from ..common.text import listing
 from ..statistics.folds import partition
 from .columns import Hints
-from .frames import Frame, is_frame, require_equal_lengths
+from .frames import Frame, is_frame, keys_of, require_equal_ids, require_equal_lengths
 from .inference import find_classes
-from .roles import Place, assign_roles, offer
+from .roles import Place, Roles, assign_roles, offer
 from .table_source import TableSource
 from .tables import TOP_ROWS, Cells, block_length
 from .task import TASKS
@@ -75,7 +76,7 @@ def _one_column(value: Any, name: str) -> Frame:
 
 def _name_of(value: Any) -> str | None:
     """Return the name of a Series, or of a DataFrame's only column."""
-    name = next(iter(value.columns)) if hasattr(value, "columns") else getattr(value, "name", None)
+    name = keys_of(value)[0] if hasattr(value, "columns") else getattr(value, "name", None)
     return name if isinstance(name, str) and name else None
 
 
@@ -98,7 +99,7 @@ def _count_totals(table: Frame, predictions: Any) -> int:
 
 
 def source_in_memory(
-    predictions: Any, y: Any, *, task: str | None, sample_weight: Any, cv: Any
+    predictions: Any, y: Any, *, task: str | None, sample_weight: Any, cv: Any, logits: bool
 ) -> TableSource:
     """Check and align the arguments, and decide what their columns hold."""
     if task is not None and task not in TASKS:
@@ -119,7 +120,13 @@ def source_in_memory(
     weight = None if sample_weight is None else Place(len(frames), 0)
     if sample_weight is not None:
         frames.append(_one_column(sample_weight, "sample_weight"))
+    if members is None and len(tables[0]) != len(labels) == len(tables[0].names):
+        raise ValueError(
+            f"predictions has {len(tables[0])} rows, but y has {len(labels)}; the members go in "
+            "the columns, so transpose it, or pass a mapping from each name to its predictions"
+        )
     require_equal_lengths(frames)
+    require_equal_ids(tables)
     if not len(labels):
         raise ValueError("the predictions have no rows")
     parts, splits = (None, None) if cv is None else partition(cv, labels.columns[0])
@@ -140,10 +147,14 @@ def source_in_memory(
         offer(name, table.rows(0, TOP_ROWS), place, hints, target)
         for place, (name, table) in enumerate(zip(members or ["predictions"], tables, strict=True))
     ]
-    roles = assign_roles(offers, target, classes, "y", task=task, lone=members is None)
+    roles = assign_roles(
+        offers, target, classes, "y", task=task, lone=members is None, logits=logits
+    )
     roles = roles._replace(weight=weight, key=key)
+    _require_one_class_order(roles, tables, labels)
     if members is None:
-        _warn_if_a_member_has_the_targets_name(tables[0], labels, hints.target)
+        for name, value in {"y": y, "sample_weight": sample_weight, "cv": cv}.items():
+            _warn_if_a_member_has_its_name(tables[0], value, name)
         roles = roles._replace(copies=())
 
     def read() -> Iterator[Sequence[Cells]]:
@@ -151,15 +162,45 @@ def source_in_memory(
         for start in range(0, len(labels), size):
             yield [frame.rows(start, size) for frame in frames]
 
-    if parts is None:
-        return TableSource(roles, read, None)
-    source = TableSource(roles, read, lambda cells, start: parts[start : start + len(cells[0])])
-    source.splits = splits
+    def parts_of(cells: Sequence[Cells], start: int) -> NDArray[np.intp]:
+        assert parts is not None
+        return parts[start : start + len(cells[0])]
+
+    source = TableSource(roles, read, None if parts is None else parts_of)
+    source.splits, source.labels = splits, _own_labels(labels, roles.task.classes)
     return source
 
 
-def _warn_if_a_member_has_the_targets_name(table: Frame, y: Frame, name: str | None) -> None:
-    """A column with y's name is left out as the target, so say if it holds something else."""
+def _own_labels(y: Frame, classes: Sequence[str]) -> NDArray[Any] | None:
+    """Return each class as y holds it. The entry of a class that y lacks is never read."""
+    if not classes:
+        return None
+    rows = np.zeros(len(classes), np.intp)
+    rows[y.rows().codes(0, classes)] = np.arange(len(y))
+    return y.columns[0][rows]
+
+
+def _require_one_class_order(roles: Roles, tables: Sequence[Frame], y: Frame) -> None:
+    """Refuse unnamed columns for classes such as "2" and "10", which sort in two ways."""
+    classes = roles.task.classes
+    if list(classes) == sorted(classes) or not isinstance(y.columns[0][0], str):
+        return
+    numbered = [str(i) for i in range(len(classes))]
+    if any(len(m.columns) > 1 and tables[m.table].names == numbered for m in roles.members):
+        raise ValueError(
+            "y holds numbers as text, so unnamed columns could be in the order "
+            f"{listing(classes, 3)} or {listing(sorted(classes), 3)}; name them, as in "
+            "DataFrame(probabilities, columns=model.classes_), or for the first, pass y as numbers"
+        )
+
+
+def _warn_if_a_member_has_its_name(table: Frame, value: Any, argument: str) -> None:
+    """A column with an argument's name is left out, so say if it holds something else."""
+    name = _name_of(value)
     column = table.find(name) if table.named and len(table.names) > 1 else None
-    if column is not None and not np.array_equal(table.columns[column], y.columns[0]):
-        validation.warn(f"predictions: left out {name!r}, which has y's name but other values")
+    if column is None:
+        return
+    if not np.array_equal(table.columns[column], Frame(value, argument).columns[0][: len(table)]):
+        validation.warn(
+            f"predictions: left out {name!r}, which has {argument}'s name but other values"
+        )

@@ -1,7 +1,7 @@
 """The kinds of output that a member gives, the common scale, and the weighted sum on that scale.
 
 On the common scale a prediction is a value, the positive one of two classes' probability, or the
-probability of each of more classes.
+probability of each of more classes. Under squared log error a value is ``log1p`` of the prediction.
 """
 
 from collections.abc import Iterable
@@ -14,17 +14,23 @@ from ..common.arrays import Floats
 
 # What one member may predict in each task. A "complement" is the negative class's probability.
 OUTPUTS = {
-    "binary": ("probability", "complement", "vote", "label"),
-    "multiclass": ("probability", "label"),
-    "regression": ("value",),
+    "binary": ("probability", "complement", "vote", "label", "logit"),
+    "multiclass": ("probability", "label", "logit"),
+    "regression": ("value", "log1p"),
 }
 _SLACK = 1e-5  # Probabilities that were averaged in float32 can pass 1.
+_CERTAIN = 1e300  # Stands for an infinite logit.
+NO_LOGARITHM = "squared log error needs values above -1"
 
 
 def first_out_of_range(values: NDArray[Any], output: str) -> int | None:
     """Return the flat index of the first value that such an output cannot take, if any."""
     if output == "value":
         valid = np.isfinite(values)
+    elif output == "log1p":
+        valid = (values > -1) & (values < np.inf)
+    elif output == "logit":  # That of a probability of 0 or 1 is infinite.
+        valid = ~np.isnan(values)
     else:
         low, high = (-1 if output == "vote" else 0) - _SLACK, 1 + _SLACK
         if not values.size or low <= values.min() <= values.max() <= high:
@@ -38,6 +44,10 @@ def on_common_scale(values: NDArray[Any], output: str, n_classes: int) -> NDArra
 
     Labels are given as class indices. A matrix has one column for each class, in their order.
     """
+    if output == "log1p":
+        return np.log1p(values, dtype=np.float64)
+    if output == "logit":
+        values = logits_as_probabilities(values)
     if values.ndim == 2:
         return values[:, 1] if n_classes == 2 else values
     if output == "label":
@@ -50,6 +60,15 @@ def on_common_scale(values: NDArray[Any], output: str, n_classes: int) -> NDArra
 def one_hot(codes: NDArray[Any], n_classes: int) -> Floats:
     """Return a probability of 1 for each row's class, and 0 for the others."""
     return (codes[:, None] == np.arange(n_classes)).astype(np.float64)
+
+
+def logits_as_probabilities(logits: NDArray[Any]) -> Floats:
+    """Return the sigmoid of a vector, or the softmax of each row of a matrix."""
+    logits = np.clip(logits.astype(np.float64), -_CERTAIN, _CERTAIN)
+    if logits.ndim == 1:
+        return np.exp(-np.logaddexp(0.0, -logits))
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)
 
 
 def margins_as_probabilities(margins: Floats) -> Floats:

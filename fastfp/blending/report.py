@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..common.text import listing
+from .metrics import metric_named
 
 _MOST_NAMES = 50  # In a line of the text. The dict has them all.
 
@@ -11,7 +12,7 @@ class Report(dict[str, Any]):
     """The figures that ``fastfp fit --json`` prints. As text, it is what ``fastfp fit`` prints."""
 
     def __repr__(self) -> str:
-        classes, errors, weights = self["classes"], self["squared_error"], self["weights"]
+        classes, errors, weights = self["classes"], self[self["metric"]], self["weights"]
         detail = f" (classes {listing(classes)})" if classes else ""
         if len(classes) == 2:
             detail = f" (probability of {classes[1]!r}, against {classes[0]!r})"
@@ -28,6 +29,7 @@ class Report(dict[str, Any]):
             f"best member ({self['best_member']})": errors["best_member"],
             "plain mean": errors["plain_mean"],
         }
+        quantile = "" if self["quantile"] is None else f" at the quantile {self['quantile']:g}"
         width = max(map(len, [*weights, *scores]))
         return "\n".join(
             [
@@ -38,11 +40,24 @@ class Report(dict[str, Any]):
                 *(f"Left out: {listing(c, _MOST_NAMES)} ({why})" for why, c in left_out.items()),
                 f"\nKept {len(weights)} of {self['n_offered']} members:",
                 *(f"  {name:{width}}  {weight:.6f}" for name, weight in weights.items()),
-                f"Gap to the best weights for these members: {self['gap']:.1e} ({self['status']})",
-                "\nMean squared error:",
+                *self._proof(),
+                f"\n{metric_named(self['metric']).title}{quantile}:",
                 *(
                     f"  {name:{width}}  {'too few rows' if score is None else f'{score:.6g}'}"
                     for name, score in scores.items()
                 ),
             ]
         )
+
+    def _proof(self) -> list[str]:
+        """Return the lines that say what is proved."""
+        if self["gap"] is None:
+            return ["Found by a local search, with no proof"]
+        lines = [f"Gap to the best weights for these members: {self['gap']:.1e} ({self['status']})"]
+        if self["subset_gap"] == 0:
+            lines.append("Choice of members: proved the best within the cap")
+        elif self["subset_gap"] is not None:
+            lines.append(
+                f"Choice of members: not proved; another could gain up to {self['subset_gap']:.2g}"
+            )
+        return lines

@@ -91,6 +91,7 @@ def assign_roles(
     task: str | None,
     positive: str | None = None,
     lone: bool,
+    logits: bool,
 ) -> Roles:
     """Decide the task and the members. A `lone` table holds them all, and otherwise each has one.
 
@@ -98,10 +99,16 @@ def assign_roles(
     """
     candidates = [Candidate(o.name, o.top, o.table, o.choice.columns) for o in offers]
     if lone:
-        candidates = split_into_members(candidates[0], classes)
+        candidates = split_into_members(candidates[0], classes, logits)
     resources.require_room_for_gram(len(offers[0].top), len(candidates))
     found, members = describe_members(
-        candidates, classes, described_as, task=task, positive=positive, own_tables=not lone
+        candidates,
+        classes,
+        described_as,
+        task=task,
+        positive=positive,
+        own_tables=not lone,
+        logits=logits,
     )
     tops, hints = {o.table: o.top for o in offers}, offers[0].hints
     vouched = frozenset(

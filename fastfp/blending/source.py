@@ -47,6 +47,10 @@ class Source(ABC):
         How cross-validation combines the parts; None holds out each in turn.
     threads
         How many threads should reduce blocks while the next is being read.
+    labels
+        The classes as the user's y holds them, for a metric that the user wrote.
+    quiet
+        Whether to hide the progress of further passes; None shows it on a terminal.
     """
 
     task: Task
@@ -54,6 +58,8 @@ class Source(ABC):
     baseline: float
     splits: Sequence[Split] | None = None
     threads: int = 1
+    labels: NDArray[Any] | None = None
+    quiet: bool | None = True
 
     @abstractmethod
     def blocks(self) -> Iterator[Block]:

@@ -14,7 +14,8 @@ MOST_BYTES, MOST_LEVELS = 1 << 24, 32
 def _version_needed(fields: dict[str, Any]) -> int:
     """Return the first version whose readers apply this blend correctly."""
     several_ids = isinstance(fields["id"], tuple)
-    return 2 if several_ids or fields.get("by_column") else 1
+    new_outputs = any(member["output"] in ("logit", "log1p") for member in fields["members"])
+    return 2 if several_ids or new_outputs or fields.get("by_column") else 1
 
 
 def write_fields(path: str | os.PathLike[str], fields: dict[str, Any]) -> None:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ..common import validation
 from ..common.arrays import Floats
 from . import naming
+from .member import MemberColumns
 from .roles import Place, Roles
 from .source import Block, Source
 from .tables import Cells
@@ -27,6 +28,12 @@ class TableSource(Source):
         self.roles, self._read, self.parts_of = roles, read, parts_of
         self.task, self.n_members, self.baseline = roles.task, len(roles.members), roles.task.chance
         self._recoded: set[Place] = set()
+        self._logarithmic = False
+
+    def take_logarithms(self) -> None:
+        """From now on, give ``log1p`` of the predictions and targets."""
+        members = [member._replace(output="log1p") for member in self.roles.members]
+        self.roles, self._logarithmic = self.roles._replace(members=members), True
 
     def blocks(self) -> Iterator[Block]:
         """Yield every sample once, checking each cell that is used."""
@@ -36,7 +43,7 @@ class TableSource(Source):
             parts = None if self.parts_of is None else self.parts_of(tables, start)
             yield Block(self._predictions(tables), targets, weights, parts)
             start += len(targets)
-            if not self.task.classes:
+            if not (self.task.classes or self._logarithmic):
                 with np.errstate(all="ignore"):
                     total, last = total + float(targets.sum()), float(targets[-1])
         if start > _LEAST_TOTALLED_ROWS and abs(total - 2 * last) < 1e-5 * abs(last):
@@ -53,6 +60,8 @@ class TableSource(Source):
         for copy in self.roles.copies:
             if copy not in self._recoded:
                 self._check_copy(tables[copy.table], copy, values, cells.header.origin)
+        if self._logarithmic:
+            return MemberColumns("", 0, [column], "log1p").read(cells, ())
         return self.task.targets(values)
 
     def _check_copy(self, cells: Cells, copy: Place, values: NDArray[Any], origin: str) -> None:

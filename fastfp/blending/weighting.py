@@ -1,7 +1,7 @@
 """From settings and statistics to weights."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple, cast
 
@@ -13,6 +13,7 @@ from ..solvers import closed_form, on_gram, subset
 from ..solvers.certify import certify
 from ..solvers.constraints import Constraints
 from ..statistics import Statistics
+from . import metrics
 
 _SOLVERS = ("exact", "fixed_point", "cyclic", "closed_form")
 
@@ -30,6 +31,18 @@ class Settings(NamedTuple):
     t2: float | None = None
     solver: str = "exact"
     options: Mapping[str, Any] = MappingProxyType({})
+    metric: str | Callable[..., Any] = "squared_error"
+    quantile: float = 0.5
+
+    @property
+    def metric_name(self) -> str:
+        """The metric, or what stands for a callable."""
+        return metrics.name_of(self.metric)
+
+    @property
+    def logarithmic(self) -> bool:
+        """Whether the source must give ``log1p`` of the predictions and targets."""
+        return self.metric_name == "squared_log_error"
 
     @property
     def centred(self) -> bool:
@@ -50,18 +63,33 @@ class Settings(NamedTuple):
             raise ValueError(
                 'solver="closed_form" takes penalties in solver_options, not t2 or diversity'
             )
+        self._require_options_suit_metric()
         if t1 is None and (t2 is not None or self.solver != "exact"):
             t1 = 1.0
         return self._replace(
             max_members=None if cap is None else validation.count(cap, "max_members"),
             diversity=diversity,
+            quantile=metrics.checked_quantile(self.quantile, self.metric_name),
             t1=None if t1 is None else validation.positive(t1, "t1"),
             t2=None if t2 is None else validation.finite(t2, "t2"),
         )
 
+    def _require_options_suit_metric(self) -> None:
+        given = {
+            "diversity": bool(self.diversity),
+            "t1": self.t1 is not None,
+            "t2": self.t2 is not None,
+            f"solver={self.solver!r}": self.solver != "exact",
+        }
+        option = next(filter(given.get, given), None)
+        if option and not metrics.metric_named(self.metric_name).squared:
+            raise ValueError(
+                f"{option} holds for squared error only, but the metric is {self.metric_name!r}"
+            )
+
 
 def choose_weights(stats: Statistics, settings: Settings) -> Result:
-    """Return the weights that checked `settings` give."""
+    """Return the weights with the least squared error under checked `settings`."""
     cap, diversity, n = settings.max_members, settings.diversity, len(stats.gram) - 1
     if settings.t1 is None:
         return subset.select(stats, Constraints(1.0, None, True, diversity), cap)

@@ -4,6 +4,7 @@ import argparse
 import json
 from pathlib import Path
 
+from ..blending.metrics import METRICS
 from ..blending.storage import require_replaceable
 from ..blending.task import TASKS
 from ..common import atomic, validation
@@ -29,6 +30,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(
         "--positive", metavar="CLASS", help="whose probability one column holds (default: the last)"
     )
+    add("--logits", action="store_true", help="the members give margins or logits")
+    add(
+        "--metric",
+        choices=METRICS,
+        default="squared_error",
+        metavar="NAME",
+        help=f"what to optimise: {', '.join(METRICS)} (default: the first)",
+    )
+    add("--quantile", type=float, default=0.5, metavar="Q", help="for pinball (default: 0.5)")
     add("--max-members", type=int, metavar="K", help="keep at most K members")
     add("--diversity", type=float, default=0.0, metavar="F", help="from 0 (default) to 1")
     add("--json", action="store_true", help="print the report as JSON")
@@ -45,7 +55,10 @@ def run(args: argparse.Namespace) -> None:
 
     if args.max_members is not None:
         validation.count(args.max_members, "--max-members")
-    settings = Settings(args.max_members, validation.fraction(args.diversity, "--diversity"))
+    diversity = validation.fraction(args.diversity, "--diversity")
+    settings = Settings(
+        args.max_members, diversity, metric=args.metric, quantile=args.quantile
+    ).checked()
     paths = expand(args.files)
     if args.output:
         atomic.require_writable(args.output, [*paths, *filter(None, [args.labels])])

@@ -1,7 +1,7 @@
 """What the classifier and the regressor share: fitting, and the weighted sum of kept members."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +10,8 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier
 from sklearn.utils import check_array, check_consistent_length, column_or_1d, indexable
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..blending.errors import Sums, reduce_source
+from ..blending.metrics import name_of, require_suited
+from ..blending.objectives import Objective, SquaredError, read_source
 from ..blending.outputs import weighted_sum
 from ..blending.weighting import Settings, choose_weights
 from ..common import validation
@@ -27,25 +28,28 @@ _FAR_WORSE = 2.0  # Times a constant's squared error. A lone tree on pure noise 
 _FEW_ROWS = 20  # On so few, chance alone can add 1 to that ratio.
 
 
-def weights_or_fallback(sums: Sums, settings: Settings) -> Result:
-    """Return the weights that `settings` give, unless the members are too poor for them."""
-    result = choose_weights(sums.total, settings)
-    if sums.worse_than_chance.all() or not result.weights.sum() > 0:
-        validation.warn(
-            "No member does better than chance on these rows; check X, y and cv. "
-            "Falling back to the weighted mean with the least squared error."
-        )
-        return choose_weights(sums.total, Settings(settings.max_members))
-    return result
+def weights_or_fallback(objective: Objective, cap: int | None) -> Result:
+    """Return the best weights, unless the members are too poor for the paper's limits."""
+    result, sums = objective.best(cap), objective.sums
+    if not sums.worse_than_chance.all() and result.weights.sum() > 0:
+        return result
+    message = "No member does better than chance on these rows; check X, y and cv."
+    if not isinstance(objective, SquaredError):
+        validation.warn(message)
+        return result
+    validation.warn(f"{message} Falling back to the weighted mean with the least squared error.")
+    return choose_weights(sums.total, Settings(cap))
 
 
-def _warn_if_far_worse_than_constant(
-    result: Result, source: HeldOut, settings: Settings, rows: int
-) -> None:
-    if settings.centred and source.task.classes:
+def _warn_if_far_worse_than_constant(result: Result, source: HeldOut, objective: Objective) -> None:
+    if objective.settings.centred and source.task.classes:
         return  # Predictions rescale these weights, so the objective is not their error.
+    if not isinstance(objective, SquaredError):
+        if objective.settings.quantile != 0.5 or callable(objective.settings.metric):
+            return  # A good blend for such a metric may well be far from the mean.
+        result = choose_weights(objective.sums.total, Settings())
     error, constant = 2 * result.objective, source.constant_error()
-    if error > (_FAR_WORSE + _FEW_ROWS / rows) * constant > 0:
+    if error > (_FAR_WORSE + _FEW_ROWS / objective.sums.rows) * constant > 0:
         validation.warn(
             f"Out of sample, the blend has {error / constant:.3g} times the squared error of a "
             "constant prediction. Each member must predict y by itself, and on y's scale: the "
@@ -58,6 +62,9 @@ class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
 
     result_: Result
     n_rows_left_out_: int
+    # For pickles from before these parameters.
+    metric: str | Callable[..., float] = "squared_error"
+    quantile: float = 0.5
 
     def __init__(
         self,
@@ -65,6 +72,8 @@ class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
         *,
         max_members: int | None = None,
         cv: Any = "auto",
+        metric: str | Callable[..., float] = "squared_error",
+        quantile: float = 0.5,
         diversity: float = 0.0,
         t1: float | None = None,
         t2: float | None = None,
@@ -77,6 +86,8 @@ class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
         self.estimator = estimator
         self.max_members = max_members
         self.cv = cv
+        self.metric = metric
+        self.quantile = quantile
         self.diversity = diversity
         self.t1 = t1
         self.t2 = t2
@@ -121,12 +132,13 @@ class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
         `sample_weight` applies to both steps. `groups` goes to the splitter.
         """
         fitted = copy.copy(self)  # A fit that fails leaves the last one whole.
+        self._pool()  # A compact copy is refused as such.
         settings = self._settings()
         source = fitted._held_out(X, y, sample_weight, groups)
-        sums = reduce_source(source, centred=settings.centred)
-        result = weights_or_fallback(sums, settings)
-        if not sums.worse_than_chance.all():  # That has had its own warning.
-            _warn_if_far_worse_than_constant(result, source, settings, sums.rows)
+        objective = read_source(source, settings)
+        result = weights_or_fallback(objective, settings.max_members)
+        if not objective.sums.worse_than_chance.all():  # That has had its own warning.
+            _warn_if_far_worse_than_constant(result, source, objective)
         fitted.result_ = source.pool.with_dropped(result)
         fitted.n_rows_left_out_ = source.rows_left_out
         members = source.members(result.support.tolist())
@@ -142,6 +154,8 @@ class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
         check_is_fitted(self)
         small = copy.copy(self)
         small.estimator, small.cv = _DROPPED, "prefit"
+        if callable(small.metric):  # It may not pickle, and prediction does not need it.
+            small.metric = _DROPPED
         return small
 
     def to_forest(self) -> Any:
@@ -157,6 +171,10 @@ class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
         """Return what prediction adds to the weighted sum of the members."""
         return 0.0
 
+    def _blends_margins(self) -> bool:
+        """Return whether the members' margins are blended as they are."""
+        return False
+
     def _pool(self) -> Pool:
         if isinstance(self.estimator, str) and self.estimator == _DROPPED:
             raise ValueError("a compact copy has no pool to fit; refit the original estimator")
@@ -164,8 +182,13 @@ class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
 
     def _settings(self) -> Settings:
         # Margins have a scale of their own, which a sum fixed at 1 could not undo.
-        margins = getattr(self, "response_method", None) == "decision_function"
+        margins = self._blends_margins()
         t1 = 1.0 if margins and self.t1 is None else self.t1
+        if margins and self.metric != "squared_error":
+            raise ValueError(
+                "margins can be blended as they are by squared error only; for another metric, "
+                "pass logits=True"
+            )
         options = self.solver_options or {}
         if self.solver == "closed_form" and self.t1 is not None:
             validation.warn(
@@ -173,7 +196,14 @@ class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
                 "in solver_options, or use another solver."
             )
         return Settings(
-            self.max_members, self.diversity, t1, self.t2, self.solver, options
+            self.max_members,
+            self.diversity,
+            t1,
+            self.t2,
+            self.solver,
+            options,
+            self.metric,
+            self.quantile,
         ).checked()
 
     def _held_out(self, X: Any, y: Any, sample_weight: ArrayLike | None, groups: Any) -> HeldOut:
@@ -202,6 +232,7 @@ class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
         X = self._read_features(X, reset=True)
         check_consistent_length(X, y)
         y, response = self._read_targets(y, pool)
+        require_suited(name_of(self.metric), response.task)  # Before any model is fitted.
         weights = None
         if sample_weight is not None:
             weights = validation.sample_weights(sample_weight, len(y)).astype(np.float64)

@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
 
-from ..blending.errors import reduce_source
+from ..blending.objectives import read_source
 from ..common import validation
 from ..common.arrays import Floats
+from ..common.plotting import pyplot
 from ..result import InfeasibleError
 from .base import SparseEnsemble, weights_or_fallback
 
@@ -87,7 +88,7 @@ class PruningCurveDisplay:
                 "estimator must be a SparseEnsembleClassifier or SparseEnsembleRegressor"
             )
         if plot:
-            _pyplot()  # Before the work, not after.
+            pyplot()  # Before the work, not after.
         elif ax is not None:
             raise ValueError("ax is given, but plot=False draws nothing")
         caps = [] if sizes is None else sorted({validation.count(k, "sizes") for k in sizes})
@@ -95,13 +96,13 @@ class PruningCurveDisplay:
         scorer = check_scoring(model, scoring)
         settings = model._settings()
         source = model._held_out(X, y, sample_weight, groups)
-        sums, n = reduce_source(source, centred=settings.centred), source.n_members
+        objective, n = read_source(source, settings), source.n_members
         members = source.members(range(n))
         caps = sorted({min(k, n) for k in caps or [2**k for k in range(n.bit_length() + 1)]})
 
         def prune(cap: int) -> Floats:
             try:
-                return weights_or_fallback(sums, settings._replace(max_members=cap)).weights
+                return weights_or_fallback(objective, cap).weights
             except InfeasibleError:
                 if cap == n:
                     raise
@@ -131,7 +132,7 @@ class PruningCurveDisplay:
     def plot(self, ax: Any = None) -> Self:
         """Draw on `ax`, or on a new figure."""
         if ax is None:
-            _, ax = _pyplot().subplots(layout="constrained")
+            _, ax = pyplot().subplots(layout="constrained")
         found = self.n_members > 0
         ax.plot(self.n_members[found], self.scores[found], "o-", label="Pruned and weighted")
         ax.plot(self.sizes, self.first_k_scores, "s--", label="First k members")
@@ -142,11 +143,3 @@ class PruningCurveDisplay:
         ax.legend()
         self.ax_, self.figure_ = ax, ax.figure
         return self
-
-
-def _pyplot() -> Any:
-    try:
-        from matplotlib import pyplot
-    except ImportError as error:
-        raise ImportError("drawing needs matplotlib: pip install matplotlib") from error
-    return pyplot

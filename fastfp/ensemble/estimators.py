@@ -1,6 +1,6 @@
 """The scikit-learn estimators."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from sklearn.utils import check_array
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 
+from ..common import validation
 from ..common.arrays import Floats
 from .base import SparseEnsemble
 from .members import Response
@@ -22,7 +23,7 @@ _METHODS = ("auto", "predict_proba", "predict", "decision_function")
 
 
 class SparseEnsembleClassifier(ClassifierMixin, SparseEnsemble):
-    """Prune a bagged ensemble, or blend a list of classifiers, by least squares.
+    """Prune a bagged ensemble, or blend a list of classifiers.
 
     Parameters
     ----------
@@ -40,6 +41,14 @@ class SparseEnsembleClassifier(ClassifierMixin, SparseEnsemble):
     response_method : "auto", "predict_proba", "predict" or "decision_function"
         Weight probabilities, votes or margins. "auto" takes probabilities from the members that
         have them and votes from the rest.
+    logits : bool, default False
+        Read margins as logits, and weight the probabilities that they give. Under "auto", that
+        goes for the members that have margins but no probabilities.
+    metric : str or callable, default "squared_error"
+        What the weights optimise, as in `Blend.fit`. `diversity`, `t1`, `t2` and `solver` are for
+        the squared errors only.
+    quantile : float, default 0.5
+        The quantile that a regressor's metric "pinball" aims at.
     diversity : float, default 0
         The diversity required, as a fraction of the range that the members can attain.
     t1, t2 : float, optional
@@ -65,12 +74,15 @@ class SparseEnsembleClassifier(ClassifierMixin, SparseEnsemble):
     support_ : ndarray
         Their indices in the pool, where a dropped model keeps its place.
     result_ : Result
-        The solver's result, with a weight for every member of the pool.
+        The solver's result, with a weight for every member of the pool. Its `subset_gap` is 0 if
+        the choice of members under `max_members` is proved the best.
     n_rows_left_out_ : int
         Rows that had no out-of-sample prediction, and so no part in the weights.
     classes_ : ndarray
         The labels in y, and any others that frozen members know.
     """
+
+    logits: bool = False  # For pickles from before this parameter.
 
     def __init__(
         self,
@@ -79,6 +91,9 @@ class SparseEnsembleClassifier(ClassifierMixin, SparseEnsemble):
         max_members: int | None = None,
         cv: Any = "auto",
         response_method: str = "auto",
+        logits: bool = False,
+        metric: str | Callable[..., float] = "squared_error",
+        quantile: float = 0.5,
         diversity: float = 0.0,
         t1: float | None = None,
         t2: float | None = None,
@@ -92,6 +107,8 @@ class SparseEnsembleClassifier(ClassifierMixin, SparseEnsemble):
             estimator,
             max_members=max_members,
             cv=cv,
+            metric=metric,
+            quantile=quantile,
             diversity=diversity,
             t1=t1,
             t2=t2,
@@ -102,6 +119,10 @@ class SparseEnsembleClassifier(ClassifierMixin, SparseEnsemble):
             verbose=verbose,
         )
         self.response_method = response_method
+        self.logits = logits
+
+    def _blends_margins(self) -> bool:
+        return self.response_method == "decision_function" and not self.logits
 
     def _default_estimator(self) -> Any:
         return BaggingClassifier(BaggedSVC(), n_estimators=100)
@@ -110,6 +131,11 @@ class SparseEnsembleClassifier(ClassifierMixin, SparseEnsemble):
         if self.response_method not in _METHODS:
             raise ValueError(
                 f"response_method must be one of {_METHODS}, not {self.response_method!r}"
+            )
+        logits = validation.flag(self.logits, "logits")
+        if logits and self.response_method in ("predict_proba", "predict"):
+            raise ValueError(
+                f"logits=True is for margins, but response_method is {self.response_method!r}"
             )
         check_classification_targets(y)
         classes = np.unique(y)
@@ -125,7 +151,7 @@ class SparseEnsembleClassifier(ClassifierMixin, SparseEnsemble):
         if len(classes) < 2:
             raise ValueError("y holds one class only; at least two are needed")
         self.classes_ = classes
-        return y, Response(classes, self.response_method)
+        return y, Response(classes, self.response_method, logits)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return the class with the highest weighted score."""
@@ -135,17 +161,17 @@ class SparseEnsembleClassifier(ClassifierMixin, SparseEnsemble):
     def _scores(self, X: Any) -> Floats:
         """Return the weighted mean of the members' scores."""
         scores = self._weighted_sum(X) / self.weights_.sum()
-        if self._members[0].method == "decision_function":
+        if self._members[0].method == "decision_function" and not self._members[0].logits:
             return scores
         scores = np.maximum(scores, 0.0)  # An unpolished solver may give negative weights.
         return scores / scores.sum(axis=1, keepdims=True)
 
-    @available_if(lambda self: self.response_method != "decision_function")
+    @available_if(lambda self: not self._blends_margins())
     def predict_proba(self, X: Any) -> Floats:
         """Return the weighted mean of the kept members' probabilities or votes."""
         return self._scores(X)
 
-    @available_if(lambda self: self.response_method == "decision_function")
+    @available_if(lambda self: self._blends_margins())
     def decision_function(self, X: Any) -> Floats:
         """Return the weighted mean of the kept members' margins, centred over the classes."""
         margins = 2 * (self._scores(X) - self._centre)
@@ -153,11 +179,11 @@ class SparseEnsembleClassifier(ClassifierMixin, SparseEnsemble):
 
 
 class SparseEnsembleRegressor(RegressorMixin, SparseEnsemble):
-    """Prune a bagged ensemble, or blend a list of regressors, by least squares.
+    """Prune a bagged ensemble, or blend a list of regressors.
 
-    The parameters and attributes are those of `SparseEnsembleClassifier`, less `response_method`
-    and `classes_`. The default `estimator` is a random forest of 100 trees. Under `t1` the weights
-    may sum to other than 1, and apply to the members' departures from the mean of y.
+    The parameters and attributes are those of `SparseEnsembleClassifier`, less `response_method`,
+    `logits` and `classes_`. The default `estimator` is a random forest of 100 trees. Under `t1` the
+    weights may sum to other than 1, and apply to the members' departures from the mean of y.
     """
 
     def _default_estimator(self) -> Any:
@@ -165,11 +191,12 @@ class SparseEnsembleRegressor(RegressorMixin, SparseEnsemble):
 
     def _read_targets(self, y: NDArray[Any], pool: Pool) -> tuple[NDArray[Any], Response]:
         y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
-        return y, Response(None, "predict")
+        return y, Response(None, "predict", logarithmic=self.metric == "squared_log_error")
 
     def predict(self, X: Any) -> Floats:
-        """Return the weighted mean of the kept members' predictions."""
-        return self._weighted_sum(X) + self._offset()
+        """Return the weighted mean of the kept members' predictions, or of their ``log1p``."""
+        mean = self._weighted_sum(X) + self._offset()
+        return np.expm1(mean) if self._members[0].logarithmic else mean
 
     def _offset(self) -> float:
         # Weight that the members leave unused goes to the mean of y. Rounding error does not.

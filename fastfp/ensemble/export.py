@@ -30,6 +30,11 @@ def as_forest(model: Any, members: Sequence[Member], weights: Floats, offset: fl
                 f"to_forest needs members that are scikit-learn decision trees, but {member} is "
                 "not one. compact() gives a small copy of any pruned ensemble"
             )
+    if members[0].logarithmic:
+        raise ValueError(
+            "a forest takes a plain mean, but under squared_log_error the mean is of logarithms; "
+            "use compact(), or fit the forest on log1p(y) with the default metric"
+        )
     trees = [member.estimator.tree_ for member in members]
     extra = all(isinstance(m.estimator, ExtraTreeClassifier | ExtraTreeRegressor) for m in members)
     if not members[0].n_classes:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sklearn.model_selection import check_cv
 from tqdm.auto import tqdm
 
-from ..blending.outputs import on_common_scale
+from ..blending.outputs import NO_LOGARITHM, on_common_scale
 from ..blending.source import Block, Source
 from ..common import validation
 from ..common.arrays import Floats
@@ -43,7 +43,7 @@ class HeldOut(Source):
     """Fits a pool as far as its out-of-sample predictions require, and yields them.
 
     `data` is X, y and the sample weights, and `cv` is what `resolve_cv` returned. Under folds,
-    each pass fits the folds' members anew.
+    the pass fits the folds' members.
     """
 
     def __init__(
@@ -60,7 +60,12 @@ class HeldOut(Source):
         self.task, self.pool, self._response = response.task, pool, response
         self._X, self._y, self._weights = data
         self._n_jobs, self._verbose = n_jobs, verbose
-        self.baseline = self.task.chance or float(np.average(self._y, weights=self._weights))
+        self.labels, self.quiet = response.classes, not verbose
+        if response.logarithmic and self._y.min() <= -1:
+            row = self._y.argmin()
+            raise ValueError(f"y holds {self._y[row]:g} at row {row}, but {NO_LOGARITHM}")
+        self._values = np.log1p(self._y) if response.logarithmic else self._y
+        self.baseline = self.task.chance or float(np.average(self._values, weights=self._weights))
         self._used = np.zeros(len(self._y), bool)
         self._members: list[Member] = []  # Fitted on all rows; none under folds.
         self._folds: list[tuple[Any, Any]] = []
@@ -91,7 +96,7 @@ class HeldOut(Source):
 
     def constant_error(self) -> float:
         """Return the best constant's sum of squared errors, on the rows that have been read."""
-        y = self._y[self._used]
+        y = self._values[self._used]
         weights = np.ones(len(y)) if self._weights is None else self._weights[self._used]
         if self._response.classes is None:
             return float(weights @ (y - np.average(y, weights=weights)) ** 2)
@@ -168,6 +173,6 @@ class HeldOut(Source):
 
     def _block(self, predictions: Floats, rows: NDArray[np.intp]) -> Block:
         self._used[rows] = True
-        y, classes = self._y[rows], self._response.classes
+        y, classes = self._values[rows], self._response.classes
         targets = self.task.targets(y if classes is None else np.searchsorted(classes, y))
         return Block(predictions, targets, None if self._weights is None else self._weights[rows])

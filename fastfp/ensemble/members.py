@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sklearn.utils import _safe_indexing
 from sklearn.utils.parallel import Parallel, delayed
 
-from ..blending.outputs import margins_as_probabilities
+from ..blending.outputs import NO_LOGARITHM, logits_as_probabilities, margins_as_probabilities
 from ..blending.task import Task
 from ..common.arrays import Floats
 from .naming import blaming, describe
@@ -39,6 +39,8 @@ class Member:
         Its name in a list of models, if it has one.
     own_classes
         What it calls its classes; None for its `classes_`.
+    logits, logarithmic
+        Whether its margins are read as logits, and its values are taken to ``log1p``.
     """
 
     estimator: Any
@@ -49,6 +51,8 @@ class Member:
     n_classes: int
     name: str | None = None
     own_classes: NDArray[Any] | None = None
+    logits: bool = False
+    logarithmic: bool = False
 
     def __str__(self) -> str:
         return describe(self.position, self.name, self.estimator)
@@ -67,7 +71,9 @@ class Member:
                 values = self._scores(self._class_columns(raw, rows, len(self.columns)))
         if not np.isfinite(values).all():
             raise ValueError(f"{self} gave NaN or infinity")
-        return values
+        if self.logarithmic and values.min(initial=0) <= -1:
+            raise ValueError(f"{self} predicted {values.min():g}, but {NO_LOGARITHM}")
+        return np.log1p(values) if self.logarithmic else values
 
     def _class_columns(self, raw: NDArray[Any], rows: int, n_own: int) -> NDArray[Any]:
         """Return the output with a column for each of the member's own classes."""
@@ -81,7 +87,8 @@ class Member:
         margins = self.method == "decision_function"
         if n_own == 2 and _has_shape(raw, rows):  # The second class's alone.
             raw = raw.ravel()
-            return np.column_stack([-raw if margins else 1 - raw, raw])
+            first = np.zeros(rows) if self.logits else -raw if margins else 1 - raw
+            return np.column_stack([first, raw])
         one_versus_one = getattr(self.estimator, "decision_function_shape", None) == "ovo"
         if (margins and one_versus_one and n_own > 2) or not _has_shape(raw, rows, n_own):
             raise ValueError(
@@ -92,8 +99,8 @@ class Member:
 
     def _scores(self, raw: NDArray[Any]) -> Floats:
         scores = np.zeros((len(raw), self.n_classes))
-        if self.method != "decision_function":
-            scores[:, self.columns] = raw
+        if self.logits or self.method != "decision_function":
+            scores[:, self.columns] = logits_as_probabilities(raw) if self.logits else raw
             return scores
         scores[:] = raw.min(axis=1, keepdims=True)  # For classes that the member never saw.
         scores[:, self.columns] = raw
@@ -120,10 +127,12 @@ def _was_fitted_on_an_array(estimator: Any) -> bool:
 
 @dataclass(frozen=True)
 class Response:
-    """The ensemble's classes, None for regression, and the method to call on its members."""
+    """The ensemble's classes, None for regression, and how to read its members: see `Member`."""
 
     classes: NDArray[Any] | None
     method: str
+    logits: bool = False
+    logarithmic: bool = False
 
     @property
     def task(self) -> Task:
@@ -142,10 +151,20 @@ class Response:
     ) -> Member:
         """Describe a fitted model. `labels` are what its own classes stand for."""
         if self.classes is None or labels is None:
-            return Member(estimator, position, features, "predict", None, 0, name)
+            return Member(
+                estimator,
+                position,
+                features,
+                "predict",
+                None,
+                0,
+                name,
+                logarithmic=self.logarithmic,
+            )
         method = self.method
         if method == "auto":
-            method = "predict_proba" if hasattr(estimator, "predict_proba") else "predict"
+            preferred = ["predict_proba", *["decision_function"] * self.logits]
+            method = next((each for each in preferred if hasattr(estimator, each)), "predict")
         if not hasattr(estimator, method):
             raise ValueError(
                 f"{describe(position, name, estimator)} has no {method}; "
@@ -158,7 +177,10 @@ class Response:
                 f'its {method}; use response_method="predict", or the default estimator'
             )
         columns, n_classes = np.searchsorted(self.classes, labels), len(self.classes)
-        return Member(estimator, position, features, method, columns, n_classes, name, own_classes)
+        logits = self.logits and method == "decision_function"
+        return Member(
+            estimator, position, features, method, columns, n_classes, name, own_classes, logits
+        )
 
 
 def count_rows(X: Any) -> int:

@@ -37,6 +37,7 @@ class Request(NamedTuple):
     members: Sequence[str] = ()
     task: str | None = None
     positive: str | None = None
+    logits: bool = False
     dialect: Dialect = Dialect()
 
 
@@ -234,6 +235,7 @@ def make_plan(paths: list[Path], request: Request) -> Plan:
         task=request.task,
         positive=request.positive,
         lone=lone,
+        logits=request.logits,
     )
     if not hints.key and len(files) > 1:
         _warn_of_doubtful_order(tops)

@@ -48,4 +48,5 @@ def source_in_files(paths: list[Path], request: Request) -> TableSource:
     read = partial(aligned, readers, len(roles.members) * roles.task.width)
     source = TableSource(roles, read, _default_folds if folds is None else _FoldColumn(folds))
     source.threads = min(resources.thread_limit(), _MOST_THREADS)
+    source.quiet = None
     return source

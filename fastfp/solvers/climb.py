@@ -30,11 +30,7 @@ def climb(
     cap: int | None,
 ) -> tuple[Floats, float]:
     """Return weights with a loss no higher than any start's or single member's, and that loss."""
-    n, cap = predictions.n, cap or predictions.n
-
-    def alone(member: int) -> Floats:
-        return predictions.blend(np.eye(1, n, member)[0])
-
+    n, cap, alone = predictions.n, cap or predictions.n, predictions.member
     ranking = np.argsort([loss(alone(member)) for member in range(n)], kind="stable")
     starts = [*starts, np.eye(1, n, ranking[0])[0], *([np.full(n, 1 / n)] if cap >= n else [])]
     w = first = min(starts, key=lambda start: loss(predictions.blend(start)))

@@ -141,4 +141,5 @@ def select(
     part, remainder = stats.subset(members), choice.objective - choice.bound
     result = expand(exact.solve_from(part, constraints.on(part), None), members, n)
     proved = remainder <= 2 * choice.tolerance
-    return dataclasses.replace(result, subset_gap=0.0 if proved else stats.unscaled(remainder))
+    gap = 0.0 if proved else min(float(stats.unscaled(remainder)), result.objective)
+    return dataclasses.replace(result, subset_gap=gap)

@@ -54,6 +54,8 @@ def partition(cv: Any, y: NDArray[Any]) -> Partition:
         return Partition(interleaved(0, len(y), int(cv)))
     if hasattr(cv, "split"):
         return _from_splitter(cv, y)
+    if isinstance(cv, Iterator):
+        raise TypeError(f"cv must be {_FORMS}; pass the splitter itself, not what split() returns")
     labels = np.asarray(cv, dtype=object if isinstance(cv, list | tuple) else None)
     if labels.shape != y.shape[:1]:
         raise ValueError(f"cv must be {_FORMS}, but has shape {labels.shape} for {len(y)} rows")

@@ -23,15 +23,15 @@ class StoredMatrix:
     A block's rows are the rest of its axes. `on_pass` is called before each read, to show progress.
     """
 
-    def __init__(self, n: int, on_pass: Callable[[], object] = lambda: None) -> None:
-        self.n, self.rows, self.on_pass = n, 0, on_pass
+    def __init__(self, n: int) -> None:
+        self.n = n
+        self.on_pass: Callable[[], object] = lambda: None
         self._blocks: list[Floats | tuple[int, tuple[int, ...]]] = []  # Or its place and shape.
         self._bytes = 0
         self._file: IO[bytes] | None = None
 
     def append(self, block: Floats) -> None:
         """Add a block of float64, which must not be changed afterwards."""
-        self.rows += block.shape[1]
         self._bytes += block.nbytes
         if self._bytes <= _MEMORY_BYTES:
             self._blocks.append(block)
@@ -61,6 +61,10 @@ class StoredMatrix:
             flat = block.reshape(self.n, -1)
             parts.append((w[kept] @ flat[kept] if few else w @ flat).reshape(block.shape[1:]))
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def member(self, j: int) -> Floats:
+        """Return one member's entries."""
+        return np.concatenate([np.array(block[j]) for _, block in self.blocks()])
 
     def products(self, u: Floats) -> Floats:
         """Return each member's inner product with u."""

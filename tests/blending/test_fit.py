@@ -152,7 +152,7 @@ def spoiled(values, at, value):
     [
         ({"predictions": spoiled(X, (7, 1), np.nan)}, "column '1', holds nan at row 7"),
         ({"predictions": FRAME.astype("Float64").shift()}, "column 'a', holds .* at row 0"),
-        ({"predictions": X.T}, "y has 60 rows, but predictions has 3"),
+        ({"predictions": X.T}, "predictions has 3 rows, but y has 60.*transpose"),
         ({"predictions": y}, r"shape \(60,\)"),
         ({"predictions": {}}, "at least one member"),
         ({"predictions": X[:0], "y": []}, "no rows"),

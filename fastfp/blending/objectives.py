@@ -1,0 +1,245 @@
+"""A source that has been read, and the three ways to weight its members by a metric.
+
+Squared error needs the statistics alone. A convex loss needs the rows, for Newton's method. Any
+other metric needs the blend's predictions, for a local search. Each starts from the one before.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+from ..common import validation
+from ..common.arrays import Floats
+from ..result import AccuracyWarning, Result, Status
+from ..solvers.capped_loss import minimise
+from ..solvers.climb import climb
+from ..solvers.losses import LogLoss, Loss, Pinball
+from ..solvers.newton import Newton, Solution
+from ..statistics import Statistics
+from ..statistics.folds import Split, train_and_test
+from . import scores
+from .errors import TOO_LARGE, reduce_source
+from .metrics import metric_named, require_suited
+from .recording import Recording, Transform
+from .source import Source
+from .weighting import Settings, choose_weights
+
+_PROGRESS_AFTER = 1.0  # Seconds.
+
+Rows = NDArray[np.bool_] | slice
+
+
+class Objective(ABC):
+    """Reads a source once. Scores are means in the metric's units, and lower is better."""
+
+    def __init__(self, source: Source, settings: Settings) -> None:
+        self.settings = settings
+        self.sums = reduce_source(source, centred=settings.centred)
+        self.weight = math.fsum(self.sums.weights.values())
+
+    @abstractmethod
+    def best(self, cap: int | None) -> Result:
+        """Return the best weights for at most `cap` members."""
+
+    @abstractmethod
+    def score(self, w: Floats) -> float:
+        """Return the score of a weighted mean."""
+
+    @abstractmethod
+    def member_scores(self) -> Floats:
+        """Return each member's own score."""
+
+    @abstractmethod
+    def cross_validate(self, splits: Sequence[Split] | None) -> tuple[int, float | None]:
+        """Return the number of splits, and the score of blends that were chosen without each."""
+
+    def in_units(self, gap: float) -> float:
+        """Convert a gap of a result from `best` to the metric's units."""
+        return gap
+
+
+class SquaredError(Objective):
+    """Arithmetic on the statistics."""
+
+    def best(self, cap: int | None) -> Result:
+        return choose_weights(self.sums.total, self.settings._replace(max_members=cap))
+
+    def score(self, w: Floats) -> float:
+        return _sum_of_squares(self.sums.total, w) / self.weight
+
+    def member_scores(self) -> Floats:
+        errors = self.sums.total
+        return np.array([errors.unscaled(d) for d in errors.gram.diagonal()[:-1]]) / self.weight
+
+    def cross_validate(self, splits: Sequence[Split] | None) -> tuple[int, float | None]:
+        folds, error, weight = 0, 0.0, 0.0
+        for train, test, split in train_and_test(self.sums.parts, splits):
+            folds += 1
+            error += _sum_of_squares(test, choose_weights(train, self.settings).weights)
+            weight += sum(self.sums.weights[part] for part in split.test)
+        return folds, error / weight if folds else None
+
+    def in_units(self, gap: float) -> float:
+        return max(2 * gap / self.weight, 0.0)  # The solver's objective is half a sum.
+
+
+def _sum_of_squares(errors: Statistics, w: Floats) -> float:
+    return errors.unscaled(max(float(w @ errors.gram[:-1, :-1] @ w), 0.0))
+
+
+class _OnRows(Objective):
+    """Keeps the rows: as `loss` needs them, and as `more` transforms them."""
+
+    def __init__(self, source: Source, settings: Settings, loss: Loss, *more: Transform) -> None:
+        super().__init__(recording := Recording(source, [loss.design, *more]), settings)
+        if not math.isfinite(self.sums.total.unscaled(self.sums.total.gram.max())):
+            raise ValueError(TOO_LARGE)
+        self._loss, self._matrices, self._quiet = loss, recording.matrices, source.quiet
+        self._targets, self._weights, self._parts = recording.rows()
+
+    @abstractmethod
+    def _weigh(self, errors: Statistics, rows: Rows, cap: int | None) -> Result:
+        """Return the best weights for these rows, whose statistics are `errors`."""
+
+    @abstractmethod
+    def _score(self, blended: Floats, rows: Rows) -> float:
+        """Score some rows of a blend of the last matrix."""
+
+    def best(self, cap: int | None) -> Result:
+        with self._progress("fitting"):
+            return self._weigh(self.sums.total, slice(None), cap)
+
+    def score(self, w: Floats) -> float:
+        return self._score(self._matrices[-1].blend(w), slice(None))
+
+    def cross_validate(self, splits: Sequence[Split] | None) -> tuple[int, float | None]:
+        """Score all held-out predictions together, since a small fold may lack a class."""
+        assert self._parts is not None
+        folds, tested, pooled = 0, np.zeros(len(self._parts), bool), None
+        for train, _, split in train_and_test(self.sums.parts, splits):
+            with self._progress(f"fold {(folds := folds + 1)}"):
+                rows = np.isin(self._parts, split.train)
+                w = self._weigh(train, rows, self.settings.max_members).weights
+            blended, test = self._matrices[-1].blend(w), np.isin(self._parts, split.test)
+            pooled = blended if pooled is None else pooled
+            pooled[test], tested[test] = blended[test], True
+        return folds, None if pooled is None else self._score(pooled, tested)
+
+    def _shares(self, rows: Rows) -> Floats:
+        """Return each row's share of the weight of `rows`."""
+        shares = np.zeros(len(self._targets))
+        shares[rows] = 1.0 if self._weights is None else self._weights[rows]
+        return shares / shares.sum()
+
+    def _minimise(
+        self, errors: Statistics, rows: Rows, cap: int | None
+    ) -> tuple[Floats, Solution, float | None]:
+        """Return the weights for squared error, the solution for the loss, and its subset gap."""
+        start = choose_weights(errors, Settings(cap)).weights.copy()
+        newton = Newton(self._loss, self._matrices[0], self._shares(rows))
+        return start, *minimise(newton, start, cap)
+
+    @contextmanager
+    def _progress(self, what: str) -> Iterator[None]:
+        if self._quiet:
+            yield
+            return
+        options = {"unit": " passes", "leave": False, "delay": _PROGRESS_AFTER}
+        with tqdm(desc=what, disable=self._quiet, **options) as bar:
+            for matrix in self._matrices:
+                matrix.on_pass = bar.update
+            yield
+
+
+def _result(
+    errors: Statistics, w: Floats, loss: float, gap: float, status: Status, subset_gap: float | None
+) -> Result:
+    w.setflags(write=False)
+    own = errors.unscaled(float(errors.gram.diagonal()[:-1] @ w))
+    diversity, violation = own - _sum_of_squares(errors, w), abs(math.fsum(w) - 1)
+    return Result(w, loss, diversity, gap, violation, 0.0, status, subset_gap=subset_gap)
+
+
+class ConvexLoss(_OnRows):
+    """Newton's method, with a certificate."""
+
+    def _weigh(self, errors: Statistics, rows: Rows, cap: int | None) -> Result:
+        _, found, subset_gap = self._minimise(errors, rows, cap)
+        gap = max(found.loss - found.bound, 0.0)
+        if not found.optimal:
+            validation.warn(
+                f"the weights could not be proved optimal: the gap is {gap:.1e}", AccuracyWarning
+            )
+        status = Status.OPTIMAL if found.optimal else Status.INACCURATE
+        return _result(errors, found.w, found.loss, gap, status, subset_gap)
+
+    def _score(self, blended: Floats, rows: Rows) -> float:
+        return float(self._shares(rows) @ self._loss.value(blended))
+
+    def member_scores(self) -> Floats:
+        shares, blocks = self._shares(slice(None)), self._matrices[0].blocks()
+        totals = [[self._loss.value(z) @ shares[span] for z in block] for span, block in blocks]
+        return np.sum(totals, axis=0)
+
+
+class LocalSearch(_OnRows):
+    """ROC AUC or a callable, from the blends for squared error and for one convex loss."""
+
+    def __init__(self, source: Source, settings: Settings) -> None:
+        loss = LogLoss() if source.task.classes else Pinball(1.0, 1.0)
+        super().__init__(source, settings, loss, lambda predictions, _: predictions)
+        self._labels = source.labels
+        if callable(settings.metric):
+            if self._weights is not None:
+                scores.require_takes_weights(settings.metric)
+            self._warn_if_higher_is_better()
+        elif not np.ptp(self._targets, axis=0).any():
+            raise ValueError("the metric 'roc_auc' needs rows of two classes that have weight")
+
+    def _scorer(self, rows: Rows) -> scores.Score:
+        targets, weights = self._targets[rows], self._weights
+        weights = None if weights is None else weights[rows]
+        if callable(metric := self.settings.metric):
+            return scores.users_loss(metric, targets, weights, self._labels)
+        return scores.one_minus_auc(targets, weights)
+
+    def _warn_if_higher_is_better(self) -> None:
+        predictions, loss = self._matrices[-1], self._scorer(slice(None))
+        mean = predictions.blend(np.full(predictions.n, 1 / predictions.n))
+        if loss(0.9 * self._targets + 0.1 * mean) > loss(mean):
+            validation.warn(
+                "the metric is minimised, but it rises as the predictions come nearer the truth; "
+                "if higher is better, pass lambda y, p: -metric(y, p)"
+            )
+
+    def _weigh(self, errors: Statistics, rows: Rows, cap: int | None) -> Result:
+        squared, convex, _ = self._minimise(errors, rows, cap)
+        scorer = self._scorer(rows)
+        starts = [squared, convex.w]
+        w, loss = climb(lambda blended: scorer(blended[rows]), self._matrices[-1], starts, cap)
+        if loss == math.inf:
+            raise ValueError("the metric returned infinity for every blend that was tried")
+        return _result(errors, w, loss, math.nan, Status.HEURISTIC, None)
+
+    def _score(self, blended: Floats, rows: Rows) -> float:
+        return self._scorer(rows)(blended[rows])
+
+    def member_scores(self) -> Floats:
+        predictions, loss = self._matrices[-1], self._scorer(slice(None))
+        return np.array([loss(predictions.member(j)) for j in range(predictions.n)])
+
+
+def read_source(source: Source, settings: Settings) -> Objective:
+    """Read `source` once, and keep what the metric of the checked `settings` needs."""
+    require_suited(settings.metric_name, source.task)
+    metric = metric_named(settings.metric_name)
+    if metric.squared:
+        return SquaredError(source, settings)
+    if metric.loss is not None:
+        return ConvexLoss(source, settings, metric.loss(settings.quantile))
+    return LocalSearch(source, settings)

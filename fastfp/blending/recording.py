@@ -1,0 +1,81 @@
+"""Keeping a source's rows from its one pass, for the metrics that read them many times."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..common.arrays import Floats
+from ..statistics.stored import StoredMatrix
+from .source import Block, Source
+
+# Turns a block's predictions, with the members first, and its targets into what is kept.
+Transform = Callable[[Floats, Floats], Floats]
+
+
+class Recording(Source):
+    """Passes on another source's blocks, and keeps the rows that have weight.
+
+    So no file is parsed twice and no model is fitted twice. The attributes are whole after a pass.
+
+    Attributes
+    ----------
+    matrices
+        What each of the `transforms` made of the predictions.
+    """
+
+    def __init__(self, source: Source, transforms: Sequence[Transform]) -> None:
+        self._source, self._transforms = source, transforms
+        self.task, self.baseline, self.threads = source.task, source.baseline, source.threads
+        self.matrices: list[StoredMatrix] = []
+        self._rest: list[tuple[Floats, Floats | None, NDArray[np.intp] | None]] = []
+
+    def blocks(self) -> Iterator[Block]:
+        """Yield the source's blocks."""
+        for block in self._source.blocks():
+            self.n_members = self._source.n_members
+            predictions = _stacked(block, self.n_members)
+            self._keep(predictions, *block[1:])
+            yield block._replace(predictions=predictions)
+
+    def hidden_variance(self) -> Floats | None:
+        """Return the source's."""
+        return self._source.hidden_variance()
+
+    def _keep(
+        self,
+        predictions: Floats,
+        targets: Floats,
+        weights: Floats | None,
+        parts: NDArray[np.intp] | None,
+    ) -> None:
+        if weights is not None and not (used := weights > 0).all():
+            predictions, targets = predictions.compress(used, axis=1), targets[used]
+            weights, parts = weights[used], None if parts is None else parts[used]
+        if not len(targets):
+            return
+        self.matrices = self.matrices or [StoredMatrix(self.n_members) for _ in self._transforms]
+        with np.errstate(over="ignore"):  # The pass that is under way will refuse such errors.
+            for matrix, transform in zip(self.matrices, self._transforms, strict=True):
+                matrix.append(transform(predictions, targets))
+        self._rest.append((targets, weights, parts))
+
+    def rows(self) -> tuple[Floats, Floats | None, NDArray[np.intp] | None]:
+        """Return the kept rows' targets, sample weights and parts."""
+        targets, weights, parts = (_joined(column) for column in zip(*self._rest, strict=True))
+        self._rest = [(targets, weights, parts)]
+        return targets, weights, parts
+
+
+def _stacked(block: Block, members: int) -> Floats:
+    if isinstance(block.predictions, np.ndarray):
+        return block.predictions
+    stacked = np.empty((members, *block.targets.shape))
+    for row, values in zip(stacked, block.predictions, strict=True):
+        row[...] = values
+    return stacked
+
+
+def _joined(pieces: Sequence[Any]) -> Any:
+    return pieces[0] if pieces[0] is None or len(pieces) == 1 else np.concatenate(pieces)
