@@ -26,6 +26,7 @@ from tqdm import tqdm
 import fastfp
 from fastfp.common.text import markdown_table
 
+from . import greedy
 from . import pruning_data as data
 from . import pruning_selectors as selectors
 
@@ -63,7 +64,7 @@ def boosting(forest: Any, nodes: int) -> Any:
 
 
 def small_models(
-    forest: Any, X: np.ndarray, y: np.ndarray, peer: selectors.AutoGluon | None
+    forest: Any, X: np.ndarray, y: np.ndarray, peer: greedy.AutoGluon | None
 ) -> Iterator[tuple[str, Any, np.ndarray | None]]:
     """Yield each method's name and model, and the weights of its trees if it has not got them."""
     for first in range(0, TREES, KEPT):
@@ -119,7 +120,7 @@ def measure(
 
 
 def compare_on_set(
-    name: str, data_dir: Path | None, peer: selectors.AutoGluon | None
+    name: str, data_dir: Path | None, peer: greedy.AutoGluon | None
 ) -> dict[str, np.ndarray]:
     """Return each method's `FIGURES`, averaged over the splits."""
     X, y = data.load(name, data_dir)
@@ -165,7 +166,7 @@ def main() -> None:
     args = parser.parse_args()
     if args.speed and args.autogluon is None:
         parser.error("--speed needs --autogluon")
-    with selectors.autogluon(args.autogluon) as peer, threadpool_limits(1):
+    with greedy.autogluon(args.autogluon) as peer, threadpool_limits(1):
         if args.speed:
             selectors.compare_speed(peer)
             return

@@ -1,12 +1,6 @@
 """Ways to choose and weight trees, all on one out-of-bag matrix with one variance correction."""
 
-import json
-import subprocess
-import tempfile
 import timeit
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,37 +12,7 @@ from fastfp.ensemble.held_out import HeldOut
 from fastfp.ensemble.members import Response
 from fastfp.ensemble.pools import Pool
 
-RMSE = "root_mean_squared_error"  # Chooses as mean_squared_error does, by faster code.
-
-
-class AutoGluon:
-    """The other end of `pruning_autogluon.py`."""
-
-    def __init__(self, worker: subprocess.Popen[str], folder: Path) -> None:
-        self.worker, self.job = worker, folder / "job.npz"
-
-    def select(
-        self, outputs: np.ndarray, labels: np.ndarray, steps: int, metric: str = RMSE
-    ) -> tuple[np.ndarray, float]:
-        np.savez(self.job, outputs=outputs, labels=labels, metric=metric, steps=steps)
-        print(self.job, file=self.worker.stdin, flush=True)
-        answer = self.worker.stdout.readline()
-        if not answer:
-            raise SystemExit("the AutoGluon worker failed; is autogluon-core in that environment?")
-        weights, seconds = json.loads(answer)
-        return np.array(weights), seconds
-
-
-@contextmanager
-def autogluon(python: str | None) -> Iterator[AutoGluon | None]:
-    """Run AutoGluon under that interpreter, if there is one."""
-    if python is None:
-        yield None
-        return
-    command = [python, str(Path(__file__).with_name("pruning_autogluon.py"))]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with tempfile.TemporaryDirectory() as folder, subprocess.Popen(command, **pipes) as worker:
-        yield AutoGluon(worker, Path(folder))
+from .greedy import RMSE, AutoGluon
 
 
 def corrected_errors(forest: Any, X: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -18,7 +18,6 @@ from .frames import Frame, column_name, keys_of, require_equal_ids, require_equa
 from .member import MemberColumns, Seen
 from .outputs import OUTPUTS, weighted_sum
 from .report import Report
-from .tables import TOP_ROWS
 from .task import TASKS, Task
 
 
@@ -272,7 +271,7 @@ class Blend:
             has = listing(frame.names) if frame.named else f"shape {(len(frame), width)}"
             raise ValueError(f"{frame.origin} needs {wanted}, but has {has}")
         found = MemberColumns(member.name, 0, columns, member.output)
-        found = rechecked(found, frame.rows(0, TOP_ROWS), fitted(self, member), own_table=True)
+        found = rechecked(found, frame.top(), fitted(self, member), own_table=True)
         return found.read(frame.rows(), self.classes)
 
 

@@ -7,9 +7,10 @@ class is a row, so a member has one weight for all classes.
 """
 
 import functools
+import math
 import threading
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,7 +60,7 @@ class _Reducer(threading.local):
     """Reduces blocks to the Gram matrix of ``[errors, targets - baseline]``, a part at a time.
 
     If `centred`, predictions less the baseline take the errors' place. Each thread has its own
-    buffer, with a row for each member: that is how files and models supply predictions.
+    buffer, in the layout that the source supplies.
     """
 
     def __init__(self, source: Source, centred: bool) -> None:
@@ -74,23 +75,11 @@ class _Reducer(threading.local):
             period = _period(parts) if len(parts) else 0
         if self.buffer.size < members * targets.size:
             self.buffer = np.empty(members * targets.size)
-        X = self.buffer[: members * targets.size].reshape(members, *targets.shape)
-        y, origin = (
-            targets - self.source.baseline,
-            self.source.baseline if self.centred else targets,
-        )
+        y = targets - self.source.baseline
+        origin = self.source.baseline if self.centred else targets
         try:
             with np.errstate(over="raise"):
-                for values, row in zip(block.predictions, X, strict=True):
-                    if period:  # A strided view sorts the rows, and saves a copy.
-                        ordered = values.reshape(-1, period, *values.shape[1:]).swapaxes(0, 1)
-                        start = np.reshape(origin, ordered.shape) if np.ndim(origin) else origin
-                        np.subtract(
-                            ordered, start, out=row.reshape(ordered.shape), dtype=np.float64
-                        )
-                        continue
-                    ordered = values if order is None else values.take(order, 0, mode="clip")
-                    np.subtract(ordered, origin, out=row, dtype=np.float64)
+                X = self._differences(block.predictions, origin, targets.shape, order, period)
         except FloatingPointError:
             raise ValueError(TOO_LARGE) from None
         if (unit := _unit(self.source, self.centred)) != 1.0:
@@ -106,6 +95,32 @@ class _Reducer(threading.local):
                 weight = count if weights is None else weights[span].sum()
                 pieces.append(_Piece(part, stats, float(weight), count))
         return pieces
+
+    def _differences(
+        self,
+        predictions: Iterable[NDArray[Any]],
+        origin: Floats | float,
+        shape: tuple[int, ...],
+        order: NDArray[np.intp] | None,
+        period: int,
+    ) -> Floats:
+        """Return each member's predictions, put in `order`, less `origin`."""
+        members = self.source.n_members
+        flat = self.buffer[: members * math.prod(shape)]
+        if isinstance(predictions, np.ndarray) and len(shape) == 1 and predictions.flags.fnc:
+            by_rows = predictions.T if order is None else predictions.T[order]
+            out = flat.reshape(-1, members)
+            return np.subtract(by_rows, np.reshape(origin, (-1, 1)), out=out, dtype=np.float64).T
+        X = flat.reshape(members, *shape)
+        for values, row in zip(predictions, X, strict=True):
+            if period:  # A strided view sorts the rows, and saves a copy.
+                ordered = values.reshape(-1, period, *shape[1:]).swapaxes(0, 1)
+                start = np.reshape(origin, ordered.shape) if np.ndim(origin) else origin
+                np.subtract(ordered, start, out=row.reshape(ordered.shape), dtype=np.float64)
+            else:
+                ordered = values if order is None else values.take(order, 0, mode="clip")
+                np.subtract(ordered, origin, out=row, dtype=np.float64)
+        return X
 
 
 def _period(parts: NDArray[np.uint16]) -> int:

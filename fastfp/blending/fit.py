@@ -121,7 +121,7 @@ def _report(source: TableSource, objective: Objective, result: Result) -> Report
         folds = max(folds, 1)
     scores = {
         "cross_validated": cross_validated,
-        "fitted": objective.score(result.weights),
+        "fitted": objective.fitted(result),
         "best_member": float(own_scores.min()),
         "plain_mean": objective.score(np.full(len(names), 1 / len(names))),
     }

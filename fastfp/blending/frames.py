@@ -8,7 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..common import validation
-from .tables import Cells, Header
+from .tables import TOP_ROWS, Cells, Header
+
+_FIRST_LABELS = 256
 
 
 def _as_array(value: Any, name: str) -> NDArray[Any]:
@@ -52,6 +54,7 @@ class Frame(Header):
     def __init__(self, value: Any, origin: str) -> None:
         value = value.compute() if validation.is_dask(value) else value
         self._origin, self.named = origin, is_frame(value)
+        self.array: NDArray[Any] | None = None  # What the columns are views of.
         if self.named:
             keys, by_position = keys_of(value), hasattr(value, "iloc")
             self.names = list(map(column_name, keys))
@@ -65,6 +68,7 @@ class Frame(Header):
                 raise ValueError(
                     f"{origin} must be a vector or a matrix, but has shape {array.shape}"
                 )
+            self.array = array
             self.columns = [array] if array.ndim == 1 else list(array.T)
             self.names = [str(i) for i in range(len(self.columns))]
         if not self.columns:
@@ -81,6 +85,13 @@ class Frame(Header):
     def drop_last(self, count: int) -> None:
         """Forget the last rows."""
         self.columns = [column[: len(column) - count] for column in self.columns]
+
+    def top(self) -> "FrameCells":
+        """Return the rows that show what each column holds."""
+        if self.array is None or self.array.ndim == 1:
+            return self.rows(0, TOP_ROWS)
+        # They are read several times, which is slow down a matrix's columns.
+        return Frame(np.asfortranarray(self.array[: min(TOP_ROWS, len(self))]), self.origin).rows()
 
     def rows(self, start: int = 0, count: int | None = None) -> "FrameCells":
         """Return `count` rows from `start` on; by default all."""
@@ -145,14 +156,24 @@ class FrameCells(Cells):
     def labels(self, column: int) -> tuple[Sequence[Any], NDArray[Any]]:
         """Return a column's distinct values, and which of them each row holds."""
         values = self._values(column)
-        distinct, which = np.unique(
-            values if values.dtype.kind in "fiub" else _as_text(values), return_inverse=True
-        )
+        values = values if values.dtype.kind in "fiub" else _as_text(values)
+        distinct = np.unique(values[:_FIRST_LABELS])  # Mostly that is all, which saves a sort.
+        which = distinct.searchsorted(values)
+        if not np.array_equal(distinct.take(which, mode="clip"), values):
+            distinct, which = np.unique(values, return_inverse=True)
         return distinct.tolist(), which
+
+    def matrix(self, columns: Sequence[int]) -> NDArray[Any] | None:
+        """Return the rows of a matrix of floats, if these are all its columns."""
+        array = self.frame.array
+        if array is None or array.ndim != 2 or array.dtype.kind != "f":
+            return None
+        return array[self.span] if list(columns) == list(range(array.shape[1])) else None
 
     def numbers(self, column: int, *, check: bool = True) -> NDArray[Any]:
         """Return a column as numbers. Without `check`, the caller looks for NaN and infinity."""
-        values = validation.real_array(self._values(column), self._name(column))
+        if (values := self._values(column)).dtype.kind != "f":
+            values = validation.real_array(values, self._name(column))
         if check and not (finite := np.isfinite(values)).all():
             self.fail(finite.argmin(), column, "{} is not a finite number")
         return values

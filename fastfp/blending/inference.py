@@ -14,7 +14,7 @@ from ..common.spelling import MISSING, is_amount, is_number
 from ..common.text import listing
 from . import naming
 from .columns import columns_by_class
-from .member import MemberColumns
+from .member import MemberColumns, Seen, are_whole
 from .outputs import first_out_of_range
 from .tables import Cells
 from .task import Task
@@ -43,7 +43,9 @@ def find_classes(
     seen, most = dict[str, None](), max(_MOST_CLASSES, len(known))
     for cells in blocks:
         distinct, which = cells.labels(column)
-        labels = [str(label) for label in distinct[: most + 1]]
+        if len(distinct) > most:
+            return None
+        labels = [str(label) for label in distinct]
         seen.update(dict.fromkeys(labels))
         if len(seen) > most:
             return None
@@ -90,9 +92,9 @@ def _binary_output(member: Candidate, classes: Sequence[str]) -> str | None:
     # With classes 0 and 1, a label is a probability too, and later rows may hold fractions.
     if (truth_values or set(keys) != {0, 1}) and _holds_labels(member, classes):
         return "label"
-    values = member.top.numbers(column)
-    if first_out_of_range(values, "probability") is None:
+    if first_out_of_range(member.top.numbers(column, check=False), "probability") is None:
         return "probability"
+    values = member.top.numbers(column)
     signed = set(keys) == {-1, 1} or bool(np.all(np.abs(values) == 1))
     return "vote" if signed and first_out_of_range(values, "vote") is None else None
 
@@ -181,10 +183,10 @@ def _infer_output(member: Candidate, classes: Sequence[str], own_table: bool) ->
     output = _binary_output(member, classes) or "probability"
     # A column named after the negative class holds that class's probability. This does not go for
     # a class that is a number, since pandas calls any unnamed column 0.
+    if output != "probability" or not own_table or naming.is_numeric(classes[0]):
+        return output
     named = naming.named_class(member.top.header.names[member.columns[0]], classes)
-    if output == "probability" and own_table and named == 0 and not naming.is_numeric(classes[0]):
-        return "complement"
-    return output
+    return "complement" if named == 0 else output
 
 
 def split_into_members(
@@ -200,13 +202,12 @@ def split_into_members(
     for name in names:
         if counts[name] > 1:
             top.header.find(name)  # Refuses a repeated name.
-    if classes and 1 < len(classes) <= len(names):
+    counted = all(map(str.isdigit, names)) and len(names) > len(classes or ())
+    if classes and 1 < len(classes) <= len(names) and not counted:
         groups = {
             prefix: [columns[i] for i in group]
             for prefix, group in naming.class_groups(names, classes).items()
         }
-        if logits and len(classes) < len(names) and all(map(str.isdigit, names)):
-            groups = {}  # These numbers count members.
         # Without the sums, rf_0 and rf_1 may as well be two seeds.
         if any((_opposed if logits else sums_to_one)(top, group) for group in groups.values()):
             grouped = {i for group in groups.values() for i in group}
@@ -256,13 +257,13 @@ def _checked_classes(
     return classes[1 - index], classes[index]
 
 
-def warn_of_doubtful_member(member: MemberColumns, top: Cells) -> None:
+def warn_of_doubtful_member(member: MemberColumns, top: Cells, seen: Seen) -> None:
     """Warn of a member whose first rows do not look like predictions."""
     name, _, columns, output = member
     member.warn_unless_logits(top)
     if len(columns) == 2 and output != "logit" and not sums_to_one(top, columns):
         validation.warn(f"the two classes' columns of the member {name!r} do not sum to 1")
-    if _looks_like_a_counter(top, columns[0]):
+    if seen.whole is not False and _looks_like_a_counter(top, columns[0]):
         validation.warn(
             f"the member {name!r} looks like an id; drop it, or see --id, --ignore and --members"
         )
@@ -271,7 +272,7 @@ def warn_of_doubtful_member(member: MemberColumns, top: Cells) -> None:
 def _looks_like_a_counter(top: Cells, column: int) -> bool:
     """Return whether a column holds whole numbers that rise, or consecutive ones in any order."""
     values = top.numbers_or_none(column) if len(top) >= _LEAST_COUNTER_ROWS else None
-    if values is None or values.min() < 0 or (values % 1).any():
+    if values is None or not are_whole(values) or values.min() < 0:
         return False
     return bool(np.all(np.diff(values) > 0) or np.all(np.diff(np.sort(values)) == 1))
 

@@ -11,6 +11,7 @@ from .outputs import NO_LOGARITHM, first_out_of_range, on_common_scale
 from .tables import Cells
 
 _WHOLE_BELOW = 2.0**64  # Any larger float is whole, and is no key.
+_SIZE_SAMPLE = 300
 _LEAST_LOGITS = 20  # Fewer may lie from 0 to 1 by chance.
 _FAULTS = {
     "value": "{} is not a finite number",
@@ -21,8 +22,15 @@ _FAULTS = {
 
 
 def typical_size(values: NDArray[Any]) -> float:
-    """Return a median of the absolute values."""
-    return float(np.sort(np.abs(values))[len(values) // 2])
+    """Return a median of the absolute values, from an even sample of them."""
+    sizes = np.abs(values[:: len(values) // _SIZE_SAMPLE | 1])
+    sizes.sort()
+    return float(sizes[len(sizes) // 2])
+
+
+def are_whole(values: NDArray[Any]) -> bool:
+    """Return whether finite numbers are all whole."""
+    return float(values[0]).is_integer() and bool(np.all(values == np.rint(values)))
 
 
 class Seen(NamedTuple):
@@ -55,13 +63,13 @@ class MemberColumns(NamedTuple):
     def seen_in(self, top: Cells) -> Seen:
         """Describe the member's first rows."""
         table = top.header
-        seen = Seen(self.name, tuple(table.names[i] for i in self.columns if table.named))
+        names = tuple(table.names[i] for i in self.columns) if table.named else ()
         single = len(self.columns) == 1 and self.output != "label"
         if not single or (values := top.numbers_or_none(self.columns[0])) is None:
-            return seen
+            return Seen(self.name, names)
         size = typical_size(values)
-        whole = size < _WHOLE_BELOW and not (values % 1).any()
-        return seen._replace(size=float(f"{min(size, 1e308):.2g}"), whole=whole)
+        whole = size < _WHOLE_BELOW and are_whole(values)
+        return Seen(self.name, names, float(f"{min(size, 1e308):.2g}"), whole)
 
     def warn_unless_logits(self, top: Cells) -> None:
         """Warn if what should be logits looks like probabilities."""

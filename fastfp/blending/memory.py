@@ -14,7 +14,7 @@ from .frames import Frame, is_frame, keys_of, require_equal_ids, require_equal_l
 from .inference import find_classes
 from .roles import Place, Roles, assign_roles, offer
 from .table_source import TableSource
-from .tables import TOP_ROWS, Cells, block_length
+from .tables import Cells, block_length
 from .task import TASKS
 from .totals import TAIL_ROWS, count_totals
 
@@ -144,7 +144,7 @@ def source_in_memory(
     hints = Hints(_name_of(y), key, _name_of(sample_weight), _name_of(cv), classes=classes or ())
     target = Place(len(tables), 0)
     offers = [
-        offer(name, table.rows(0, TOP_ROWS), place, hints, target)
+        offer(name, table.top(), place, hints, target)
         for place, (name, table) in enumerate(zip(members or ["predictions"], tables, strict=True))
     ]
     roles = assign_roles(
@@ -158,7 +158,8 @@ def source_in_memory(
         roles = roles._replace(copies=())
 
     def read() -> Iterator[Sequence[Cells]]:
-        size = block_length(len(roles.members) * roles.task.width)
+        # Half a file's block, since each is read several times and should stay in the cache.
+        size = block_length(2 * len(roles.members) * roles.task.width)
         for start in range(0, len(labels), size):
             yield [frame.rows(start, size) for frame in frames]
 

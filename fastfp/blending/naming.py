@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from functools import lru_cache
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,3})?")
 _TRUTH = {"false": Decimal(0), "true": Decimal(1)}
@@ -26,7 +27,11 @@ def find(name: str, names: Sequence[str]) -> int | None:
 
 def label_key(label: object) -> Decimal | str:
     """Return what identifies a class, so that 1, 1.0 and True are the same one."""
-    text = str(label).strip()
+    return _key_of_text(str(label).strip())
+
+
+@lru_cache(maxsize=4096)
+def _key_of_text(text: str) -> Decimal | str:
     if _NUMBER.fullmatch(text):
         return Decimal(text.replace(",", "."))
     return _TRUTH.get(text.lower(), text)

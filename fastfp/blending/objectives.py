@@ -22,6 +22,7 @@ from ..solvers.losses import LogLoss, Loss, Pinball
 from ..solvers.newton import Newton, Solution
 from ..statistics import Statistics
 from ..statistics.folds import Split, train_and_test
+from ..statistics.stored import affine
 from . import scores
 from .errors import TOO_LARGE, reduce_source
 from .metrics import metric_named, require_suited
@@ -58,6 +59,10 @@ class Objective(ABC):
     def cross_validate(self, splits: Sequence[Split] | None) -> tuple[int, float | None]:
         """Return the number of splits, and the score of blends that were chosen without each."""
 
+    def fitted(self, result: Result) -> float:
+        """Return the score of a result from `best`."""
+        return result.objective
+
     def in_units(self, gap: float) -> float:
         """Convert a gap of a result from `best` to the metric's units."""
         return gap
@@ -84,6 +89,9 @@ class SquaredError(Objective):
             weight += sum(self.sums.weights[part] for part in split.test)
         return folds, error / weight if folds else None
 
+    def fitted(self, result: Result) -> float:
+        return self.score(result.weights)
+
     def in_units(self, gap: float) -> float:
         return max(2 * gap / self.weight, 0.0)  # The solver's objective is half a sum.
 
@@ -96,7 +104,10 @@ class _OnRows(Objective):
     """Keeps the rows: as `loss` needs them, and as `more` transforms them."""
 
     def __init__(self, source: Source, settings: Settings, loss: Loss, *more: Transform) -> None:
-        super().__init__(recording := Recording(source, [loss.design, *more]), settings)
+        def design(predictions: Floats, targets: Floats) -> Floats:
+            return affine(predictions, *loss.coefficients(targets), loss.floor)
+
+        super().__init__(recording := Recording(source, [design, *more]), settings)
         if not math.isfinite(self.sums.total.unscaled(self.sums.total.gram.max())):
             raise ValueError(TOO_LARGE)
         self._loss, self._matrices, self._quiet = loss, recording.matrices, source.quiet
@@ -183,8 +194,7 @@ class ConvexLoss(_OnRows):
 
     def member_scores(self) -> Floats:
         shares, blocks = self._shares(slice(None)), self._matrices[0].blocks()
-        totals = [[self._loss.value(z) @ shares[span] for z in block] for span, block in blocks]
-        return np.sum(totals, axis=0)
+        return np.sum([self._loss.totals(block, shares[span]) for span, block in blocks], axis=0)
 
 
 class LocalSearch(_OnRows):
@@ -192,7 +202,7 @@ class LocalSearch(_OnRows):
 
     def __init__(self, source: Source, settings: Settings) -> None:
         loss = LogLoss() if source.task.classes else Pinball(1.0, 1.0)
-        super().__init__(source, settings, loss, lambda predictions, _: predictions)
+        super().__init__(source, settings, loss, lambda block, _: np.ascontiguousarray(block))
         self._labels = source.labels
         if callable(settings.metric):
             if self._weights is not None:

@@ -70,7 +70,7 @@ class Recording(Source):
 
 def _stacked(block: Block, members: int) -> Floats:
     if isinstance(block.predictions, np.ndarray):
-        return block.predictions
+        return block.predictions.astype(np.float64, copy=False)
     stacked = np.empty((members, *block.targets.shape))
     for row, values in zip(stacked, block.predictions, strict=True):
         row[...] = values

@@ -114,9 +114,10 @@ def assign_roles(
     vouched = frozenset(
         m.name for m in members if is_named_member(tops[m.table].header.names[m.columns[0]], hints)
     )
-    for member in members:
+    seen = tuple(member.seen_in(tops[member.table]) for member in members)
+    for member, own in zip(members, seen, strict=True):
         if member.name not in vouched:
-            warn_of_doubtful_member(member, tops[member.table])
+            warn_of_doubtful_member(member, tops[member.table], own)
     used = {Place(member.table, i) for member in members for i in member.columns}
     return Roles(
         found,
@@ -124,7 +125,7 @@ def assign_roles(
         target,
         copies=[place for own in offers for place in own.copies if place != target],
         target_name=hints.target,
-        seen=tuple(member.seen_in(tops[member.table]) for member in members),
+        seen=seen,
         left_out=[entry for own in offers for entry in _left_out(own, used, lone)],
         by_column=not lone and any(NOT_SELECTED in o.choice.left_out.values() for o in offers),
         vouched=vouched,

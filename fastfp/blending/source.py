@@ -19,7 +19,8 @@ class Block(NamedTuple):
     ----------
     predictions
         One array for each member, shaped like `targets`. It is iterated once, by the thread that
-        reduces the block, so a generator can put off the work of parsing until then.
+        reduces the block, so a generator can put off the work of parsing until then. An array
+        with the members on its first axis is read in its own layout.
     targets
         Of shape (samples,) or, for more than two classes, (samples, classes).
     weights

@@ -1,6 +1,6 @@
 """A source made of tables that are read side by side, in memory or in files."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from ..common import validation
 from ..common.arrays import Floats
 from . import naming
 from .member import MemberColumns
+from .outputs import first_out_of_range
 from .roles import Place, Roles
 from .source import Block, Source
 from .tables import Cells
@@ -49,9 +50,16 @@ class TableSource(Source):
         if start > _LEAST_TOTALLED_ROWS and abs(total - 2 * last) < 1e-5 * abs(last):
             validation.warn("the last target is the sum of the others; remove any row of totals")
 
-    def _predictions(self, tables: Sequence[Cells]) -> Iterator[NDArray[Any]]:
-        for member in self.roles.members:
-            yield member.read(tables[member.table], self.task.classes)
+    def _predictions(self, tables: Sequence[Cells]) -> Iterable[NDArray[Any]]:
+        """Return a matrix that is on the common scale as it is; otherwise read each member."""
+        members, output = self.roles.members, self.roles.members[0].output
+        if output in ("value", "probability") and all(
+            (m.table, len(m.columns), m.output) == (0, 1, output) for m in members
+        ):
+            matrix = tables[0].matrix([member.columns[0] for member in members])
+            if matrix is not None and first_out_of_range(matrix, output) is None:
+                return matrix.T
+        return (member.read(tables[member.table], self.task.classes) for member in members)
 
     def _targets(self, tables: Sequence[Cells]) -> Floats:
         cells, column = tables[self.roles.target.table], self.roles.target.column

@@ -90,10 +90,14 @@ class Cells(ABC):
     def numbers(self, column: int, *, check: bool = True) -> NDArray[Any]:
         """Return a column as numbers. Without `check`, the caller looks for NaN and infinity."""
 
+    def matrix(self, columns: Sequence[int]) -> NDArray[Any] | None:
+        """Return these columns, unchecked, if they are stored as one matrix of floats."""
+        return None
+
     def numbers_or_none(self, column: int) -> Floats | None:
         """Return a column of finite numbers, or None. The pass over the rows names any fault."""
         try:
-            return self.numbers(column).astype(np.float64) if len(self) else None
+            return self.numbers(column).astype(np.float64, copy=False) if len(self) else None
         except (TypeError, ValueError):
             return None
 

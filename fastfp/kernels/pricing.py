@@ -8,7 +8,7 @@ from .simd import LANES, lane_sum, load, multiply_add, pointer, prefetch, splat,
 
 GROUP = 2 * LANES  # Members whose sums are in registers together.
 _ROWS_BY_ROWS = 16  # Rows at a time: each is a stream from memory.
-_ROWS_BY_COLUMNS = 1024  # Long runs of each column, while the rows' factors stay in cache.
+_ROWS_BY_COLUMNS = 512  # Long runs of each column, while the rows' factors stay in cache.
 # The scratch holds each row's weight, its target and its fit Xw; then partial sums.
 _TARGETS, _FITS, _REST = (k * (_ROWS_BY_COLUMNS + 8) for k in (1, 2, 3))
 SCRATCH_SIZE = _REST + LANES * _ROWS_BY_ROWS
@@ -86,7 +86,10 @@ def _add_down_columns(
     for j in range(0, len(w), 2):
         first, second = splat(w[j]), splat(w[j + 1])
         left, right = pointer(source, support[j]), pointer(source, support[j + 1])
+        following = min(j + 2, len(w) - 2)
         for m in range(0, count, LANES):
+            prefetch(source, support[following] + m * size)
+            prefetch(source, support[following + 1] + m * size)
             fit = multiply_add(
                 first, read_entries(left, kind, m * size, lanes, True), load(fits, m)
             )

@@ -37,6 +37,8 @@ _MODEL_MEMBERS = 107  # Of the model's own first set.
 _MODEL_ROUNDS = 5
 _LEAST_SAMPLE, _ROWS_PER_SAMPLED = 256, 4  # A model needs enough rows, but far fewer than all.
 _MOST_SAMPLED_ENTRIES = 1 << 22
+# By rows, a set's Gram matrix costs a read of X, which hides so many products for each entry.
+_FREE_PRODUCTS = 16
 _DENSE = 0.55  # Where the forecast set is this share of the pool, all of G is about as cheap.
 
 
@@ -157,6 +159,8 @@ def first_set(
     size = _set_size(int(np.count_nonzero(w)), n, len(sampled.X))
     if may_give_up and size > _DENSE * n + 10:
         raise DenseOptimumError
+    if not pool.rows.X.flags.f_contiguous:
+        size = max(size, min(3 * size // 2, math.isqrt(_FREE_PRODUCTS * n)))
     scores[w > 0] = -np.inf
     members = most_promising(scores, moments, filled(size))
     return WorkingSet(pool, members, w[members], may_give_up=may_give_up)

@@ -1,11 +1,15 @@
 """Convex losses of one number z a row, which is linear in the weights. See `newton`."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..common.arrays import EPSILON, Floats
+from ..common.arrays import EPSILON, Floats, spans
+
+_SLICE_ENTRIES = 1 << 16
+_FACTORS = 16  # So many probabilities share one logarithm. Their product cannot underflow.
 
 
 class Tangent(NamedTuple):
@@ -18,14 +22,19 @@ class Tangent(NamedTuple):
 class Loss(ABC):
     """A convex loss that is never negative.
 
-    If it is `kinked`, at z = 0, `tangent` rounds the kink off over a `width` that narrows.
+    A `kinked` loss is linear on each side of z = 0. Its `tangent` rounds the kink off over a
+    `width` that narrows.
     """
 
     kinked = False
+    floor = -np.inf  # A member's z is raised to this.
 
     @abstractmethod
-    def design(self, predictions: Floats, targets: Floats) -> Floats:
-        """Return each member's z for each sample. The members are the first axis."""
+    def coefficients(self, targets: Floats) -> tuple[Floats, Floats]:
+        """Return factors and shifts such that z is ``factors * prediction + shifts``.
+
+        For more than two classes there is a factor for each, and the products are summed.
+        """
 
     @abstractmethod
     def value(self, z: Floats) -> Floats:
@@ -39,17 +48,30 @@ class Loss(ABC):
         """Return the height at 0 of a line with this slope that lies below the loss everywhere."""
         return self.value(z) - slope * z
 
+    def totals(self, block: Floats, shares: Floats) -> Floats:
+        """Return each member's own loss, summed over a block's rows with these shares."""
+        return np.sum([self.value(part) @ shares[span] for span, part in _slices(block)], axis=0)
+
+    def sizes(self, block: Floats, shares: Floats) -> Floats:
+        """Return the like sum of what rounding error in each member's loss is proportional to."""
+        return np.sum([np.abs(part) @ shares[span] for span, part in _slices(block)], axis=0)
+
+
+def _slices(block: Floats) -> Iterator[tuple[slice, Floats]]:
+    """Yield a few rows at a time, so that temporary arrays stay in the cache."""
+    for span in spans(block.shape[1], max(_SLICE_ENTRIES // len(block), 1)):
+        yield span, block[:, span]
+
 
 class LogLoss(Loss):
     """``-log z``, where z is the probability of the true class, and at least machine epsilon."""
 
-    def design(self, predictions: Floats, targets: Floats) -> Floats:
+    floor = EPSILON
+
+    def coefficients(self, targets: Floats) -> tuple[Floats, Floats]:
         if targets.ndim == 2:
-            z = np.einsum("nmc,mc->nm", predictions, targets)
-        else:  # That is p if the target is 1, and 1 - p if it is 0.
-            z = predictions * (2 * targets - 1)
-            z += 1 - targets
-        return np.maximum(z, EPSILON, out=z)
+            return targets, np.zeros(len(targets))
+        return 2 * targets - 1, 1 - targets  # z is p if the target is 1, and 1 - p if it is 0.
 
     def value(self, z: Floats) -> Floats:
         return -np.log(np.maximum(z, EPSILON))
@@ -57,6 +79,16 @@ class LogLoss(Loss):
     def tangent(self, z: Floats, width: float) -> Tangent:
         slope = -1 / np.maximum(z, EPSILON)
         return Tangent(slope, slope * slope)
+
+    def totals(self, block: Floats, shares: Floats) -> Floats:
+        whole = block.shape[1] // _FACTORS * _FACTORS
+        if not whole or np.ptp(shares):
+            return super().totals(block, shares)
+        products = block[:, :whole].reshape(len(block), _FACTORS, -1).prod(axis=1)
+        return -shares[0] * (np.log(products).sum(axis=1) + np.log(block[:, whole:]).sum(axis=1))
+
+    def sizes(self, block: Floats, shares: Floats) -> Floats:
+        return np.full(len(block), shares.sum())  # A logarithm has no units.
 
 
 class Pinball(Loss):
@@ -67,8 +99,8 @@ class Pinball(Loss):
     def __init__(self, under: float, over: float) -> None:
         self.under, self.over = under, over
 
-    def design(self, predictions: Floats, targets: Floats) -> Floats:
-        return predictions - targets
+    def coefficients(self, targets: Floats) -> tuple[Floats, Floats]:
+        return np.ones(len(targets)), -targets
 
     def value(self, z: Floats) -> Floats:
         return np.maximum(self.over * z, -self.under * z)

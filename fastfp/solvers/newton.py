@@ -33,6 +33,9 @@ _SETTLED = 1.0  # A width is done with once its own gap is under this share of w
 _FLAT_ENOUGH = 0.05  # A line search ends at this share of the slope that it began with.
 _LINE_STEPS = 60
 _NEWCOMERS = 12  # Members beyond the support, or as many as it has, in a step's model.
+_NEAR = 3.0  # Widths. Rows further from the kink are merged.
+_MERGE_ROUNDS, _LEAST_MERGED_ROWS = 3, 3000
+_SAME_CURVATURE = 0.02  # The Hessian is kept while no row's curvature has changed by more.
 _ROUNDING = 64 * EPSILON
 
 Members = NDArray[np.intp]
@@ -48,6 +51,14 @@ class Solution(NamedTuple):
     steps: int
 
 
+class _Hessian(NamedTuple):
+    """Some members' Gram matrix, with each row weighted by its curvature."""
+
+    members: Members
+    curvature: Floats
+    gram: Floats
+
+
 def _toward(start: Floats, end: Floats, length: float) -> Floats:
     return end if length == 1.0 else start + length * (end - start)
 
@@ -55,9 +66,14 @@ def _toward(start: Floats, end: Floats, length: float) -> Floats:
 class Newton:
     """Minimises `loss` over the rows of A, each with its share of the weight in `shares`."""
 
-    def __init__(self, loss: Loss, A: StoredMatrix, shares: Floats) -> None:
+    def __init__(
+        self, loss: Loss, A: StoredMatrix, shares: Floats, sizes: Floats | None = None
+    ) -> None:
         self.loss, self.A, self.shares = loss, A, shares
-        self._sizes = np.sum([np.abs(block) @ shares[span] for span, block in A.blocks()], axis=0)
+        if sizes is None:
+            sizes = np.sum([loss.sizes(block, shares[span]) for span, block in A.blocks()], axis=0)
+        self._sizes: Floats = sizes
+        self._hessian: _Hessian | None = None
 
     def mean_loss(self, z: Floats) -> float:
         """Return the mean loss at z."""
@@ -67,11 +83,26 @@ class Newton:
         """Return a width that takes in a good share of the rows."""
         return _FIRST_WIDTH * float(self.shares @ np.abs(z)) or 1.0
 
+    def _gram(self, members: Members, curvature: Floats) -> Floats:
+        """Return the Hessian for `members`, from the last one if that is nearly the same."""
+        if self.loss.kinked:
+            return self.A.gram(members, self.shares * curvature)
+        last = self._hessian
+        if (
+            last is None
+            or not set(members.tolist()) <= set(last.members.tolist())
+            or np.any(np.abs(curvature - last.curvature) > _SAME_CURVATURE * curvature)
+        ):
+            gram = self.A.gram(members, self.shares * curvature)
+            last = self._hessian = _Hessian(members, curvature, gram)
+        places = np.append(last.members.searchsorted(members), -1)
+        return last.gram[np.ix_(places, places)]
+
     def _model(
         self, members: Members, w: Floats, gradient: Floats, curvature: Floats
     ) -> Statistics:
         """Return the quadratic model about w, whose support is among `members`, as statistics."""
-        gram = self.A.gram(members, self.shares * curvature)
+        gram = self._gram(members, curvature)
         linear = gram[:-1, :-1] @ w[members] - (gradient[members] - gradient @ w)
         gram[-1, :-1], gram[:-1, -1], gram[-1, -1] = linear, linear, 2 * np.abs(linear).max()
         return Statistics(gram)
@@ -82,10 +113,10 @@ class Newton:
         slope, curvature = self.loss.tangent(z, self._first_width(z))
         return self._model(np.arange(len(w)), w, self.A.products(self.shares * slope), curvature)
 
-    def solve(self, start: Floats, allowed: Members) -> Solution:
+    def solve(self, start: Floats, allowed: Members, width: float = 0.0) -> Solution:
         """Return the best weights for the `allowed` members, among which `start` has its own."""
         loss, shares, w, z = self.loss, self.shares, start, self.A.blend(start)
-        width, idle, steps = self._first_width(z), 0, 0
+        width, idle, steps = width or self._first_width(z), 0, 0
         best, best_loss, bound = w, math.inf, 0.0
         while (steps := steps + 1) < _MAX_STEPS and idle <= _MOST_IDLE:
             slope, curvature = loss.tangent(z, width)
@@ -113,6 +144,12 @@ class Newton:
                         _toward(w, vertex, 1 - 1 / _NARROWING),
                         _toward(z, at_vertex, 1 - 1 / _NARROWING),
                     )
+                if (near := self._solve_near_kink(w, z, allowed, width)) is not None:
+                    bound = max(bound, near.bound)
+                    if near.loss < best_loss:
+                        best, best_loss = near.w, near.loss
+                    if best_loss - bound <= tolerance:
+                        break
             elif steps == 1 and own_gap > value and not loss.kinked:
                 # A row starts far up a steep wall, which Newton's method leaves only slowly.
                 w = _toward(w, np.isin(np.arange(len(w)), allowed) / len(allowed), 0.1)
@@ -129,9 +166,36 @@ class Newton:
                 idle += gain <= self._noise(w) or length < EPSILON
                 w, z = _toward(w, target, length), _toward(z, at_target, length)
 
-        best_loss = self.mean_loss(self.A.blend(best))  # z has gathered rounding error.
+        if loss.kinked:  # z has gathered rounding error, which matters near 0.
+            best_loss = self.mean_loss(self.A.blend(best))
         optimal = best_loss - bound <= self._tolerance(best, best_loss) + self._noise(best)
         return Solution(best, best_loss, bound, optimal, steps)
+
+    def _solve_near_kink(
+        self, w: Floats, z: Floats, allowed: Members, width: float
+    ) -> Solution | None:
+        """Solve with the rows far above the kink merged into one, and likewise those far below.
+
+        By convexity, merging can only lower the loss, so the bound holds for all the rows. The loss
+        is the same unless a merged row crosses the kink. Return None if few rows would be merged.
+        """
+        near = (np.abs(z) < _NEAR * width) & (self.shares > 0)
+        found = None
+        for _ in range(_MERGE_ROUNDS):
+            if len(z) < _LEAST_MERGED_ROWS or 3 * np.count_nonzero(near) > len(z):
+                break
+            sides = [side for far in (z > 0, z < 0) if (side := self.shares * (far & ~near)).any()]
+            totals = [side.sum() for side in sides]
+            A = self.A.condensed(near, list(map(np.divide, sides, totals)))
+            merged = Newton(self.loss, A, np.append(self.shares[near], totals), self._sizes)
+            found = merged.solve(w, allowed, width)
+            reached = self.A.blend(found.w)
+            found = found._replace(loss=self.mean_loss(reached))
+            crossed = (np.sign(reached) == -np.sign(z)) & ~near & (self.shares > 0)
+            if not crossed.any():
+                break
+            near |= crossed | ((np.abs(reached) < _NEAR * width) & (self.shares > 0))
+        return found
 
     def _tolerance(self, w: Floats, value: float) -> float:
         """Return the gap allowed. The members' own mean |z| stands in for a loss near 0."""

@@ -132,7 +132,7 @@ class WorkingSet:
         return exact.run(self.stats, limits, self.w, len(self.w), theta)
 
     def _read_moments(self) -> Floats:
-        moments, gram = self.pool.moments(self.members, self.w), self.stats.gram
+        moments, gram = self.pool.moments(self.members, self.w, own=False), self.stats.gram
         # The weights are stationary for the set's own sums, which round differently.
         moments[:, self.members] = gram.diagonal()[:-1], gram[-1, :-1], self.w @ gram[:-1, :-1]
         return moments

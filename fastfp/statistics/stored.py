@@ -2,19 +2,45 @@
 
 import tempfile
 import weakref
-from collections.abc import Callable, Iterator
-from typing import IO
+from collections.abc import Callable, Iterator, Sequence
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..common.arrays import Floats
+from ..common.arrays import Floats, as_floats
 from ..kernels.dense import complete
+from ..kernels.policy import COMPILED
+from ..kernels.simd import LANES
+from ..kernels.transpose import transpose_rows
 from .gram import lower_gram
+from .layout import for_kernel, is_readable
 from .weighted import WeightedRows
 
 _MEMORY_BYTES = 256 << 20
-_FEW = 3  # Where under one row or member in so many is needed, those are gathered.
+_BLOCK_ENTRIES = 1 << 20
+_SMALL_PRODUCT = 1 << 14  # Entries. For so few, setting up the kernel costs more than it saves.
+_FEW = 2  # Where under one row or member in so many is needed, those are gathered.
+
+
+def affine(predictions: NDArray[Any], factors: Floats, shifts: Floats, floor: float) -> Floats:
+    """Return ``max(factors * predictions + shifts, floor)``, stored with the members first.
+
+    The members are the first axis of `predictions`. A third axis, of classes, is summed over.
+    """
+    out, done = np.empty(predictions.shape[:2]), 0
+    if predictions.ndim == 3:
+        np.einsum("nmc,mc->nm", predictions, factors, out=out)
+    else:
+        if COMPILED and predictions.flags.fnc and is_readable(predictions):
+            data, layout, _ = for_kernel(predictions.T)
+            lanes = np.arange(LANES, dtype=np.int64) * layout[2]
+            factors, shifts = as_floats(factors), as_floats(shifts)
+            done = transpose_rows(data, layout, lanes, factors, shifts, floor, out)
+        np.multiply(predictions[:, done:], factors[done:], out=out[:, done:])
+    rest = out[:, done:]
+    np.maximum(np.add(rest, shifts[done:], out=rest), floor, out=rest)
+    return out
 
 
 class StoredMatrix:
@@ -59,7 +85,8 @@ class StoredMatrix:
         few, parts = _FEW * len(kept) < self.n, []
         for _, block in self.blocks():
             flat = block.reshape(self.n, -1)
-            parts.append((w[kept] @ flat[kept] if few else w @ flat).reshape(block.shape[1:]))
+            blended = w[kept] @ flat[kept] if few else w @ flat
+            parts.append(blended.reshape(block.shape[1:]))
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def member(self, j: int) -> Floats:
@@ -68,20 +95,36 @@ class StoredMatrix:
 
     def products(self, u: Floats) -> Floats:
         """Return each member's inner product with u."""
-        return np.sum([block @ u[span] for span, block in self.blocks()], axis=0)
+        total = np.zeros(self.n)
+        for span, block in self.blocks():
+            total += block @ u[span]
+        return total
 
     def gram(self, members: NDArray[np.intp], weights: Floats) -> Floats:
         """Return the members' weighted Gram matrix, with a border of zeros."""
         total = np.zeros((len(members) + 1, len(members) + 1))
         for span, block in self.blocks():
-            own, columns = weights[span], members
-            if _FEW * len(used := (own > 0).nonzero()[0]) < len(own):
-                block, own, columns = (
-                    block.take(used, axis=1)[members],
-                    own[used],
-                    np.arange(len(members)),
-                )
-            if len(own):
-                total += lower_gram(WeightedRows(block.T, np.zeros(len(own)), own), columns)
+            own = weights[span]
+            used = (own > 0).nonzero()[0]
+            if len(used) * len(members) <= _SMALL_PRODUCT:
+                part = block.take(used, axis=1)[members] * np.sqrt(own[used])
+                total[:-1, :-1] += part @ part.T
+                continue
+            rows = WeightedRows(block.T, np.zeros(len(own)), own)
+            total += lower_gram(rows.cut(used) if _FEW * len(used) < len(own) else rows, members)
         complete(total, 0.0, 0.0, 0.0)
         return total
+
+    def condensed(self, kept: NDArray[np.bool_], mixtures: Sequence[Floats]) -> "StoredMatrix":
+        """Return the `kept` rows, followed by a weighted sum of the rows for each mixture."""
+        result, sums = StoredMatrix(self.n), np.zeros((len(mixtures), self.n))
+        waiting: list[Floats] = []
+        result.on_pass = self.on_pass
+        for span, block in self.blocks():
+            if sum(part.size for part in waiting) > _BLOCK_ENTRIES:
+                result.append(np.hstack(waiting))
+                waiting.clear()
+            waiting.append(block.compress(kept[span], axis=1))
+            sums += [block @ mixture[span] for mixture in mixtures]
+        result.append(np.hstack([*waiting, sums.T]))
+        return result

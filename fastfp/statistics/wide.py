@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..common import resources
-from ..common.arrays import Floats, as_floats, block_rows, read_only, spans
+from ..common.arrays import Floats, Indices, as_floats, block_rows, read_only, spans
 from ..kernels import pricing
 from ..kernels.dense import complete
 from ..kernels.simd import LANES
@@ -47,17 +47,28 @@ class WidePool:
         self._blur = guards.find_blur(moments[0], moments[1], yty, X, y, weights)
         return moments
 
-    def moments(self, members: NDArray[np.intp], w: Floats) -> Floats:
-        """Read every entry, and return d, b and Gw as three rows. w is the weights of `members`."""
+    def moments(self, members: NDArray[np.intp], w: Floats, *, own: bool = True) -> Floats:
+        """Return every member's d, b and Gw as three rows. w is the weights of `members`.
+
+        Unless their `own` moments are wanted, those may be left as 0.
+        """
         kept = w.nonzero()[0]
         support, shares = padded(members[kept], LANES), np.zeros(len(kept) + -len(kept) % LANES)
         shares[: len(kept)] = w[kept]
+        wanted = self._everyone
+        by_columns = self.rows.X.flags.fnc and _is_read_in_place(self.rows)
+        if by_columns and not own and len(members) < self.n:
+            wanted = padded(np.delete(self._everyone[: self.n], members), pricing.GROUP)
 
         def reduce(part: WeightedRows, _: slice, stop: threading.Event) -> Floats:
-            return self._reduce(part, support, shares, stop)
+            return _reduce(part, wanted, support, shares, stop)
 
         sums = sum_over_parts(reduce, self.rows, self.n, 3 * self.n, is_readable(self.rows.X))
-        return np.ascontiguousarray(sums[:, : self.n])
+        if wanted is self._everyone:
+            return np.ascontiguousarray(sums[:, : self.n])
+        moments = np.zeros((3, self.n))
+        moments[:, wanted] = sums
+        return moments
 
     def statistics(self, members: NDArray[np.intp], known: Statistics | None = None) -> Statistics:
         """Return the statistics of `members`, given those of the first ones if they are `known`."""
@@ -89,22 +100,28 @@ class WidePool:
                 total += float(y @ y)
         return total
 
-    def _reduce(
-        self, rows: WeightedRows, support: NDArray[np.int64], w: Floats, stop: threading.Event
-    ) -> Floats:
-        sums, scratch = np.zeros((3, len(self._everyone))), np.empty(pricing.SCRATCH_SIZE)
-        in_place = is_readable(rows.X) and rows.scale == 1.0
-        size = min(_ENTRIES_IN_PLACE // self.n, _MOST_ROWS) if in_place else block_rows(self.n)
-        for span in spans(len(rows.X), size):
-            if stop.is_set():
-                break
-            block = rows.cut(span)
-            if in_place:
-                X, y = block.X, as_floats(block.y)
-                weights = _NO_WEIGHTS if block.weights is None else as_floats(block.weights)
-            else:
-                X, y, weights = block.as_floats()
-            data, layout, stride = for_kernel(X)
-            places = self._everyone * stride, support * stride
-            pricing.add_moments(data, layout, *places, w, y, weights, sums, scratch)
-        return sums
+
+def _is_read_in_place(rows: WeightedRows) -> bool:
+    return is_readable(rows.X) and rows.scale == 1.0
+
+
+def _reduce(
+    rows: WeightedRows, wanted: Indices, support: Indices, w: Floats, stop: threading.Event
+) -> Floats:
+    """Return the moments of the `wanted` members over these rows."""
+    sums, scratch, n = np.zeros((3, len(wanted))), np.empty(pricing.SCRATCH_SIZE), rows.X.shape[1]
+    in_place = _is_read_in_place(rows)
+    size = min(_ENTRIES_IN_PLACE // n, _MOST_ROWS) if in_place else block_rows(n)
+    for span in spans(len(rows.X), size):
+        if stop.is_set():
+            break
+        block = rows.cut(span)
+        if in_place:
+            X, y = block.X, as_floats(block.y)
+            weights = _NO_WEIGHTS if block.weights is None else as_floats(block.weights)
+        else:
+            X, y, weights = block.as_floats()
+        data, layout, stride = for_kernel(X)
+        places = wanted * stride, support * stride
+        pricing.add_moments(data, layout, *places, w, y, weights, sums, scratch)
+    return sums

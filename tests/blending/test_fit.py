@@ -1,11 +1,14 @@
 """`Blend.fit`, against Clarabel and a cross-validation on the rows."""
 
+import dataclasses
 import json
 import pickle
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -15,6 +18,7 @@ from sklearn import model_selection
 import fastfp
 from fastfp import Blend
 from fastfp.blending import tables
+from fastfp.blending.weighting import choose_weights
 
 from ..support import clarabel_weights, run_python
 
@@ -200,3 +204,96 @@ def test_fitting_needs_no_extra():
         print({"sklearn", "pandas", "polars", "pyarrow"} & set(sys.modules))
     """
     assert run_python(code) == "set()"
+
+
+def test_sample_weights_and_diversity_hold_in_each_fold():
+    s, folds, total = np.arange(60) % 4 + 0.5, np.arange(60) // 20, 0.0
+    options = {"diversity": 0.6, "sum_to_t1": True}
+    for k in range(3):
+        train, test = folds != k, folds == k
+        w = fastfp.solve(X[train], y[train], 1, sample_weight=s[train], **options).weights
+        total += s[test] @ (X[test] @ w - y[test]) ** 2
+    report = Blend.fit(X, y, sample_weight=s, diversity=0.6, cv=folds).report
+    assert report["squared_error"]["cross_validated"] == pytest.approx(total / s.sum())
+
+
+def test_fold_labels_are_paired_by_index():
+    frame, folds = FRAME.set_axis(range(100, 160)), np.arange(60) // 20
+    shuffled = pd.Series(folds, frame.index).sample(frac=1, random_state=0)
+    assert Blend.fit(frame, y, cv=shuffled).report == Blend.fit(frame, y, cv=folds).report
+
+
+def test_the_reports_gaps_are_the_solvers_in_mean_squared_error(monkeypatch):
+    def loose(*arguments):
+        return dataclasses.replace(choose_weights(*arguments), gap=3.0, subset_gap=6.0)
+
+    assert "proved the best" in str(Blend.fit(X, y, max_members=2).report)
+    assert "Choice" not in str(Blend.fit(X, y).report)
+    monkeypatch.setattr("fastfp.blending.objectives.choose_weights", loose)
+    report = Blend.fit(X, y, max_members=2).report
+    assert (report["gap"], report["subset_gap"]) == pytest.approx((0.1, 0.2))
+    assert "not proved; another could gain up to 0.2" in str(report)
+
+
+def test_a_blended_probability_is_never_above_one():
+    P = np.where(y[:, None] > 0, 1 + 5e-6, np.abs(X) / 10)
+    assert Blend.fit(P, y > 0).apply(P).max() == 1
+
+
+def test_members_whose_ids_differ_are_refused():
+    frames = {name: pd.DataFrame({"id": range(60), "p": FRAME[name]}) for name in "abc"}
+    assert_allclose(weights(Blend.fit(frames, y)), BEST, atol=1e-5)
+    frames["b"] = frames["b"][::-1].reset_index(drop=True)
+    with pytest.raises(ValueError, match="id columns of member 'a' and member 'b' differ"):
+        Blend.fit(frames, y)
+
+
+def test_classes_that_sort_in_two_ways_need_named_columns():
+    classes = np.array(["1", "10", "2"])  # As scikit-learn sorts them.
+    codes = np.arange(60) % 3
+    P = 0.4 * np.eye(3)[codes][..., None] + 0.6 * rng.dirichlet([1] * 3, (60, 2)).swapaxes(1, 2)
+    with pytest.raises(ValueError, match="numbers as text"):
+        Blend.fit(P, classes[codes])
+    named = {j: pd.DataFrame(P[..., j], columns=classes) for j in range(2)}
+    assert Blend.fit(named, classes[codes]).weights == pytest.approx(Blend.fit(P, codes).weights)
+
+
+def test_a_member_that_shares_its_name_with_the_weights_draws_a_warning():
+    with pytest.warns(UserWarning, match="left out 'a', which has sample_weight's name"):
+        Blend.fit(FRAME, y, sample_weight=FRAME["a"].abs())
+
+
+def test_apply_takes_the_frames_that_fit_takes():
+    p = (0.5 + X / 8).clip(0, 1)
+    labels = np.where(y > 0, "yes", "no")
+    members = {j: pd.DataFrame({"no": 1 - p[:, j], "yes": p[:, j]}) for j in range(3)}
+    blend = Blend.fit(two_levels := pd.concat(members, axis=1), labels)
+    assert_allclose(blend.apply(two_levels), p @ weights(blend))
+    assert_allclose(Blend.fit(members[0], labels).apply(members[0]), p[:, 0])
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [lambda v: pa.table({"p": v}), lambda v: dd.from_pandas(pd.Series(v), 2), np.ma.masked_array],
+)
+def test_apply_takes_a_member_in_other_containers(wrap):
+    blend = Blend.fit(FRAME, y)
+    assert_allclose(blend.apply({k: wrap(FRAME[k].to_numpy()) for k in "abc"}), blend.apply(FRAME))
+
+
+def test_apply_takes_masked_labels_unless_one_is_masked():
+    votes, labels = np.where(X > 0, "yes", "no"), np.where(y > 0, "yes", "no")
+    blend, masked = Blend.fit(votes, labels), np.ma.masked_array(votes)
+    assert_allclose(blend.apply(masked), (X > 0) @ weights(blend))
+    masked[4] = np.ma.masked
+    with pytest.raises(ValueError, match="row 4"):
+        blend.apply(masked)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.float16])
+@pytest.mark.parametrize("metric", ["squared_error", "absolute_error"])
+def test_a_matrix_gives_what_its_columns_give(dtype, metric):
+    matrix = X[:59].astype(dtype)
+    expected = Blend.fit(dict(enumerate(matrix.T)), y[:59], metric=metric).report[metric]
+    for layout in (matrix, np.asfortranarray(matrix)):
+        assert Blend.fit(layout, y[:59], metric=metric).report[metric] == pytest.approx(expected)

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import optimize, special
+from scipy import optimize, sparse, special
 from sklearn import metrics
 from sklearn.model_selection import TimeSeriesSplit
 
@@ -71,7 +71,8 @@ def pinball_by_highs(X, y, s, q):
     """Return the least mean loss, from the linear programme's primal."""
     rows, n = X.shape
     s = np.full(rows, 1 / rows) if s is None else s / s.sum()
-    A = np.block([[X - y[:, None], np.eye(rows), -np.eye(rows)], [np.ones(n), np.zeros(2 * rows)]])
+    eye = sparse.eye_array(rows)
+    A = sparse.block_array([[X - y[:, None], eye, -eye], [np.ones((1, n)), None, None]])
     cost = np.r_[np.zeros(n), q * s, (1 - q) * s] * rows
     w = optimize.linprog(cost, A_eq=A, b_eq=np.r_[np.zeros(rows), 1]).x[:n].clip(0)
     return metrics.mean_pinball_loss(y, X @ w / w.sum(), alpha=q, sample_weight=s)
@@ -370,3 +371,16 @@ def test_a_value_with_no_logarithm_is_named():
     ):
         with pytest.raises(ValueError, match=r"row 7.*above -1"):
             call()
+
+
+@ignoring_doubts
+@settings(max_examples=12)
+@given(seeds, st.sampled_from([0.05, 0.5, 0.8]))
+def test_merging_rows_far_from_the_kink_keeps_the_optimum(seed, q):
+    rng = np.random.default_rng(seed)
+    X, y = values(seed, 3200, rng.integers(2, 9))
+    X, y = (X.round(), y.round()) if seed % 3 == 0 else (X, y)
+    s = rng.lognormal(size=len(y)) * (rng.random(len(y)) > 0.02)
+    blend = Blend.fit(X, y, metric="pinball", quantile=q, sample_weight=s, cv=None)
+    own = metrics.mean_pinball_loss(y, blend.apply(X), alpha=q, sample_weight=s)
+    assert_proved(blend, own, pinball_by_highs(X, y, s, q), 3.0)
