@@ -171,7 +171,7 @@ class Problem:
         t1: float = 1.0,
         t2: float | None = None,
         *,
-        diversity: float = 0.0,
+        diversity: float | None = 0.0,
         sum_to_t1: bool = False,
         max_nodes: subset.Budget = "auto",
     ) -> Result:
@@ -199,11 +199,14 @@ class Problem:
             If no subset that reaches `t2` is found. The message says whether none exists.
         """
         cap = None if max_members is None else validation.count(max_members, "max_members")
-        if max_nodes is not None and max_nodes != "auto":
+        if isinstance(max_nodes, str):
+            if max_nodes != "auto":
+                raise TypeError(f'max_nodes must be an integer, "auto" or None, not {max_nodes!r}')
+        elif max_nodes is not None:
             max_nodes = validation.count(max_nodes, "max_nodes", 0)
-        constraints = check_constraints(
-            t1, t2, sum_to_t1, validation.fraction(diversity, "diversity") or None
-        )
+        if diversity is not None:  # The default, 0, may come with a t2.
+            diversity = validation.fraction(diversity, "diversity") or None
+        constraints = check_constraints(t1, t2, sum_to_t1, diversity)
         return subset.select(self._stats, constraints, cap, max_nodes)
 
     def diversity_range(self, t1: float, *, sum_to_t1: bool = False) -> tuple[float, float]:

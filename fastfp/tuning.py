@@ -1,6 +1,7 @@
 """`tune`: cross-validate t1 and the diversity, from one pass over the rows."""
 
 import functools
+import sys
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +15,7 @@ from .solvers import exact
 from .solvers.certify import objective_at
 from .solvers.constraints import Constraints
 from .solvers.grid import checked_values, solve_grid
-from .statistics.core import join
+from .statistics.core import Statistics, join
 from .statistics.folds import partition, reduce_parts, train_and_test
 from .statistics.weighted import WeightedRows
 
@@ -62,9 +63,8 @@ class Tuning:
             i, j = np.unravel_index(flat, means.shape)
             setting = f"{self.t1_values[i]:8.4g}{self.diversity_values[j]:11.4g}"
             lines.append(f"{setting}{means[i, j]:14.6g}{self.errors[i, j].std():13.2g}")
-        if len(
-            self.t1_values
-        ) > 1 and self.t1 == self.t1_values.max() <= self.result.weights.sum() * (1 + 1e-9):
+        is_largest = self.t1_values.min() < self.t1 == self.t1_values.max()
+        if is_largest and self.t1 <= self.result.weights.sum() * (1 + 1e-9):
             lines.append("\nThe best t1 is the largest that was tried; a larger one may do better.")
         return "\n".join(lines)
 
@@ -103,6 +103,17 @@ def _values(values: ArrayLike, name: str) -> Floats:
     return read_only(array)
 
 
+def _mean_squared_errors(test: Statistics, weights: Floats, total_weight: float) -> Floats:
+    """Score each vector of `weights` on the held-out rows, whose weights sum to `total_weight`."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        errors = 2 * objective_at(test, weights) / total_weight
+    # Errors that underflow would all tie, and the first setting would win.
+    tiny = errors < sys.float_info.min
+    if not errors.max() < np.inf or (tiny.any() and test.objective(weights[tiny]).any()):
+        raise ValueError("the held-out errors are beyond float64; rescale X, y or sample_weight")
+    return errors
+
+
 def tune(
     X: ArrayLike,
     y: ArrayLike,
@@ -131,22 +142,22 @@ def tune(
         raise TypeError("tune needs its rows in memory or memory-mapped, not in Dask")
     rows = WeightedRows(*validation.rows(X, y, sample_weight))
     t1_values, diversity_values = _values(t1, "t1"), _values(diversity, "diversity")
-    sum_to_t1, (parts, splits) = validation.flag(sum_to_t1, "sum_to_t1"), partition(cv, rows.y)
+    sum_to_t1 = validation.flag(sum_to_t1, "sum_to_t1")
+    if isinstance(cv, int | np.integer) and cv > len(rows.y):
+        raise ValueError(f"cv asks for {cv} folds, but X has only {len(rows.y)} rows")
+    parts, splits = partition(cv, rows.y)
     sums, weights = reduce_parts(rows, parts)
 
     by_fold = []
     for train, test, split in train_and_test(sums, splits):
         found = solve_grid(train, t1_values[:, None], None, diversity_values, sum_to_t1)
-        by_fold.append(2 * objective_at(test, found.weights) / sum(weights[k] for k in split.test))
-    if len(by_fold) < (
-        len(splits) if splits else max(2, cv if isinstance(cv, int) else len(weights))
-    ):
+        total_weight = sum(weights[k] for k in split.test)
+        by_fold.append(_mean_squared_errors(test, found.weights, total_weight))
+    if len(by_fold) < (len(splits) if splits else max(2, len(weights))):
         raise ValueError(
             "every fold needs rows with weight to fit on and to score on, but one has none"
         )
     errors = read_only(np.stack(by_fold, axis=-1))
-    if not 0 <= errors.min() <= errors.max() < np.inf:
-        raise ValueError("the held-out errors are beyond float64; rescale X and y")
 
     i, j = np.unravel_index(errors.mean(axis=2).argmin(), errors.shape[:2])
     best = Constraints(float(t1_values[i]), None, sum_to_t1, float(diversity_values[j]))

@@ -70,7 +70,6 @@ X, y = outputs()
         ({"t1": []}, "t1 must be one value or a list"),
         ({"diversity": [2]}, "diversity must lie"),
         ({"cv": None}, "cv must be"),
-        ({"cv": 201}, "every fold needs rows"),
         ({"sample_weight": np.arange(200) % 3}, "every fold needs rows"),
         ({"X": np.where(np.arange(200)[:, None] == 100, np.nan, X)}, "row 100, member 0"),
         ({"X": 1e200 * X, "y": 1e200 * y}, "rescale"),
@@ -114,3 +113,33 @@ def test_repeated_forgetting_does_not_underflow():
     for factor in (-1, np.nan, np.inf, "2", problem):
         with pytest.raises((ValueError, TypeError), match="factor"):
             problem * factor
+
+
+@pytest.mark.parametrize("weight", [np.float16(5000), np.float32(1e37), np.int64(2**62)])
+def test_sample_weights_are_not_summed_in_their_own_dtype(weight):
+    X, y = outputs()
+    tuned = fastfp.tune(X, y, t1=[0.1, 1], sample_weight=np.full(len(y), weight))
+    assert_allclose(tuned.errors, fastfp.tune(X, y, t1=[0.1, 1]).errors)
+
+
+@pytest.mark.parametrize(("scale", "weight"), [(1e-170, 1.0), (1e-10, 1e307), (1e170, 1.0)])
+def test_errors_beyond_float64_are_refused(scale, weight):
+    X, y = outputs()
+    with pytest.raises(ValueError, match="beyond float64"):
+        fastfp.tune(scale * X, scale * y, t1=[0.1, 1], sample_weight=np.full(len(y), weight))
+
+
+def test_errors_of_zero_are_not_taken_for_underflow():
+    X, y = votes()
+    assert not fastfp.tune(X, 0 * y, t1=1).errors.any()
+
+
+@pytest.mark.parametrize("cv", [5, np.int64(5), 10**30])
+def test_more_folds_than_rows_are_refused(cv):
+    with pytest.raises(ValueError, match="but X has only 4 rows"):
+        fastfp.tune(*outputs(4), t1=1, cv=cv)
+
+
+def test_none_is_not_reported_as_nan():
+    with pytest.raises(TypeError, match="diversity must hold real numbers, not None"):
+        fastfp.tune(*outputs(), t1=1, diversity=None)

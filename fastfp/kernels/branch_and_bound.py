@@ -11,7 +11,7 @@ A bound is the certificate's, so it holds however a solve ended.
 import math
 from typing import NamedTuple
 
-from ..common.arrays import Flags, Floats, Indices
+from ..common.arrays import EPSILON, Flags, Floats, Indices
 from .active_set import PAUSED, SOLVED
 from .certificate import evaluate_certificate, read_moments
 from .exact import OUT_OF_REACH, RESUME, exact_steps, multiplier_at
@@ -22,6 +22,7 @@ DEPTH, EXCLUSIONS, NODES, PAUSED_NODE, COUNTS = range(5)  # Slots of `Tree.count
 # the bound that the next node inherits, and the difference in objectives that is only rounding.
 BEST, FLOOR, INHERITED, TOLERANCE, VALUES = range(5)
 _WORK_PER_SLICE = 20_000_000  # Entries of G.
+BOUND_ROUNDING = 8 * EPSILON  # Of (Σ wⱼ‖xⱼ‖)². An uncertified bound is lowered by this much.
 
 
 class Tree(NamedTuple):
@@ -71,6 +72,10 @@ def _solve(
     )
     if optimal and outcome == SOLVED:
         return outcome, objective, objective
+    mass = 0.0
+    for j in range(len(w)):
+        mass += w[j] * math.sqrt(gram[j, j])
+    gap = abs(gap) + BOUND_ROUNDING * mass * mass
     return outcome, objective, objective - gap if gap < math.inf else -math.inf
 
 

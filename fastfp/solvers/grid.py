@@ -21,6 +21,8 @@ _MOST_WEIGHTS = 1 << 29  # Of all points together: 4 GB.
 
 def checked_values(values: ArrayLike, name: str) -> Floats:
     """Return values of t1, t2 or diversity as floats, naming the first that is not allowed."""
+    if values is None:  # NumPy would turn it into NaN.
+        raise TypeError(f"{name} must hold real numbers, not None")
     array = validation.real_array(values, name).astype(np.float64)
     check = {"t1": validation.positive, "t2": validation.finite, "diversity": validation.fraction}
     for extreme in (array.min(), array.max()) if array.size else ():

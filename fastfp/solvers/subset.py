@@ -8,13 +8,14 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..common.arrays import Floats
+from ..common.arrays import EPSILON, Floats
 from ..kernels.active_set import PAUSED
+from ..kernels.branch_and_bound import BOUND_ROUNDING
 from ..kernels.exact import OUT_OF_REACH, multiplier_at
 from ..result import InfeasibleError, Result
 from ..statistics import Statistics
 from . import branch_and_bound, exact
-from .certify import Limits, certify
+from .certify import Limits, certify, is_blurred
 from .constraints import Constraints
 from .local_search import good_subset, rounding_error
 
@@ -22,6 +23,7 @@ Budget = int | Literal["auto"] | None
 
 _AUTO_WORK = 12_000_000  # Entries of G read by all nodes together: some tens of milliseconds.
 _NODE_OVERHEAD = 200
+_PROOF_RESOLUTION = 1e-6  # Of max(f(0), f(w)). A search with coarser rounding proves nothing.
 
 
 class _Choice(NamedTuple):
@@ -44,6 +46,12 @@ def _node_budget(max_nodes: Budget, n: int, size: int) -> int:
     return sys.maxsize if max_nodes is None else min(max_nodes, sys.maxsize)
 
 
+def _rounding(stats: Statistics, w: Floats) -> float:
+    """Return the rounding error to allow in the objective at w."""
+    mass = float(w @ np.sqrt(stats.gram.diagonal()[:-1]))
+    return BOUND_ROUNDING * mass * mass
+
+
 def _choose(stats: Statistics, limits: Limits, cap: int, max_nodes: Budget) -> _Choice:
     """Choose members, in statistics with no exponent."""
     n = len(stats.gram) - 1
@@ -52,10 +60,13 @@ def _choose(stats: Statistics, limits: Limits, cap: int, max_nodes: Budget) -> _
     if outcome == OUT_OF_REACH:
         return _Choice(_most_diverse(stats, limits, cap, max_nodes)[0].members, math.inf, math.inf)
     root = certify(stats, limits, w, multiplier_at(theta))
-    bound = root.objective - root.gap if root.gap < root.objective else 0.0
+    certified = root.status == "optimal"
+    rounding = 0.0 if certified else _rounding(stats, w)
+    gap = root.gap if certified else abs(root.gap) + rounding
+    bound = root.objective - gap if gap < root.objective else 0.0
     if len(root.support) <= cap:
         return _Choice(
-            root.support, root.objective, root.objective if root.status == "optimal" else bound
+            root.support, root.objective, root.objective if certified else bound, rounding
         )
 
     found = good_subset(stats, limits, cap)
@@ -72,10 +83,9 @@ def _choose(stats: Statistics, limits: Limits, cap: int, max_nodes: Budget) -> _
         return _Choice(members, best, bound, tolerance, nodes)
     proof = branch_and_bound.search(stats, limits, cap, w, best, tolerance, budget)
     if proof.weights is not None:
-        members, best = (
-            np.flatnonzero(proof.weights),
-            certify(stats, limits, proof.weights).objective,
-        )
+        members = np.flatnonzero(proof.weights)
+        best = certify(stats, limits, proof.weights).objective
+        tolerance = max(tolerance, _rounding(stats, proof.weights))
     return _Choice(members, best, max(bound, proof.bound), tolerance, nodes + proof.nodes)
 
 
@@ -90,9 +100,8 @@ def _most_diverse(
     choice = _choose(Statistics(gram), limits._replace(t2=-math.inf), cap, max_nodes)
     members = choice.members if len(choice.members) else np.zeros(1, np.intp)
     proved = choice.objective - choice.bound <= 2 * choice.tolerance
-    return choice._replace(members=members), ceiling - 2 * (
-        choice.objective if proved else choice.bound
-    )
+    least_objective = choice.objective if proved else choice.bound
+    return choice._replace(members=members), ceiling - 2 * least_objective
 
 
 def _out_of_reach(stats: Statistics, limits: Limits, cap: int, choice: _Choice) -> InfeasibleError:
@@ -109,6 +118,17 @@ def _out_of_reach(stats: Statistics, limits: Limits, cap: int, choice: _Choice) 
         f"members with t1={limits.t1:g} is {greatest:.12g}",
         greatest,
     )
+
+
+def _subset_gap(stats: Statistics, choice: _Choice, objective: float) -> float:
+    """Return how much better another subset could be. It and `objective` are in caller's units."""
+    yty = float(stats.gram[-1, -1])
+    remainder, rounding = choice.objective - choice.bound, 2 * choice.tolerance
+    coarse = yty > 0 and rounding > _PROOF_RESOLUTION * max(choice.objective, 0.5 * yty)
+    if coarse or is_blurred(stats, choice.objective):
+        # The search took subsets that differ by rounding as ties, and here that difference matters.
+        return float(stats.unscaled(max(remainder, 0.0) + max(rounding, 32 * EPSILON * yty)))
+    return 0.0 if remainder <= rounding else min(float(stats.unscaled(remainder)), objective)
 
 
 def expand(result: Result, members: NDArray[np.intp], n: int) -> Result:
@@ -138,8 +158,6 @@ def select(
     if choice.objective == math.inf:
         raise _out_of_reach(stats, limits, cap, choice)
     members = choice.members if len(choice.members) else np.zeros(1, np.intp)
-    part, remainder = stats.subset(members), choice.objective - choice.bound
+    part = stats.subset(members)
     result = expand(exact.solve_from(part, constraints.on(part), None), members, n)
-    proved = remainder <= 2 * choice.tolerance
-    gap = 0.0 if proved else min(float(stats.unscaled(remainder)), result.objective)
-    return dataclasses.replace(result, subset_gap=gap)
+    return dataclasses.replace(result, subset_gap=_subset_gap(stats, choice, result.objective))

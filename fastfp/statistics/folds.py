@@ -107,7 +107,8 @@ def reduce_parts(
     resources.require_room_for_gram(len(X), X.shape[1], extra=len(counts))
     order, sums, totals = np.argsort(parts.astype(np.uint16), kind="stable"), {}, {}
     for part, own in enumerate(np.split(order, np.cumsum(counts)[:-1])):
-        totals[part] = float(len(own) if weights is None else weights[own].sum())
+        with np.errstate(over="ignore"):
+            totals[part] = float(len(own) if weights is None else weights[own].sum(dtype=float))
         try:
             chunks = (from_rows(*rows.cut(own[span])[:3]) for span in spans(len(own), size))
             if len(own):

@@ -198,3 +198,31 @@ def test_faulty_chunks_are_named():
     ]:
         with pytest.raises((ValueError, TypeError), match=message):
             fastfp.Problem.from_chunks(chunks)
+
+
+@pytest.mark.filterwarnings("ignore::fastfp.AccuracyWarning")
+@pytest.mark.parametrize("fault", ["offset", "cancelling members"])
+def test_a_choice_that_rounding_decides_is_not_called_proved(fault):
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        y = rng.normal(size=100)
+        X = y[:, None] + rng.normal(size=(100, 8))
+        if fault == "offset":
+            X, y = X + 1e6, y + 1e6
+        else:
+            X[:, :2] += 1e8 * np.outer(rng.normal(size=100), [1, -1])
+        result = fastfp.Problem(X, y).select(3, sum_to_t1=True)
+        best = min(
+            objective(
+                X[:, S], y, fastfp.solve(X[:, S] - y[:, None], 0 * y, 1, sum_to_t1=True).weights
+            )
+            for S in combinations(range(8), 3)
+        )
+        assert objective(X, y, result.weights) - result.subset_gap <= best * (1 + 1e-6)
+
+
+def test_select_takes_none_for_diversity_and_names_the_forms_of_max_nodes():
+    problem = fastfp.Problem(*outputs())
+    assert_array_equal(problem.select(3, diversity=None).weights, problem.select(3).weights)
+    with pytest.raises(TypeError, match='an integer, "auto" or None'):
+        problem.select(3, max_nodes="all")
