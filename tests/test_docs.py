@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import matplotlib
+import numpy as np
 import pytest
 from matplotlib import pyplot
 
@@ -44,6 +45,20 @@ def test_api():
     names = run_page("docs/api.md")
     assert all(result.status == "optimal" for result in names["path"])
     assert names["w"] == pytest.approx([1, 0], abs=0.01)
+
+
+def test_loops_guide():
+    names = run_page("docs/loops.md")
+    assert (names["grid"].status == "optimal").all()
+    assert names["tuned"].result.status == "optimal"
+    assert names["best"].subset_gap == 0
+
+
+def test_metrics_guide():
+    names = run_page("docs/metrics.md")
+    errors = np.abs(names["blend"].apply(names["oof"]) - names["price"])
+    assert errors.mean() < np.abs(names["oof"].mean(axis=1) - names["price"]).mean()
+    assert 0 < names["probability"].min() < names["probability"].max() < 1
 
 
 def test_estimator_guide():

@@ -48,7 +48,7 @@ def gram_product(gram: Floats, w: Floats, out: Floats) -> None:
     w and `out` are pointers for every caller, so that this is compiled once.
     """
     n = len(gram) - 1
-    whole = n - n % LANES
+    last = n - LANES
     for j in range(n):
         out[j] = 0.0
     a = b = c = d = pending = 0
@@ -60,12 +60,18 @@ def gram_product(gram: Floats, w: Floats, out: Floats) -> None:
             wc, wd = w[c] if pending > 2 else 0.0, w[d] if pending > 3 else 0.0
             ga, gb = pointer(gram, a * (n + 1)), pointer(gram, b * (n + 1))
             gc, gd = pointer(gram, c * (n + 1)), pointer(gram, d * (n + 1))
-            for j in range(0, whole, LANES):
-                total = multiply_add(splat(wa), load(ga, j), load(out, j))
-                total = multiply_add(splat(wb), load(gb, j), total)
-                total = multiply_add(splat(wc), load(gc, j), total)
-                store(out, j, multiply_add(splat(wd), load(gd, j), total))
-            for j in range(n % LANES):
-                k = whole + j
-                out[k] += wa * ga[k] + wb * gb[k] + wc * gc[k] + wd * gd[k]
+            if n < LANES:
+                for j in range(n):
+                    out[j] += wa * ga[j] + wb * gb[j] + wc * gc[j] + wd * gd[j]
+            else:
+                # The last vector overlaps the one before. A scalar tail would round differently,
+                # and so break ties between identical members.
+                end = load(out, last)
+                for start in range(0, n, LANES):
+                    j = min(start, last)
+                    total = load(out, j) if start < last else end
+                    total = multiply_add(splat(wa), load(ga, j), total)
+                    total = multiply_add(splat(wb), load(gb, j), total)
+                    total = multiply_add(splat(wc), load(gc, j), total)
+                    store(out, j, multiply_add(splat(wd), load(gd, j), total))
             pending = 0

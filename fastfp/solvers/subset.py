@@ -115,7 +115,7 @@ def _out_of_reach(stats: Statistics, limits: Limits, cap: int, choice: _Choice) 
     )
     return InfeasibleError(
         f"t2={stats.unscaled(limits.t2):.12g} {verdict}: the greatest diversity found for {cap} "
-        f"members with t1={limits.t1:g} is {greatest:.12g}",
+        f"member{'s' * (cap > 1)} with t1={limits.t1:g} is {greatest:.12g}",
         greatest,
     )
 

@@ -216,3 +216,12 @@ def test_result_is_frozen_and_readable():
         result.gap = 0
     with pytest.raises(ValueError, match="read-only"):
         result.weights[0] = 1
+
+
+@pytest.mark.parametrize("members", range(3, 20))
+def test_the_first_of_duplicates_is_kept_wherever_a_vector_register_ends(members):
+    rng = np.random.default_rng(members)
+    y = rng.normal(size=100)
+    X = y[:, None] + rng.normal(size=(100, members))
+    for j in range(members):
+        assert fastfp.Problem(np.c_[X, X[:, j]], y).solve(1).weights[-1] == 0
