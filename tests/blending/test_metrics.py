@@ -3,6 +3,7 @@
 import itertools
 import json
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -88,7 +89,9 @@ def log_loss_by_slsqp(right, s=None):
 
     total = optimize.LinearConstraint(np.ones(n), 1, 1)
     options = {"bounds": [(1e-13, 1)] * n, "constraints": total, "method": "SLSQP", "tol": 1e-14}
-    w = optimize.minimize(loss, np.full(n, 1 / n), jac=True, **options).x
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Values in x were outside bounds")  # From an older SciPy.
+        w = optimize.minimize(loss, np.full(n, 1 / n), jac=True, **options).x
     return loss(w / w.sum())[0]
 
 
