@@ -40,9 +40,10 @@ def _check_name(member: MemberColumns, name: str, before: str, fit: Fitted, wher
     elif member.output in ("probability", "logit") and naming.named_class(name, classes) == 0:
         # A number in a name may be a class, or else a seed or a fold.
         doubt = f"{where} seems to be for the class {classes[0]!r}, but was {before!r} at the fit"
-        if naming.named_class(before, classes) == 1 and not naming.is_numeric(name):
+        unnamed = name == "0"  # As pandas writes a column without a name.
+        if naming.named_class(before, classes) == 1 and not unnamed:
             raise ValueError(f"{doubt}; {confirm}")
-        if before and not naming.is_numeric(name):
+        if before and (not unnamed or naming.is_numeric(before)):
             validation.warn(f"{doubt}; {confirm}")
     elif before:
         known = _words(" ".join([before, member.name, fit.target or "", *classes]))

@@ -22,7 +22,9 @@ _KEY = re.compile(
     r".*[_. ]ids?|\.?row[_. ]?(ids?|index|nr|no|num|number|names?)?"
     r"|ds|cutoff|date|time|datetime|timestamp"
 )
-_INTERVAL = re.compile(r".+-(lo|hi)-[\d.]+|yhat_(lower|upper)")
+_INTERVAL = re.compile(
+    r".+-(lo|hi)-[\d.]+|(lo|hi)[ .]\d\d|lwr|upr|(yhat|\.pred|(mean|obs)_ci)_(lower|upper)"
+)
 _QUANTILE = re.compile(r"0\.\d+")
 _NUMBER_LIKE = re.compile(r"\W*(\d|inf$)|#")
 _CONTENT_ROWS = 100
@@ -133,7 +135,12 @@ def _beside_predictions(name: str, names: set[str]) -> str | None:
     return "sample weights that --weight does not name" if name == "sample_weight" else None
 
 
-def _like_a_key(top: Cells, column: int, known: set[str]) -> str | None:
+def is_named_like_a_key(name: str) -> bool:
+    """Return whether a name is one that keys, counters or dates have."""
+    return bool(_KEY.fullmatch(naming.folded(name)))
+
+
+def _like_a_key(top: Cells, column: int, known: set[str], target: str | None) -> str | None:
     """Recognise dates, words that are not classes, and whole numbers under a key's name."""
     filled = set(map(naming.folded, top.words(column, _CONTENT_ROWS) or ())) - MISSING
     if filled and not filled & known:
@@ -141,7 +148,12 @@ def _like_a_key(top: Cells, column: int, known: set[str]) -> str | None:
             return "dates or times"
         if not any(map(_NUMBER_LIKE.match, filled)):
             return "no numbers and no classes"
-    if _KEY.fullmatch(naming.folded(top.header.names[column])):
+    name = naming.folded(top.header.names[column])
+    # svm_class_id predicts the target class_id, and so does pred_id.
+    predicts = re.match(r"pred(icted)?[_. ]", name) or (
+        target and is_named_like_a_key(target) and name.endswith(f"_{naming.folded(target)}")
+    )
+    if is_named_like_a_key(name) and not predicts:
         values = top.numbers_or_none(column)
         if values is None or not (values % 1).any():
             return "named like a key"
@@ -159,7 +171,9 @@ def choose_columns(top: Cells, hints: Hints) -> Choice:
     for i in choice.columns if len(choice.columns) + len(truth) > 1 else ():
         if (name := naming.folded(table.names[i])) not in spared:
             reason = _beside_predictions(name, names)
-            if reason := reason or (_like_a_key(top, i, known) if hints.paired else None):
+            if not reason and hints.paired:
+                reason = _like_a_key(top, i, known, hints.target)
+            if reason:
                 guessed[i] = reason
     if len(guessed) == len(choice.columns):
         if not truth:  # The pass over the rows will name a cell.

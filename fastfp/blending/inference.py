@@ -13,7 +13,7 @@ from ..common import validation
 from ..common.spelling import MISSING, is_amount, is_number
 from ..common.text import listing
 from . import naming
-from .columns import columns_by_class
+from .columns import columns_by_class, is_named_like_a_key
 from .member import MemberColumns, Seen, are_whole
 from .outputs import first_out_of_range
 from .tables import Cells
@@ -267,6 +267,17 @@ def warn_of_doubtful_member(member: MemberColumns, top: Cells, seen: Seen) -> No
         validation.warn(
             f"the member {name!r} looks like an id; drop it, or see --id, --ignore and --members"
         )
+    elif name == top.header.names[columns[0]] and _looks_like_a_time(top, columns[0]):
+        validation.warn(
+            f"the member {name!r} is named like a key or a time; drop it, or see --id, --ignore "
+            "and --members"
+        )
+
+
+def _looks_like_a_time(top: Cells, column: int) -> bool:
+    """Return whether fractions, as in R's 2024.25 or Excel's 45000.5, have a key's name."""
+    values = top.numbers_or_none(column) if is_named_like_a_key(top.header.names[column]) else None
+    return values is not None and bool((values % 1).any())
 
 
 def _looks_like_a_counter(top: Cells, column: int) -> bool:

@@ -1,11 +1,12 @@
 """Matching columns, members and classes by name, as people spell them."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from functools import lru_cache
 
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,3})?")
+_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d{1,3})?")
 _TRUTH = {"false": Decimal(0), "true": Decimal(1)}
 _SEPARATORS = "_-.:/= "
 _LONGEST_SPELLING = 32  # What zeros and spaces may add to a class's name.
@@ -113,10 +114,15 @@ def class_groups(columns: Sequence[str], classes: Sequence[str]) -> dict[str, li
         if label_key(folded(name[cut:])) == first
     )
     groups: dict[str, list[int]] = {}
+    taken = set[tuple[int, ...]]()
+    ordered = sorted((name.casefold(), i) for i, name in enumerate(columns))
     for prefix in prefixes:
-        found = _prefixed(prefix, columns, classes)
-        if found is not None and found not in groups.values():
-            groups.setdefault(prefix.rstrip(_SEPARATORS), found)
+        # In sorted order, the names that share a prefix are neighbours.
+        low, high = (bisect_left(ordered, (prefix.casefold() + end,)) for end in ("", "\U0010ffff"))
+        near = [i for _, i in ordered[low:high]]
+        found = [near[i] for i in _prefixed(prefix, [columns[i] for i in near], classes) or ()]
+        if found and tuple(found) not in taken:
+            taken.add(tuple(groups.setdefault(prefix.rstrip(_SEPARATORS), found)))
     return groups
 
 

@@ -27,6 +27,7 @@ from .decimals import settle_marks
 from .dialect import Dialect
 from .formats import open_table
 from .paths import is_file_of, member_files, member_names
+from .plan import warn_of_doubtful_order
 from .table import Table
 
 
@@ -106,7 +107,7 @@ def locate(
     """
     given, key = hints.key, hints.key or blend.key
     before = [name for seen in blend.seen for name in seen.columns[:1] if blend.by_column]
-    expected = [*(key or ["id"]), *blend.weights, *hints.members, *before]
+    expected = [*(key or ["id"]), *blend.weights, *hints.members, *hints.ignore, *before]
     lone = None
     if len(paths) == 1 and list(blend.weights) != member_names(paths):
         lone = _in_one_table(blend, table := open_table(paths[0], expected, dialect))
@@ -138,7 +139,10 @@ def locate(
             rechecked(found, top, fitted(blend, member), own_table=not lone, confirmed=confirmed)
         )
         needed[members[-1].table] += own
-    return list(map(Reader, tables, needed, _keys(tables, blend, given))), members
+    keys = _keys(tables, blend, given)
+    if len(tables) > 1 and not any(keys):
+        warn_of_doubtful_order(tops)
+    return list(map(Reader, tables, needed, keys)), members
 
 
 def blended(

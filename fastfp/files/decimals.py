@@ -16,13 +16,20 @@ def _size(top: FileCells, column: int) -> float:
     return 0.0 if values is None else typical_size(values)
 
 
-def settle_marks(used: Iterable[tuple[FileCells, int]]) -> None:
+def settle_marks(
+    used: Iterable[tuple[FileCells, int]], weight: tuple[FileCells, int] | None = None
+) -> None:
     """Record in its table the mark that each column's own first rows show.
 
-    A column of nothing but doubtful numbers has the format's usual mark, or is refused.
+    A column of nothing but doubtful numbers has the format's usual mark, or is refused. The
+    `used` columns are on one scale, and the sample `weight` is not.
     """
+
+    def is_weight(top: FileCells, column: int) -> bool:
+        return weight is not None and top is weight[0] and column == weight[1]
+
     settled, doubtful = [], []
-    for top, column in used:
+    for top, column in [*used, *filter(None, [weight])]:
         cells = [] if top.table.decimal else top.words(column, TOP_ROWS) or []
         marked = (cell for cell in cells if "." in cell or "," in cell)
         example, marks = "", ""
@@ -35,24 +42,33 @@ def settle_marks(used: Iterable[tuple[FileCells, int]]) -> None:
             doubtful.append((top, column, example))
         else:
             settled.append((top, column))
-    sizes = sorted(filter(None, (_size(*each) for each in settled))) if doubtful else []
+    scaled = [each for each in settled if not is_weight(*each)] if doubtful else []
+    sizes = sorted(filter(None, (_size(*each) for each in scaled)))
     shown = {(top.table, top.table.marks.get(column)) for top, column in settled}
     for top, column, example in doubtful:
         table, own = top.table, "." if "." in example else ","
         table.assumed.add(column)
-        if own == table.usual_mark and (table, "," if own == "." else ".") not in shown:
-            continue
-        # In place of a refusal, take the one reading that is as large as the other numbers.
         fitting = []
         for mark in ".," if sizes else "":
             table.marks[column] = mark
             if 1 / _SAME_SCALE < _size(top, column) / sizes[len(sizes) // 2] < _SAME_SCALE:
                 fitting.append(mark)
+        where = (
+            f"{table.path}, column {table.names[column]!r}: nothing in it shows the decimal mark"
+        )
+        if own == table.usual_mark and (table, "," if own == "." else ".") not in shown:
+            table.marks.pop(column, None)
+            if fitting and own not in fitting and not is_weight(top, column):
+                validation.warn(
+                    f"{where}. The {own!r} in {example!r} is read as one, though by the size of "
+                    "the other numbers it may separate thousands; --decimal settles it"
+                )
+            continue
+        # In place of a refusal, take the one reading that is as large as the other numbers.
         table.marks[column] = fitting[0] if len(fitting) == 1 else ""
         if len(fitting) == 1 and not own == fitting[0] == table.usual_mark:
             validation.warn(
-                f"{table.path}, column {table.names[column]!r}: nothing in it shows the decimal "
-                f"mark, so by the size of the other numbers the {own!r} in {example!r} is read as "
-                f"a {'decimal mark' if own == fitting[0] else 'thousands separator'}; "
+                f"{where}, so by the size of the other numbers the {own!r} in {example!r} is read "
+                f"as a {'decimal mark' if own == fitting[0] else 'thousands separator'}; "
                 "--decimal settles it"
             )

@@ -106,7 +106,10 @@ class DelimitedTable(Table):
             ignore_empty_lines=False,  # They count as rows.
             invalid_row_handler=on_ragged_row,
         )
-        convert = csv.ConvertOptions(column_types=dict.fromkeys(fields, pa.string()))
+        # Text is never null, but Arrow would build a table of such words for every column.
+        convert = csv.ConvertOptions(
+            column_types=dict.fromkeys(fields, pa.string()), null_values=[]
+        )
         row = layout.skipped_lines + 1
         try:
             for batch in csv.open_csv(self._stream(), read, parse, convert):

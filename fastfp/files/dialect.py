@@ -2,13 +2,13 @@
 
 import csv
 import gzip
+import re
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..blending.naming import folded
-from ..common.spelling import is_fraction, is_number
+from ..common.spelling import is_number
 
 LONGEST_LINE = 1 << 24  # Bytes.
 _HEAD_LINES = 60
@@ -66,31 +66,30 @@ def records(lines: Sequence[str], delimiter: str) -> list[Record]:
     """Split lines into the rows that are not blank."""
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ")
     found, done = [], 0
-    with suppress(csv.Error):  # A very long cell ends the sample; Arrow will read it.
+    usual_limit = csv.field_size_limit(2 * LONGEST_LINE)  # As long as `read_head` can give.
+    try:
         for cells in reader:
             found.append(Record(done + 1, reader.line_num, [cell.strip() for cell in cells]))
             done = reader.line_num
+    finally:
+        csv.field_size_limit(usual_limit)
     return [record for record in found if any(record.cells)]
 
 
 def _candidates(sample: str, expected: set[str], decimal: str | None) -> str:
-    """Return the delimiters that could be meant. Commas and spaces also occur inside cells."""
+    """Rule out what CleverCSV would mistake for a delimiter: decimal commas, and marks in text."""
     first, *rest = lines = [line.strip(" ") for line in sample.strip("\n ").split("\n")]
-    if (
-        any(rest)
-        and all(map(is_number, filter(None, rest)))
-        and ("," not in first or decimal == ",")
-    ):
+    if rest and all(map(is_number, filter(None, rest))) and ("," not in first or decimal == ","):
         return _ONE_COLUMN
-    rows = {d: [r.cells for r in records(lines, d)] for d in _DELIMITERS + " "}
-    split = {d: [cells for cells in found if len(cells) > 1] for d, found in rows.items()}
-    usual = "".join(d for d in _DELIMITERS if 2 * len(split[d]) >= max(len(rows[d]), 1))
-    if not usual and split[" "] and 2 * len(split[" "]) > len(rows[" "]):  # As from NumPy and R.
-        last = split[" "][-1]
-        if any(map(is_fraction, last)) or all(map(is_number, last)) or '" ' in lines[-1]:
-            return " "
-    named = (d for d in usual if any(expected & set(map(folded, cells)) for cells in split[d]))
-    return "".join(named) or usual or _ONE_COLUMN
+    last = lines[-1]  # NumPy and R put spaces between numbers, and after quoted text.
+    spaced = '" ' in last or re.search(r"\d +-?\d", last)
+    offered = _DELIMITERS + (" " if spaced and not set(last) & set(_DELIMITERS) else "")
+    cells = {
+        d: {cell for record in records(lines, d) if len(record.cells) > 1 for cell in record.cells}
+        for d in offered
+    }
+    named = "".join(d for d in offered if expected & set(map(folded, cells[d])))
+    return named or "".join(d for d in offered if any(map(is_number, cells[d]))) or offered
 
 
 def find_delimiter(lines: Sequence[str], expected: set[str], decimal: str | None) -> str:

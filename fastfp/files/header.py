@@ -62,16 +62,20 @@ def _could_be_ids(cells: list[str]) -> bool:
 def _has_row_names(header: Record, body: list[Record], quoted: bool, delimiter: str) -> bool | None:
     """Return whether a short header lacks its first name, as R's does; None in doubt."""
     first, last = _column(body, 0), _column(body, len(header.filled))
-    if not (header.cells[0] and last and all(last) and _could_be_ids(first)):
+    if not (header.cells[0] and any(last) and len(set(first)) == len(first)):
+        return False
+    if quoted:  # Of the programs that quote, only R writes a short header.
+        return True
+    if not _could_be_ids(first):
         return False
     split = delimiter == "," and sum(map(str.isdecimal, body[0].cells[1:])) > 1
     if split and not any(is_fraction(cell) for record in body for cell in record.cells):
         return None  # Decimal commas may have split numbers in two.
     if folded(header.cells[0]) == "id":  # Then either the first column or the second holds ids.
-        numbered = all(map(str.isdecimal, first)) and (quoted or is_number(last[0]))
+        numbered = all(map(str.isdecimal, first)) and is_number(last[0])
         return numbered and _could_be_ids(_column(body, 1))
     counted = any(first == [str(i + start) for i in range(len(first))] for start in (0, 1))
-    return quoted or counted or None
+    return counted or None
 
 
 def _is_header(first: Record, body: list[Record]) -> bool | None:
@@ -135,7 +139,7 @@ def find_layout(path: Path, lines: list[str], known: Sequence[str], dialect: Dia
         raise ValueError(f"{path} has a header but no rows")
     names = _uncommented(first.cells, expected, delimiter)
     if len(names) == width - 1:
-        quoted = lines[body[0].first_line - 1].startswith('"')
+        quoted = all(lines[row.first_line - 1].startswith('"') for row in (first, body[0]))
         row_names = _has_row_names(first, body, quoted, delimiter)
         if row_names is None or (was_title and not row_names):
             raise _too_few_names(path, first, width)

@@ -11,8 +11,8 @@ from ..blending.columns import TARGET, Hints, choose_by_name, is_index, matching
 from ..blending.inference import find_classes
 from ..blending.roles import Offer, Place, Roles, assign_roles, offer
 from ..blending.tables import TOP_ROWS
-from ..common import validation
-from ..common.spelling import plain_id
+from ..common import resources, validation
+from ..common.spelling import is_fraction, plain_id
 from ..common.text import listing
 from .align import Reader, progress
 from .cells import FileCells
@@ -78,7 +78,7 @@ def _target_column(labels: Table, request: Request, hints: Hints) -> int:
     raise ValueError(f"name the target with --target: {labels.path} has {listing(labels.names)}")
 
 
-def _warn_of_doubtful_order(tops: Sequence[FileCells]) -> None:
+def warn_of_doubtful_order(tops: Sequence[FileCells]) -> None:
     """Warn if rows that pair up by position have ids or indexes that say otherwise."""
     first: dict[str, tuple[Path, list[str]]] = {}
     unsorted: list[tuple[Path, str]] = []
@@ -111,12 +111,16 @@ def _warn_of_doubtful_order(tops: Sequence[FileCells]) -> None:
 def _warn_of_unnamed_columns(top: FileCells) -> None:
     for i, name in enumerate(top.table.names):
         if i and not name and any(top.trimmed(i).to_pylist()):
-            validation.warn(f"{top.table.path}: column {i + 1} has no name, and is left out")
+            shifted = "; if the first holds row names, every name is one column too far left"
+            validation.warn(
+                f"{top.table.path}: column {i + 1} has no name, and is left out"
+                + (shifted if i == len(top.table.names) - 1 and top.table.names[0] else "")
+            )
 
 
 def _open(paths: list[Path], request: Request, hints: Hints) -> tuple[list[Table], Table]:
     """Return the prediction files, and the file that holds the target."""
-    names = (request.target, *(request.id or ["id"]), *request.members)
+    names = (request.target, *(request.id or ["id"]), *request.members, *request.ignore)
     expected = [name for name in names if name]
     if request.labels is None:
         tables = [open_table(path, expected, request.dialect) for path in paths]
@@ -163,6 +167,22 @@ def _predicts_several_targets(top: FileCells, labels: FileCells, target: int, hi
     return 2 * sum(_is_rounded(found[row], truth[row]) for row in shared) <= len(shared)
 
 
+def _warn_of_other_targets(roles: Roles, files: Sequence[Table]) -> None:
+    """Warn of a member's own column that has the name of another column of the labels."""
+    labels = files[roles.target.table]
+    others = {naming.folded(name) for name in labels.names if not naming.is_numeric(name)}
+    others -= {"", naming.folded(target := labels.names[roles.target.column])}
+    for member in roles.members:
+        table = files[member.table]
+        name = naming.folded(column := table.names[member.columns[0]])
+        doubtful = name in others and name != naming.folded(member.name)
+        if doubtful and len(member.columns) == 1 and member.name not in roles.vouched:
+            validation.warn(
+                f"{table.path}: {column!r} is read as a prediction of {target!r}, but is named "
+                f"after another column of {labels.path}; see --target, or confirm it with --members"
+            )
+
+
 def _is_rounded(copy: str, value: str) -> bool:
     a, b = naming.label_key(copy), naming.label_key(value)
     return a == b if isinstance(a, str) or isinstance(b, str) else abs(a - b) <= abs(b) / 10_000
@@ -175,6 +195,17 @@ def _require_named_columns(files: Sequence[Table], tables: Sequence[Table], hint
     for pattern in hints.members:
         if not any(matching(table, pattern, hints.classes) for table in tables):
             raise ValueError(f"--members {pattern}: no file has such a column")
+
+
+def _require_room_for_members(table: Table, hints: Hints) -> None:
+    """Refuse a table that is too wide for its Gram matrix, before its columns are examined."""
+    count = len(choose_by_name(table, hints).columns)
+    per_member = 1 if any(map(is_fraction, hints.classes)) else max(len(hints.classes), 1)
+    if not resources.has_room_for_gram(count // per_member):
+        raise ValueError(
+            f"{table.path} has {count:,} columns of predictions, whose Gram matrix does not fit in "
+            "memory. Is it transposed? It needs a row for each sample; or see --members"
+        )
 
 
 def make_plan(paths: list[Path], request: Request) -> Plan:
@@ -211,6 +242,8 @@ def make_plan(paths: list[Path], request: Request) -> Plan:
         paired=bool(hints.key) or len(files) == 1,
     )
     _require_named_columns(files, tables, hints)
+    for table in tables:
+        _require_room_for_members(table, hints)
 
     tops = [FileCells.first(table, TOP_ROWS) for table in files]
     offers: list[Offer] = []
@@ -223,9 +256,11 @@ def make_plan(paths: list[Path], request: Request) -> Plan:
         offers.append(offer(name, top, place, own, target))
         _warn_of_unnamed_columns(top)
     numeric = [Place(own.table, i) for own in offers for i in own.choice.columns]
-    numeric += filter(None, (target, weight))
-    numeric += [place for own in offers for place in own.copies if place != target]
-    settle_marks((tops[place.table], place.column) for place in numeric)
+    numeric += [target, *(place for own in offers for place in own.copies if place != target)]
+    settle_marks(
+        [(tops[place.table], place.column) for place in numeric],
+        (tops[weight.table], weight.column) if weight else None,
+    )
     described_as = f"{labels.path}, column {labels.names[target.column]!r},"
     roles = assign_roles(
         offers,
@@ -237,8 +272,10 @@ def make_plan(paths: list[Path], request: Request) -> Plan:
         lone=lone,
         logits=request.logits,
     )
+    if not lone and labels not in tables:
+        _warn_of_other_targets(roles, files)
     if not hints.key and len(files) > 1:
-        _warn_of_doubtful_order(tops)
+        warn_of_doubtful_order(tops)
 
     needed: list[list[int]] = [[] for _ in files]
     for member in roles.members:

@@ -60,6 +60,31 @@ def test_a_key_or_a_counter_is_not_a_member_without_a_word(shell, values):
     assert shell.fit("t.csv --target y --members a --members c")["members"] == ["a", "c"]
 
 
+@pytest.mark.parametrize("name", ["time", "Date", "Lo 80", "Hi.95", "lwr", ".pred_upper"])
+def test_a_time_or_a_bound_is_not_a_member_without_a_word(shell, name):
+    write("t.csv", TABLE.assign(**{name: 2000 + np.arange(40) / 12}))
+    shell.fit("t.csv --target y", warns=True)
+    assert repr(name) in shell.err
+    assert shell.fit(f"t.csv --target y --ignore '{name}'")["weights"] == BEST
+
+
+def test_predictions_of_a_target_that_is_named_like_a_key(shell):
+    y = np.resize([1, 2, 3], 30)
+    a, b = [*y[:20], *y[:10]], [*y[1:11], *y[10:]]
+    write("t.csv", {"class_id": y, "svm_class_id": a, "pred_id": b})
+    weights = shell.fit("t.csv --target class_id")["weights"]
+    assert weights == pytest.approx({"svm_class_id": 0.5, "pred_id": 0.5})
+
+
+def test_files_that_predict_another_column_of_the_labels(shell):
+    write("train.csv", {"y": TABLE["y"], "days": 3 * TABLE["y"]})
+    for name in "ab":
+        write(f"oof/{name}.csv", {"days": TABLE[name]})
+    shell.fit("oof/* --labels train.csv --target y", warns=True)
+    assert "'days' is read as a prediction of 'y'" in shell.err
+    assert shell.fit("oof/* --labels train.csv --target y --members days")["weights"] == BEST
+
+
 def test_members_by_name_or_pattern(shell):
     table = TABLE.rename(columns={"a": "oof_a", "b": "index"}).assign(age=0.5)
     write("t.csv", table)
@@ -175,6 +200,29 @@ def test_a_column_that_holds_something_else_at_apply(shell):
         files = " ".join(f"{'test' if n == name else 'oof'}/{n}.csv" for n in "abc")
         shell.run(f"apply blend.json {files} -o out.csv", status)
         assert message in shell.err
+
+
+@pytest.mark.parametrize(("before", "now", "status"), [("True", "False", 1), ("1", "0", 0)])
+def test_a_column_named_only_after_the_other_class(shell, before, now, status):
+    table = binary_table()
+    write_members(table)
+    write("oof/a.csv", {"id": table["id"], before: table["a"]})
+    shell.fit(FILES)
+    write("oof/a.csv", {"id": table["id"], now: 1 - table["a"]})
+    shell.run("apply blend.json oof/* -o out.csv", status)
+    assert f"seems to be for the class '0', but was '{before}'" in shell.err
+
+
+def test_indexes_in_another_order_at_apply(shell):
+    for name in "yab":
+        TABLE[name].to_csv(f"{name}.csv")
+    shell.fit("a.csv b.csv --labels y.csv")
+    expected = shell.apply("a.csv b.csv")["y"]
+    assert "warning" not in shell.err
+    TABLE["b"][::-1].to_csv("b.csv")
+    shell.apply("a.csv b.csv")
+    assert "pass --id ''" in shell.err
+    assert_allclose(shell.apply("a.csv b.csv --id ''")["y"], expected)
 
 
 def test_values_on_another_scale_at_apply():

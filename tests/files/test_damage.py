@@ -13,7 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fastfp import Blend
-from fastfp.blending import storage
+from fastfp.blending import naming, storage
+from fastfp.common import resources
 from fastfp.files import delimited, dialect
 
 from ..cli_support import binary_table, shell_fixture, write  # noqa: F401
@@ -106,6 +107,21 @@ def test_a_line_past_the_limit(shell, monkeypatch, head):
         monkeypatch.setattr(module, "LONGEST_LINE", 1 << 20)
     Path("t.csv.gz").write_bytes(gzip.compress(head.encode() + b"a" * (1 << 22), 1))
     assert "is over 1 MiB" in shell.refuse("fit t.csv.gz --target y")
+
+
+def test_a_table_too_wide_for_memory_is_refused_before_its_rows_are_read(shell, monkeypatch):
+    monkeypatch.setattr(resources, "has_room_for_gram", lambda members, extra=0: members < 100)
+    np.save("y.npy", [0.5, 1.5])
+    np.savetxt("x.csv", np.full((2, 200), 0.5), "%.1f", ",")
+    assert "x.csv has 200 columns of predictions" in shell.refuse("fit x.csv --labels y.npy")
+
+
+def test_long_cells_and_many_names_take_no_quadratic_time():
+    label = "1" * 1_000_000 + "x"
+    assert naming.label_key(label) == label
+    names = [f"M{i}_{name}" for i in range(20_000) for name in ("no", "yes")]
+    groups = naming.class_groups(names, ["no", "yes"])
+    assert groups == {f"M{i}": [2 * i, 2 * i + 1] for i in range(20_000)}
 
 
 def test_columns_past_the_limit(shell):

@@ -74,6 +74,37 @@ def test_a_header_that_is_one_name_short_is_refused_in_doubt(shell):
         assert shell.fit("t.csv --target y", warns=True)["weights"] == BEST
 
 
+@pytest.mark.parametrize("form", ["s{}", "{}.1"])
+@pytest.mark.parametrize("sep", [" ", "\t"])
+def test_any_quoted_row_names_that_the_header_leaves_out(shell, form, sep):
+    table = TABLE.assign(id=range(100, 140))[["id", "y", "a", "b"]]
+    table.index = [form.format(i) for i in range(40)]
+    table.to_csv("t.txt", sep=sep, index_label=False, quoting=csv.QUOTE_NONNUMERIC)
+    assert shell.fit("t.txt --target y")["weights"] == BEST
+
+
+def test_row_names_beside_a_last_column_with_gaps(shell):
+    TABLE.assign(note=["ok", None] * 20).to_csv("t.csv", index_label=False)
+    assert shell.fit("t.csv --target y --ignore note")["weights"] == BEST
+
+
+@pytest.mark.parametrize("labels", [["Grade 1.5", "Grade 2.5"], ["18 - 24", "25 - 34"]])
+def test_a_column_of_labels_is_not_split_at_spaces(shell, labels):
+    y = np.resize(labels, 30)
+    for name, column in {"y": y, "a": [*y[:20], *y[1:11]], "b": [*y[1:11], *y[10:]]}.items():
+        write(f"{name}.csv", {"my label": column})
+    assert shell.fit("a.csv b.csv --labels y.csv")["classes"] == labels
+
+
+@pytest.mark.parametrize("tags", ["a|b|c|d", "1|2|3|4", "x" * 140_000], ids=["a", "1", "long"])
+def test_a_remark_in_a_file_with_no_key(shell, tags):
+    table = TABLE[:6]
+    write("y.csv", table[["y"]])
+    for name in "ab":
+        write(f"{name}.csv", {"p": table[name], "tags": tags})
+    assert shell.fit("a.csv b.csv --labels y.csv --ignore tags")["weights"] == best_pair(table)
+
+
 def test_flags_overrule_the_guesses(shell):
     TABLE.to_csv("t.csv", sep=":", index=False)
     assert shell.fit("t.csv --target y --delimiter :")["weights"] == BEST
@@ -133,6 +164,17 @@ def test_numbers_that_can_be_read_in_two_ways(shell):
     )
     assert "'y'" in shell.err and "--decimal" in shell.err  # noqa: PT018
     assert shell.fit("t.csv --target y --decimal .")["weights"] == best_pair(prices)
+
+
+def test_a_usual_mark_that_the_other_files_contradict(shell):
+    prices = (1000 * TABLE).round() + np.array([0, 0.5, 0.5])
+    write("t.csv", prices[["a", "b"]])
+    write("y.csv", {"y": prices["y"].map("{:,.0f}".format), "note": "ok"}, sep=";")
+    shell.fit("t.csv --labels y.csv --target y", warns=True)
+    assert "may separate thousands; --decimal" in shell.err
+    assert shell.fit("t.csv --labels y.csv --target y --decimal .")["weights"] == best_pair(prices)
+    write("t.csv", TABLE.assign(w=5000))  # Sample weights have a scale of their own.
+    assert shell.fit("t.csv --target y --weight w")["weights"] == BEST
 
 
 def test_a_late_number_that_contradicts_the_assumed_mark(shell):
