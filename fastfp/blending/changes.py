@@ -19,7 +19,8 @@ _GENERIC = re.compile(
 
 
 def _words(text: str) -> set[str]:
-    return set(re.split(r"[\W_]+|(?<=\D)(?=\d)", naming.folded(text)))
+    """Split at marks, before numbers, and at capitals as in probYes."""
+    return set(map(naming.folded, re.split(r"[\W_]+|(?<=\D)(?=\d)|(?<=[a-z])(?=[A-Z])", text)))
 
 
 class Fitted(NamedTuple):
@@ -46,8 +47,10 @@ def _check_name(member: MemberColumns, name: str, before: str, fit: Fitted, wher
         if before and (not unnamed or naming.is_numeric(before)):
             validation.warn(f"{doubt}; {confirm}")
     elif before:
+        # Anywhere but at its end, as in no_prob, a name may have a class's word by chance.
+        other = len(classes) == 2 and _words(classes[0]) & (_words(name) - _words(before))
         known = _words(" ".join([before, member.name, fit.target or "", *classes]))
-        if not all(map(_GENERIC.fullmatch, _words(name) - known)):
+        if other or not all(map(_GENERIC.fullmatch, _words(name) - known)):
             validation.warn(f"{where} was {before!r} at the fit; {confirm}")
 
 

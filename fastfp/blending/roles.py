@@ -9,6 +9,7 @@ from .inference import Candidate, describe_members, split_into_members, warn_of_
 from .member import MemberColumns, Seen
 from .tables import Cells
 from .task import Task
+from .totals import warn_of_inner_totals
 
 
 class Place(NamedTuple):
@@ -70,6 +71,8 @@ def offer(name: str, top: Cells, table: int, hints: Hints, target: Place) -> Off
         choice = choice.without({target.column: TARGET})
         if not choice.columns:
             raise ValueError(f"{top.header.origin} holds the target, but no predictions")
+    if choice.left_out.get(0) not in (None, KEY, TARGET):  # The first column may label the rows.
+        warn_of_inner_totals(top.words(0, len(top)) or (), top.header.origin)
     return Offer(name, top, table, choice, hints)
 
 

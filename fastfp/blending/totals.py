@@ -1,5 +1,7 @@
 """Rows at the foot of a table that sum it up, and so are no samples."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from ..common import validation
@@ -40,3 +42,14 @@ def count_totals(tails: Iterable[Sequence[str]], origin: str | None) -> int:
     for label in footer if origin is not None else ():
         validation.warn(f"{origin}: left out the row {label.strip()!r}, which sums up the others")
     return len(footer)
+
+
+def warn_of_inner_totals(labels: Sequence[str], origin: str) -> None:
+    """Warn of a row of totals among the samples. A label that recurs names a series instead."""
+    for label, count in Counter(labels).items():
+        if re.search(r"(?i)\bsubtotal\b" if count > 1 else r"(?i)\b(sub)?totals?\b", label):
+            validation.warn(
+                f"{origin}: the row {label[:60]!r} was read as a sample; if it sums up other rows, "
+                "remove it"
+            )
+            return

@@ -4,6 +4,7 @@ import csv
 import gzip
 import re
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -84,12 +85,11 @@ def _candidates(sample: str, expected: set[str], decimal: str | None) -> str:
     last = lines[-1]  # NumPy and R put spaces between numbers, and after quoted text.
     spaced = '" ' in last or re.search(r"\d +-?\d", last)
     offered = _DELIMITERS + (" " if spaced and not set(last) & set(_DELIMITERS) else "")
-    cells = {
-        d: {cell for record in records(lines, d) if len(record.cells) > 1 for cell in record.cells}
-        for d in offered
-    }
-    named = "".join(d for d in offered if expected & set(map(folded, cells[d])))
-    return named or "".join(d for d in offered if any(map(is_number, cells[d]))) or offered
+    split = {d: [r.cells for r in records(lines, d) if len(r.cells) > 1] for d in offered}
+    named = "".join(d for d in offered if expected & set(map(folded, chain(*split[d]))))
+    numbered = "".join(d for d in offered if any(map(is_number, chain(*split[d][1:]))))
+    usual = "".join(d for d in offered if 2 * len(split[d]) >= len(lines))
+    return named or numbered or usual or _ONE_COLUMN
 
 
 def find_delimiter(lines: Sequence[str], expected: set[str], decimal: str | None) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..blending.naming import folded, label_key
-from ..common.spelling import is_fraction, is_number
+from ..common.spelling import is_fraction, is_number, plain_id
 from .dialect import Dialect, Record, find_delimiter, records
 from .table import require_few_columns
 
@@ -56,7 +56,8 @@ def _column(rows: Sequence[Record], index: int) -> list[str]:
 
 
 def _could_be_ids(cells: list[str]) -> bool:
-    return len(set(cells)) == len(cells) and all(cells) and not any(map(is_fraction, cells))
+    fractions = any(is_fraction(plain_id(cell)) for cell in cells)  # R writes 100000 as 1e+05.
+    return len(set(cells)) == len(cells) and all(cells) and not fractions
 
 
 def _has_row_names(header: Record, body: list[Record], quoted: bool, delimiter: str) -> bool | None:

@@ -162,6 +162,16 @@ def test_rows_of_totals_are_not_samples(shell, name):
     assert "sum of the others" in shell.err
 
 
+@pytest.mark.parametrize(("row", "label"), [(0, "Total"), (20, "East Total")])
+def test_a_row_of_totals_among_the_samples(shell, row, label):
+    table = TABLE.set_axis([label if i == row else f"r{i}" for i in range(40)])
+    table.to_csv("t.csv")
+    shell.fit("t.csv --target y", warns=True)
+    assert f"{label!r} was read as a sample" in shell.err
+    TABLE.set_axis(["total", "east"] * 20).to_csv("t.csv")  # A series in a hierarchy.
+    assert shell.fit("t.csv --target y")["weights"] == BEST
+
+
 def test_a_class_called_average_is_a_sample(shell):
     y = np.resize(["good", "poor", "average"], 30)
     write("t.csv", {"y": y, "a": [*y[1:11], *y[10:]], "b": [*y[:20], *y[:10]]})
@@ -211,6 +221,17 @@ def test_a_column_named_only_after_the_other_class(shell, before, now, status):
     write("oof/a.csv", {"id": table["id"], now: 1 - table["a"]})
     shell.run("apply blend.json oof/* -o out.csv", status)
     assert f"seems to be for the class '0', but was '{before}'" in shell.err
+
+
+@pytest.mark.parametrize("form", ["{}_prob", "prob{}", "pred_{}_test"])
+@pytest.mark.parametrize("classes", [["No", "Yes"], [0, 1]])
+def test_the_other_class_anywhere_in_a_name_at_apply(form, classes):
+    table = binary_table()
+    no, yes = ({k: pd.DataFrame({form.format(c): table[k]}) for k in "ab"} for c in classes)
+    blend = Blend.fit(yes, np.take(classes, table["label"]))
+    blend.apply(yes)
+    with pytest.warns(UserWarning, match="was '.*' at the fit"):
+        blend.apply(no)
 
 
 def test_indexes_in_another_order_at_apply(shell):

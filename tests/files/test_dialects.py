@@ -83,6 +83,20 @@ def test_any_quoted_row_names_that_the_header_leaves_out(shell, form, sep):
     assert shell.fit("t.txt --target y")["weights"] == BEST
 
 
+def test_unquoted_row_names_beside_ids_with_exponents(shell):
+    table = TABLE.assign(id=[f"{i}e+05" for i in range(1, 41)])[["id", "y", "a", "b"]][:9]
+    table.to_csv("t.tsv", sep="\t", index_label=False)
+    assert shell.fit("t.tsv --target y")["weights"] == best_pair(table)
+
+
+@pytest.mark.parametrize("head", ["p, v2\n", "Run, 7\n\np\n"])
+def test_a_comma_above_a_single_column(shell, head):
+    write("y.csv", TABLE[["y"]])
+    for name in "ab":
+        Path(f"{name}.csv").write_text(head + TABLE[name].to_csv(index=False, header=False))
+    assert shell.fit("a.csv b.csv --labels y.csv")["weights"] == BEST
+
+
 def test_row_names_beside_a_last_column_with_gaps(shell):
     TABLE.assign(note=["ok", None] * 20).to_csv("t.csv", index_label=False)
     assert shell.fit("t.csv --target y --ignore note")["weights"] == BEST
