@@ -22,6 +22,7 @@ from .task import Task
 _MOST_CLASSES = 1000  # Unless the files have more columns than that.
 _MOST_NUMBERED_LABELS = 20  # More whole numbers than this, predicted as such, are counts.
 _LEAST_COUNTER_ROWS = 10
+_EARLIEST_TIME = 1800  # As a year. Counts of days and of seconds are larger.
 
 
 class Candidate(NamedTuple):
@@ -128,7 +129,8 @@ def _infer_task(members: Sequence[Candidate], classes: Sequence[str] | None, tar
             "column of numbers. Save amounts without units or signs of currency; for classes, a "
             "member needs their labels, or a column for each"
         )
-    if not any(numeric) and all(map(is_amount, classes)) and len(classes) > _MOST_NUMBERED_LABELS:
+    amounts = all(map(is_amount, classes)) or 2 * len(classes) > len(members[0].top)  # Few recur.
+    if not any(numeric) and amounts and len(classes) > _MOST_NUMBERED_LABELS:
         return by_count if all(_holds_classes(m, classes) for m in members) else "regression"
     if not any(numeric) or len(classes) == 1:
         return by_count
@@ -269,15 +271,19 @@ def warn_of_doubtful_member(member: MemberColumns, top: Cells, seen: Seen) -> No
         )
     elif name == top.header.names[columns[0]] and _looks_like_a_time(top, columns[0]):
         validation.warn(
-            f"the member {name!r} is named like a key or a time; drop it, or see --id, --ignore "
-            "and --members"
+            f"the member {name!r} looks like a key or a time; drop it, or see --id, --ignore and "
+            "--members"
         )
 
 
 def _looks_like_a_time(top: Cells, column: int) -> bool:
-    """Return whether fractions, as in R's 2024.25 or Excel's 45000.5, have a key's name."""
-    values = top.numbers_or_none(column) if is_named_like_a_key(top.header.names[column]) else None
-    return values is not None and bool((values % 1).any())
+    """Recognise R's 2024.25 or Excel's 45000.5: by a key's name, or by a slow and steady rise."""
+    values = top.numbers_or_none(column)
+    if values is None or are_whole(values):
+        return False
+    slow = max(_EARLIEST_TIME, values[-1] / 2) < values[0] < values[-1]
+    rises = slow and len(top) >= _LEAST_COUNTER_ROWS and bool(np.all(np.diff(values) >= 0))
+    return rises or is_named_like_a_key(top.header.names[column])
 
 
 def _looks_like_a_counter(top: Cells, column: int) -> bool:

@@ -60,12 +60,18 @@ def test_a_key_or_a_counter_is_not_a_member_without_a_word(shell, values):
     assert shell.fit("t.csv --target y --members a --members c")["members"] == ["a", "c"]
 
 
-@pytest.mark.parametrize("name", ["time", "Date", "Lo 80", "Hi.95", "lwr", ".pred_upper"])
+@pytest.mark.parametrize("name", ["time", "Date", "Period", "Lo 80", "Hi.95", "lwr", ".pred_upper"])
 def test_a_time_or_a_bound_is_not_a_member_without_a_word(shell, name):
     write("t.csv", TABLE.assign(**{name: 2000 + np.arange(40) / 12}))
     shell.fit("t.csv --target y", warns=True)
     assert repr(name) in shell.err
     assert shell.fit(f"t.csv --target y --ignore '{name}'")["weights"] == BEST
+
+
+def test_unsorted_fractions_under_the_name_of_a_time(shell):
+    write("t.csv", TABLE.assign(time=np.resize([0.25, 0.5, 0.75], 40)))
+    shell.fit("t.csv --target y", warns=True)
+    assert "'time' looks like a key or a time" in shell.err
 
 
 def test_predictions_of_a_target_that_is_named_like_a_key(shell):

@@ -197,7 +197,7 @@ def test_a_late_number_that_contradicts_the_assumed_mark(shell):
     assert "row 2101, column 'y'" in shell.refuse("fit t.tsv --target y")
 
 
-@pytest.mark.parametrize("form", ["${:,.0f}", "{:.1f} €", "{:.0f}%"])
+@pytest.mark.parametrize("form", ["${:,.0f}", "{:.1f} €", "{:.0f}%", "{:.0f} dollars"])
 @pytest.mark.parametrize("members_too", [False, True])
 def test_a_target_with_a_unit_is_refused_under_its_own_name(shell, form, members_too):
     table = (1000 * TABLE).map(form.format)
