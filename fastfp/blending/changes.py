@@ -19,7 +19,8 @@ _GENERIC = re.compile(
 
 
 def _words(text: str) -> set[str]:
-    return set(re.split(r"[\W_]+|(?<=\D)(?=\d)", naming.folded(text)))
+    """Split at marks, before numbers, and at capitals as in probYes."""
+    return set(map(naming.folded, re.split(r"[\W_]+|(?<=\D)(?=\d)|(?<=[a-z])(?=[A-Z])", text)))
 
 
 class Fitted(NamedTuple):
@@ -40,13 +41,16 @@ def _check_name(member: MemberColumns, name: str, before: str, fit: Fitted, wher
     elif member.output in ("probability", "logit") and naming.named_class(name, classes) == 0:
         # A number in a name may be a class, or else a seed or a fold.
         doubt = f"{where} seems to be for the class {classes[0]!r}, but was {before!r} at the fit"
-        if naming.named_class(before, classes) == 1 and not naming.is_numeric(name):
+        unnamed = name == "0"  # As pandas writes a column without a name.
+        if naming.named_class(before, classes) == 1 and not unnamed:
             raise ValueError(f"{doubt}; {confirm}")
-        if before and not naming.is_numeric(name):
+        if before and (not unnamed or naming.is_numeric(before)):
             validation.warn(f"{doubt}; {confirm}")
     elif before:
+        # Anywhere but at its end, as in no_prob, a name may have a class's word by chance.
+        other = len(classes) == 2 and _words(classes[0]) & (_words(name) - _words(before))
         known = _words(" ".join([before, member.name, fit.target or "", *classes]))
-        if not all(map(_GENERIC.fullmatch, _words(name) - known)):
+        if other or not all(map(_GENERIC.fullmatch, _words(name) - known)):
             validation.warn(f"{where} was {before!r} at the fit; {confirm}")
 
 

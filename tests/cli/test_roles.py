@@ -60,6 +60,37 @@ def test_a_key_or_a_counter_is_not_a_member_without_a_word(shell, values):
     assert shell.fit("t.csv --target y --members a --members c")["members"] == ["a", "c"]
 
 
+@pytest.mark.parametrize("name", ["time", "Date", "Period", "Lo 80", "Hi.95", "lwr", ".pred_upper"])
+def test_a_time_or_a_bound_is_not_a_member_without_a_word(shell, name):
+    write("t.csv", TABLE.assign(**{name: 2000 + np.arange(40) / 12}))
+    shell.fit("t.csv --target y", warns=True)
+    assert repr(name) in shell.err
+    assert shell.fit(f"t.csv --target y --ignore '{name}'")["weights"] == BEST
+
+
+def test_unsorted_fractions_under_the_name_of_a_time(shell):
+    write("t.csv", TABLE.assign(time=np.resize([0.25, 0.5, 0.75], 40)))
+    shell.fit("t.csv --target y", warns=True)
+    assert "'time' looks like a key or a time" in shell.err
+
+
+def test_predictions_of_a_target_that_is_named_like_a_key(shell):
+    y = np.resize([1, 2, 3], 30)
+    a, b = [*y[:20], *y[:10]], [*y[1:11], *y[10:]]
+    write("t.csv", {"class_id": y, "svm_class_id": a, "pred_id": b})
+    weights = shell.fit("t.csv --target class_id")["weights"]
+    assert weights == pytest.approx({"svm_class_id": 0.5, "pred_id": 0.5})
+
+
+def test_files_that_predict_another_column_of_the_labels(shell):
+    write("train.csv", {"y": TABLE["y"], "days": 3 * TABLE["y"]})
+    for name in "ab":
+        write(f"oof/{name}.csv", {"days": TABLE[name]})
+    shell.fit("oof/* --labels train.csv --target y", warns=True)
+    assert "'days' is read as a prediction of 'y'" in shell.err
+    assert shell.fit("oof/* --labels train.csv --target y --members days")["weights"] == BEST
+
+
 def test_members_by_name_or_pattern(shell):
     table = TABLE.rename(columns={"a": "oof_a", "b": "index"}).assign(age=0.5)
     write("t.csv", table)
@@ -137,6 +168,16 @@ def test_rows_of_totals_are_not_samples(shell, name):
     assert "sum of the others" in shell.err
 
 
+@pytest.mark.parametrize(("row", "label"), [(0, "Total"), (20, "East Total")])
+def test_a_row_of_totals_among_the_samples(shell, row, label):
+    table = TABLE.set_axis([label if i == row else f"r{i}" for i in range(40)])
+    table.to_csv("t.csv")
+    shell.fit("t.csv --target y", warns=True)
+    assert f"{label!r} was read as a sample" in shell.err
+    TABLE.set_axis(["total", "east"] * 20).to_csv("t.csv")  # A series in a hierarchy.
+    assert shell.fit("t.csv --target y")["weights"] == BEST
+
+
 def test_a_class_called_average_is_a_sample(shell):
     y = np.resize(["good", "poor", "average"], 30)
     write("t.csv", {"y": y, "a": [*y[1:11], *y[10:]], "b": [*y[:20], *y[:10]]})
@@ -175,6 +216,40 @@ def test_a_column_that_holds_something_else_at_apply(shell):
         files = " ".join(f"{'test' if n == name else 'oof'}/{n}.csv" for n in "abc")
         shell.run(f"apply blend.json {files} -o out.csv", status)
         assert message in shell.err
+
+
+@pytest.mark.parametrize(("before", "now", "status"), [("True", "False", 1), ("1", "0", 0)])
+def test_a_column_named_only_after_the_other_class(shell, before, now, status):
+    table = binary_table()
+    write_members(table)
+    write("oof/a.csv", {"id": table["id"], before: table["a"]})
+    shell.fit(FILES)
+    write("oof/a.csv", {"id": table["id"], now: 1 - table["a"]})
+    shell.run("apply blend.json oof/* -o out.csv", status)
+    assert f"seems to be for the class '0', but was '{before}'" in shell.err
+
+
+@pytest.mark.parametrize("form", ["{}_prob", "prob{}", "pred_{}_test"])
+@pytest.mark.parametrize("classes", [["No", "Yes"], [0, 1]])
+def test_the_other_class_anywhere_in_a_name_at_apply(form, classes):
+    table = binary_table()
+    no, yes = ({k: pd.DataFrame({form.format(c): table[k]}) for k in "ab"} for c in classes)
+    blend = Blend.fit(yes, np.take(classes, table["label"]))
+    blend.apply(yes)
+    with pytest.warns(UserWarning, match="was '.*' at the fit"):
+        blend.apply(no)
+
+
+def test_indexes_in_another_order_at_apply(shell):
+    for name in "yab":
+        TABLE[name].to_csv(f"{name}.csv")
+    shell.fit("a.csv b.csv --labels y.csv")
+    expected = shell.apply("a.csv b.csv")["y"]
+    assert "warning" not in shell.err
+    TABLE["b"][::-1].to_csv("b.csv")
+    shell.apply("a.csv b.csv")
+    assert "pass --id ''" in shell.err
+    assert_allclose(shell.apply("a.csv b.csv --id ''")["y"], expected)
 
 
 def test_values_on_another_scale_at_apply():

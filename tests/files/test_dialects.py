@@ -74,6 +74,51 @@ def test_a_header_that_is_one_name_short_is_refused_in_doubt(shell):
         assert shell.fit("t.csv --target y", warns=True)["weights"] == BEST
 
 
+@pytest.mark.parametrize("form", ["s{}", "{}.1"])
+@pytest.mark.parametrize("sep", [" ", "\t"])
+def test_any_quoted_row_names_that_the_header_leaves_out(shell, form, sep):
+    table = TABLE.assign(id=range(100, 140))[["id", "y", "a", "b"]]
+    table.index = [form.format(i) for i in range(40)]
+    table.to_csv("t.txt", sep=sep, index_label=False, quoting=csv.QUOTE_NONNUMERIC)
+    assert shell.fit("t.txt --target y")["weights"] == BEST
+
+
+def test_unquoted_row_names_beside_ids_with_exponents(shell):
+    table = TABLE.assign(id=[f"{i}e+05" for i in range(1, 41)])[["id", "y", "a", "b"]][:9]
+    table.to_csv("t.tsv", sep="\t", index_label=False)
+    assert shell.fit("t.tsv --target y")["weights"] == best_pair(table)
+
+
+@pytest.mark.parametrize("head", ["p, v2\n", "Run, 7\n\np\n"])
+def test_a_comma_above_a_single_column(shell, head):
+    write("y.csv", TABLE[["y"]])
+    for name in "ab":
+        Path(f"{name}.csv").write_text(head + TABLE[name].to_csv(index=False, header=False))
+    assert shell.fit("a.csv b.csv --labels y.csv")["weights"] == BEST
+
+
+def test_row_names_beside_a_last_column_with_gaps(shell):
+    TABLE.assign(note=["ok", None] * 20).to_csv("t.csv", index_label=False)
+    assert shell.fit("t.csv --target y --ignore note")["weights"] == BEST
+
+
+@pytest.mark.parametrize("labels", [["Grade 1.5", "Grade 2.5"], ["18 - 24", "25 - 34"]])
+def test_a_column_of_labels_is_not_split_at_spaces(shell, labels):
+    y = np.resize(labels, 30)
+    for name, column in {"y": y, "a": [*y[:20], *y[1:11]], "b": [*y[1:11], *y[10:]]}.items():
+        write(f"{name}.csv", {"my label": column})
+    assert shell.fit("a.csv b.csv --labels y.csv")["classes"] == labels
+
+
+@pytest.mark.parametrize("tags", ["a|b|c|d", "1|2|3|4", "x" * 140_000], ids=["a", "1", "long"])
+def test_a_remark_in_a_file_with_no_key(shell, tags):
+    table = TABLE[:6]
+    write("y.csv", table[["y"]])
+    for name in "ab":
+        write(f"{name}.csv", {"p": table[name], "tags": tags})
+    assert shell.fit("a.csv b.csv --labels y.csv --ignore tags")["weights"] == best_pair(table)
+
+
 def test_flags_overrule_the_guesses(shell):
     TABLE.to_csv("t.csv", sep=":", index=False)
     assert shell.fit("t.csv --target y --delimiter :")["weights"] == BEST
@@ -135,13 +180,24 @@ def test_numbers_that_can_be_read_in_two_ways(shell):
     assert shell.fit("t.csv --target y --decimal .")["weights"] == best_pair(prices)
 
 
+def test_a_usual_mark_that_the_other_files_contradict(shell):
+    prices = (1000 * TABLE).round() + np.array([0, 0.5, 0.5])
+    write("t.csv", prices[["a", "b"]])
+    write("y.csv", {"y": prices["y"].map("{:,.0f}".format), "note": "ok"}, sep=";")
+    shell.fit("t.csv --labels y.csv --target y", warns=True)
+    assert "may separate thousands; --decimal" in shell.err
+    assert shell.fit("t.csv --labels y.csv --target y --decimal .")["weights"] == best_pair(prices)
+    write("t.csv", TABLE.assign(w=5000))  # Sample weights have a scale of their own.
+    assert shell.fit("t.csv --target y --weight w")["weights"] == BEST
+
+
 def test_a_late_number_that_contradicts_the_assumed_mark(shell):
     table = regression_table(2100)
     write("t.tsv", table.assign(y=[*table["y"][:-1].map("{:.3f}".format), "1.234,5"]))
     assert "row 2101, column 'y'" in shell.refuse("fit t.tsv --target y")
 
 
-@pytest.mark.parametrize("form", ["${:,.0f}", "{:.1f} €", "{:.0f}%"])
+@pytest.mark.parametrize("form", ["${:,.0f}", "{:.1f} €", "{:.0f}%", "{:.0f} dollars"])
 @pytest.mark.parametrize("members_too", [False, True])
 def test_a_target_with_a_unit_is_refused_under_its_own_name(shell, form, members_too):
     table = (1000 * TABLE).map(form.format)
