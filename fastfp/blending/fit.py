@@ -26,7 +26,7 @@ _LEAST_COMPARED_ROWS = 20
 
 def fit_blend(source: TableSource, settings: Settings, *, positive_given: bool = False) -> Blend:
     """Read the source once, warn of doubtful members, and return the best weighted mean."""
-    require_suited(settings.metric_name, source.task)
+    require_suited(settings.metric_name, source.task, inferred=True)
     if settings.logarithmic:
         source.take_logarithms()
     objective = read_source(source, settings)

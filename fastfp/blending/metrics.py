@@ -70,12 +70,17 @@ def checked_quantile(quantile: Any, name: str) -> float:
     return value
 
 
-def require_suited(name: str, task: Task) -> None:
-    """Refuse a metric that is for another task."""
+def require_suited(name: str, task: Task, *, inferred: bool = False) -> None:
+    """Refuse a metric that is for another task. An `inferred` task may be the mistake."""
     if task.name in metric_named(name).tasks:
         return
     suited = listing(other for other, metric in METRICS.items() if task.name in metric.tasks)
+    advice = (
+        "To fit the target as a number, pass --task regression (task='regression')"
+        if task.classes
+        else "If the members give margins or logits, pass --logits (logits=True)"
+    )
     raise ValueError(
         f"the metric {name!r} is for {'regression' if task.classes else 'classes'}, but the task "
-        f"is {task.name}, whose metrics are {suited}"
+        f"is {task.name}, whose metrics are {suited}{f'. {advice}' if inferred else ''}"
     )

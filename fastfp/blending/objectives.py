@@ -16,8 +16,8 @@ from tqdm import tqdm
 from ..common import validation
 from ..common.arrays import Floats
 from ..result import AccuracyWarning, Result, Status
-from ..solvers.capped_loss import minimise
-from ..solvers.climb import climb
+from ..solvers.capped_loss import least_squares, minimise
+from ..solvers.climb import climb, mixed
 from ..solvers.losses import LogLoss, Loss, Pinball
 from ..solvers.newton import Newton, Solution
 from ..statistics import Statistics
@@ -110,6 +110,8 @@ class _OnRows(Objective):
         super().__init__(recording := Recording(source, [design, *more]), settings)
         if not math.isfinite(self.sums.total.unscaled(self.sums.total.gram.max())):
             raise ValueError(TOO_LARGE)
+        if not math.isfinite(self.weight):
+            raise ValueError("the sum of the sample weights is too large for float64; rescale them")
         self._loss, self._matrices, self._quiet = loss, recording.matrices, source.quiet
         self._targets, self._weights, self._parts = recording.rows()
 
@@ -121,12 +123,15 @@ class _OnRows(Objective):
     def _score(self, blended: Floats, rows: Rows) -> float:
         """Score some rows of a blend of the last matrix."""
 
+    def _blend(self, w: Floats) -> Floats:
+        return self._matrices[-1].blend(w)
+
     def best(self, cap: int | None) -> Result:
         with self._progress("fitting"):
             return self._weigh(self.sums.total, slice(None), cap)
 
     def score(self, w: Floats) -> float:
-        return self._score(self._matrices[-1].blend(w), slice(None))
+        return self._score(self._blend(w), slice(None))
 
     def cross_validate(self, splits: Sequence[Split] | None) -> tuple[int, float | None]:
         """Score all held-out predictions together, since a small fold may lack a class."""
@@ -136,7 +141,7 @@ class _OnRows(Objective):
             with self._progress(f"fold {(folds := folds + 1)}"):
                 rows = np.isin(self._parts, split.train)
                 w = self._weigh(train, rows, self.settings.max_members).weights
-            blended, test = self._matrices[-1].blend(w), np.isin(self._parts, split.test)
+            blended, test = self._blend(w), np.isin(self._parts, split.test)
             pooled = blended if pooled is None else pooled
             pooled[test], tested[test] = blended[test], True
         return folds, None if pooled is None else self._score(pooled, tested)
@@ -151,7 +156,7 @@ class _OnRows(Objective):
         self, errors: Statistics, rows: Rows, cap: int | None
     ) -> tuple[Floats, Solution, float | None]:
         """Return the weights for squared error, the solution for the loss, and its subset gap."""
-        start = choose_weights(errors, Settings(cap)).weights.copy()
+        start = least_squares(errors, cap)
         newton = Newton(self._loss, self._matrices[0], self._shares(rows))
         return start, *minimise(newton, start, cap)
 
@@ -205,11 +210,19 @@ class LocalSearch(_OnRows):
         super().__init__(source, settings, loss, lambda block, _: np.ascontiguousarray(block))
         self._labels = source.labels
         if callable(settings.metric):
-            if self._weights is not None:
-                scores.require_takes_weights(settings.metric)
+            scores.require_arguments(settings.metric, weighted=self._weights is not None)
             self._warn_if_higher_is_better()
-        elif not np.ptp(self._targets, axis=0).any():
-            raise ValueError("the metric 'roc_auc' needs rows of two classes that have weight")
+
+    def cross_validate(self, splits: Sequence[Split] | None) -> tuple[int, float | None]:
+        """Give no score if the metric is undefined on a fold, as when that lacks a class."""
+        try:
+            return super().cross_validate(splits)
+        except ValueError as error:
+            validation.warn(f"there is no cross-validated score, since on a fold: {error}")
+            return len(splits or self.sums.parts), None
+
+    def _blend(self, w: Floats) -> Floats:
+        return mixed(self._matrices[-1], w)
 
     def _scorer(self, rows: Rows) -> scores.Score:
         targets, weights = self._targets[rows], self._weights
@@ -228,8 +241,8 @@ class LocalSearch(_OnRows):
             )
 
     def _weigh(self, errors: Statistics, rows: Rows, cap: int | None) -> Result:
-        squared, convex, _ = self._minimise(errors, rows, cap)
         scorer = self._scorer(rows)
+        squared, convex, _ = self._minimise(errors, rows, cap)
         starts = [squared, convex.w]
         w, loss = climb(lambda blended: scorer(blended[rows]), self._matrices[-1], starts, cap)
         if loss == math.inf:

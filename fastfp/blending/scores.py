@@ -31,23 +31,40 @@ def one_minus_auc(targets: Floats, weights: Floats | None) -> Score:
         positive, negative = weights * column, weights * (1 - column)
         if positive.any() and negative.any():
             sides[k] = positive / positive.sum(), negative / negative.sum()
+    if not sides:
+        raise ValueError("the metric 'roc_auc' needs rows of two classes that have weight")
 
     def score(prediction: Floats) -> float:
-        columns = prediction.reshape(len(targets), -1).T
+        columns = prediction.clip(0.0, 1.0).reshape(len(targets), -1).T  # As `Blend.apply` does.
         losses = [_misranked(columns[k], *pair) for k, pair in sides.items()]
-        return math.fsum(losses) / len(losses) if losses else 0.5  # One class has no pairs.
+        return math.fsum(losses) / len(losses)
 
     return score
 
 
-def require_takes_weights(function: Callable[..., Any]) -> None:
-    """Refuse a callable that would leave the sample weights out."""
+def _takes(function: Callable[..., Any], *args: Any, **keywords: Any) -> bool:
     try:
-        inspect.signature(function).bind(None, None, sample_weight=None)
-    except (TypeError, ValueError):
+        inspect.signature(function).bind(*args, **keywords)
+    except TypeError:
+        return False
+    except ValueError:  # A compiled function may have no signature, so only a call can tell.
+        pass
+    return True
+
+
+def require_arguments(function: Callable[..., Any], *, weighted: bool) -> None:
+    """Refuse a callable that has other arguments, or would leave the sample weights out."""
+    if weighted and _takes(function, None, None, sample_weight=None):
+        return
+    if not _takes(function, None, None):
+        raise ValueError(
+            "a callable metric must take (y, prediction); in place of a scikit-learn scorer, "
+            "which takes an estimator, pass its function from sklearn.metrics"
+        )
+    if weighted:
         raise ValueError(
             "with sample_weight, the metric must take them too: (y, prediction, sample_weight=...)"
-        ) from None
+        )
 
 
 def users_loss(

@@ -7,12 +7,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..common.arrays import Floats
+from ..statistics import Statistics
 from . import subset
 from .constraints import Constraints
 from .newton import Newton, Solution
 
 _FEW_SUBSETS = 64  # So many are all tried.
 _MODEL_ROUNDS = 4
+
+
+def least_squares(stats: Statistics, cap: int | None) -> Floats:
+    """Return weights to start from. They need no proof, so the lack of one draws no warning."""
+    return subset.select(stats, Constraints(1.0, sum_to_t1=True), cap, warn=False).weights.copy()
 
 
 def minimise(newton: Newton, start: Floats, cap: int | None) -> tuple[Solution, float | None]:
@@ -47,8 +53,8 @@ def minimise(newton: Newton, start: Floats, cap: int | None) -> tuple[Solution, 
     best_with(np.flatnonzero(start).tolist(), start)
     best, w = best_with(np.argsort(-uncapped.w)[:cap].tolist(), uncapped.w), uncapped.w
     for _ in range(_MODEL_ROUNDS):
-        chosen = subset.select(newton.model_of_all(w), Constraints(1.0, sum_to_t1=True), cap)
-        best = best_with(chosen.support.tolist(), chosen.weights)
+        chosen = least_squares(newton.model_of_all(w), cap)
+        best = best_with(np.flatnonzero(chosen).tolist(), chosen)
         if best.w is w:
             break
         w = best.w

@@ -13,6 +13,15 @@ _SWEEPS_PER_STEP = 3
 _MOST_OUTSIDERS = 32  # Members without weight that are tried: those that are best alone.
 
 
+def mixed(predictions: StoredMatrix, w: Floats) -> Floats:
+    """Add the weighted members in turn, as a fitted blend does.
+
+    A matrix product rounds each row in its own way, and so breaks ties that a ranking depends on.
+    """
+    kept = np.flatnonzero(w).tolist()
+    return np.concatenate([sum(w[j] * block[j] for j in kept) for _, block in predictions.blocks()])
+
+
 def _moves(w: Floats, member: int, step: float, cap: int) -> Iterator[tuple[float, int | None]]:
     """Yield shares to move toward a member, each with the member that leaves for it, if any."""
     if w[member] > 0 or np.count_nonzero(w) < cap:
@@ -33,8 +42,8 @@ def climb(
     n, cap, alone = predictions.n, cap or predictions.n, predictions.member
     ranking = np.argsort([loss(alone(member)) for member in range(n)], kind="stable")
     starts = [*starts, np.eye(1, n, ranking[0])[0], *([np.full(n, 1 / n)] if cap >= n else [])]
-    w = first = min(starts, key=lambda start: loss(predictions.blend(start)))
-    blended = predictions.blend(w)
+    w = first = min(starts, key=lambda start: loss(mixed(predictions, start)))
+    blended = mixed(predictions, w)
     value = first_value = loss(blended)
     for step in _STEPS:
         for _ in range(_SWEEPS_PER_STEP):
@@ -51,7 +60,7 @@ def climb(
             if value == before:
                 break
     # Rounding in the running blend can break a tie otherwise, so score the weights themselves.
-    value = loss(predictions.blend(w))
+    value = loss(mixed(predictions, w))
     return (w, value) if value < first_value else (first, first_value)
 
 

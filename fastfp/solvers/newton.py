@@ -132,6 +132,8 @@ class Newton:
             own_gap, hidden = float(gradient @ w) - lowest, value - float(gradient @ w)
             settled = own_gap <= max(_SETTLED * hidden, tolerance / 2) or idle == _MOST_IDLE
             if loss.kinked and settled:
+                if idle:
+                    bound = max(bound, self._levelled_bound(w, z, width, gradient, allowed))
                 vertex = self._vertex(w, curvature)
                 at_vertex = self.A.blend(vertex)
                 if (vertex_loss := self.mean_loss(at_vertex)) < best_loss:
@@ -197,6 +199,27 @@ class Newton:
             near |= crossed | ((np.abs(reached) < _NEAR * width) & (self.shares > 0))
         return found
 
+    def _levelled_bound(
+        self, w: Floats, z: Floats, width: float, gradient: Floats, allowed: Members
+    ) -> float:
+        """Return the bound after a Newton step in z alone, which levels the support's gradient.
+
+        Within a narrow width, that step is too small for w to hold, yet it changes the slopes.
+        """
+        members, step = w.nonzero()[0], np.zeros(len(w))
+        system = self.A.gram(members, self.shares * self.loss.tangent(z, width).curvature)
+        lengths = np.sqrt(system.diagonal()[:-1])
+        if not lengths.all():
+            return 0.0
+        system[-1, :-1] = system[:-1, -1] = 1.0  # The step sums to 0.
+        scales = np.append(1 / lengths, lengths.min())
+        excess = np.append(gradient[members] - gradient @ w, 0.0)
+        solved = np.linalg.lstsq(system * scales * scales[:, None], scales * excess)[0]
+        step[members] = -(scales * solved)[:-1]
+        slope = self.loss.tangent(z + self.A.blend(step), width).slope
+        lowest = self.A.products(self.shares * slope)[allowed].min()
+        return float(np.sum(self.shares * self.loss.intercept(z, slope)) + lowest)
+
     def _tolerance(self, w: Floats, value: float) -> float:
         """Return the gap allowed. The members' own mean |z| stands in for a loss near 0."""
         return GAP_TOLERANCE * max(value, float(self._sizes @ w))
@@ -242,10 +265,14 @@ class Newton:
             )
         for _ in range(_LINE_STEPS):
             slope = float((slopes - first) @ weighted) - gain
-            if abs(slope) <= _FLAT_ENOUGH * gain or (length == 1.0 and slope < 0):
+            if length == 1.0 and slope < 0:
+                return length
+            curvature = float(curvatures @ (weighted * move))
+            # Far past a lopsided kink the slope is slight too, but the loss may have risen.
+            if -_FLAT_ENOUGH * gain <= slope <= _FLAT_ENOUGH * min(gain, curvature * length):
                 return length
             low, high = (length, high) if slope < 0 else (low, length)
-            curvature, margin = float(curvatures @ (weighted * move)), (high - low) / 50
+            margin = (high - low) / 50
             guess = length - slope / curvature if curvature > 0 else low
             length = guess if low + margin < guess < high - margin else (low + high) / 2
             slopes, curvatures = self.loss.tangent(z + length * move, width)

@@ -145,12 +145,17 @@ def expand(result: Result, members: NDArray[np.intp], n: int) -> Result:
 
 
 def select(
-    stats: Statistics, constraints: Constraints, cap: int | None, max_nodes: Budget = "auto"
+    stats: Statistics,
+    constraints: Constraints,
+    cap: int | None,
+    max_nodes: Budget = "auto",
+    *,
+    warn: bool = True,
 ) -> Result:
     """Return weights for at most `cap` members. A `diversity` only reweights the chosen ones."""
     n = len(stats.gram) - 1
     if cap is None or cap >= n:
-        result = exact.solve_from(stats, constraints.on(stats), None)
+        result = exact.solve(stats, constraints.on(stats), np.zeros(n), 0, warn=warn)
         return result if cap is None else dataclasses.replace(result, subset_gap=0.0)
 
     limits = constraints._replace(diversity=0.0).on(stats)
@@ -159,5 +164,6 @@ def select(
         raise _out_of_reach(stats, limits, cap, choice)
     members = choice.members if len(choice.members) else np.zeros(1, np.intp)
     part = stats.subset(members)
-    result = expand(exact.solve_from(part, constraints.on(part), None), members, n)
+    own = exact.solve(part, constraints.on(part), np.zeros(len(members)), 0, warn=warn)
+    result = expand(own, members, n)
     return dataclasses.replace(result, subset_gap=_subset_gap(stats, choice, result.objective))

@@ -3,6 +3,7 @@
 import itertools
 import json
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,9 @@ from scipy import optimize, sparse, special
 from sklearn import metrics
 from sklearn.model_selection import TimeSeriesSplit
 
-from fastfp import Blend
+from fastfp import AccuracyWarning, Blend
+from fastfp.solvers.losses import Pinball
+from fastfp.solvers.newton import Newton
 from fastfp.statistics import stored
 
 # Duplicates, perfect members and whole numbers are put in on purpose.
@@ -334,9 +337,9 @@ def test_raw_scores_without_the_flag_name_it():
 @pytest.mark.parametrize(
     ("data", "options", "message"),
     [
-        (values(), {"metric": "log_loss"}, "'log_loss' is for classes.*regression"),
+        (values(), {"metric": "log_loss"}, "'log_loss' is for classes.*regression.*--logits"),
         (values(), {"metric": "roc_auc"}, "'roc_auc' is for classes"),
-        (probabilities(), {"metric": "pinball"}, "'pinball' is for regression.*binary"),
+        (probabilities(), {"metric": "pinball"}, "'pinball' is for regression.*binary.*--task"),
         (probabilities(), {"metric": "squared_log_error"}, "is for regression"),
         (values(), {"metric": "mae"}, "must be one of.*absolute_error"),
         (values(), {"metric": "pinball", "quantile": 1}, "between 0 and 1"),
@@ -344,6 +347,7 @@ def test_raw_scores_without_the_flag_name_it():
         (values(), {"metric": "pinball", "diversity": 0.2}, "diversity holds for squared error"),
         (values(), {"logits": True, "task": "regression"}, "logits.*is for classes"),
         (values(), {"logits": True}, "logits"),
+        (values(), {"metric": metrics.get_scorer("r2")}, "scikit-learn scorer"),
         (values(), {"metric": lambda y, p: np.nan}, "returned NaN"),
         (values(), {"metric": lambda y, p: np.inf}, "returned infinity"),
         (values(), {"metric": lambda y, p: 0, "sample_weight": np.ones(200)}, "must take them"),
@@ -384,3 +388,59 @@ def test_merging_rows_far_from_the_kink_keeps_the_optimum(seed, q):
     blend = Blend.fit(X, y, metric="pinball", quantile=q, sample_weight=s, cv=None)
     own = metrics.mean_pinball_loss(y, blend.apply(X), alpha=q, sample_weight=s)
     assert_proved(blend, own, pinball_by_highs(X, y, s, q), 3.0)
+
+
+@ignoring_doubts
+@pytest.mark.parametrize("q", [0.01, 0.5])
+@pytest.mark.parametrize("seed", range(4))
+def test_heavy_tails_are_proved_optimal(seed, q):
+    rng = np.random.default_rng(seed)
+    y = rng.normal(size=500)
+    X = y[:, None] + rng.standard_cauchy((500, 60)) * rng.lognormal(0, 2.5, (500, 1))
+    blend = Blend.fit(X, y, metric="pinball", quantile=q, cv=None)
+    own = metrics.mean_pinball_loss(y, blend.apply(X), alpha=q)
+    assert_proved(blend, own, pinball_by_highs(X, y, None, q), 100 * own)
+
+
+def test_a_line_search_does_not_climb_the_gentle_side_of_a_kink():
+    (A := stored.StoredMatrix(1)).append(z := np.array([[-0.001]]))
+    newton = Newton(loss := Pinball(0.99, 0.01), A, np.ones(1))
+    z, move, width = z[0], np.ones(1), 1e-6
+    length = newton._line_search(z, loss.tangent(z, width).slope, move, width, gain=0.99)
+    assert newton.mean_loss(z + length * move) < newton.mean_loss(z)
+
+
+@ignoring_doubts
+@pytest.mark.parametrize("cap", [None, 5])
+def test_an_unproved_start_draws_no_warning(cap):
+    for seed in range(10):
+        Z, y = logits(seed, 10, 100)
+        P = special.softmax(40 * Z, axis=1)[:, 1]
+        with warnings.catch_warnings(action="error", category=AccuracyWarning):
+            blend = Blend.fit(P, y, metric="log_loss", max_members=cap, cv=None)
+        assert blend.report["status"] == "optimal"
+
+
+@ignoring_doubts
+@pytest.mark.parametrize("seed", range(6))
+def test_rounding_breaks_no_tie_between_hard_votes(seed):
+    P, y = probabilities(seed, 203, 10)
+    blend = Blend.fit(P := P.round(), y, metric="roc_auc", cv=None)
+    figures = blend.report["roc_auc"]
+    assert figures["plain_mean"] == pytest.approx(metrics.roc_auc_score(y, P.sum(1)), abs=1e-12)
+    assert figures["fitted"] == pytest.approx(metrics.roc_auc_score(y, blend.apply(P)), abs=1e-12)
+
+
+@pytest.mark.parametrize(("metric", "classes"), [(metrics.log_loss, 3), ("roc_auc", 2)])
+def test_a_metric_that_is_undefined_on_a_fold_costs_only_the_cross_validation(metric, classes):
+    P, y = probabilities(rows=60, classes=classes)
+    with pytest.warns(UserWarning, match="no cross-validated score"):
+        blend = Blend.fit(P, y, metric=metric, cv=y)
+    assert blend.report[blend.report["metric"]]["cross_validated"] is None
+    assert blend.weights == pytest.approx(Blend.fit(P, y, metric=metric, cv=None).weights)
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+def test_sample_weights_that_overflow_are_refused():
+    with pytest.raises(ValueError, match="too large"):
+        Blend.fit(*probabilities(), metric="log_loss", sample_weight=np.full(200, 1e307))
