@@ -19,7 +19,7 @@ from ..result import AccuracyWarning, Result, Status
 from ..solvers.capped_loss import least_squares, minimise
 from ..solvers.climb import climb, mixed
 from ..solvers.losses import LogLoss, Loss, Pinball
-from ..solvers.newton import Newton, Solution
+from ..solvers.newton import Newton, Solution, member_losses
 from ..statistics import Statistics
 from ..statistics.folds import Split, train_and_test
 from ..statistics.stored import affine
@@ -198,8 +198,7 @@ class ConvexLoss(_OnRows):
         return float(self._shares(rows) @ self._loss.value(blended))
 
     def member_scores(self) -> Floats:
-        shares, blocks = self._shares(slice(None)), self._matrices[0].blocks()
-        return np.sum([self._loss.totals(block, shares[span]) for span, block in blocks], axis=0)
+        return member_losses(self._loss, self._matrices[0], self._shares(slice(None)))
 
 
 class LocalSearch(_OnRows):

@@ -10,7 +10,7 @@ from ..common.arrays import Floats
 from ..statistics import Statistics
 from . import subset
 from .constraints import Constraints
-from .newton import Newton, Solution
+from .newton import Newton, Solution, member_losses
 
 _FEW_SUBSETS = 64  # So many are all tried.
 _MODEL_ROUNDS = 4
@@ -43,7 +43,10 @@ def minimise(newton: Newton, start: Floats, cap: int | None) -> tuple[Solution, 
             tried[key] = newton.solve(w / w.sum(), allowed)
         return min(tried.values(), key=lambda solution: solution.loss)
 
-    if math.comb(n, cap) <= _FEW_SUBSETS or cap == 1:
+    alone = member_losses(newton.loss, newton.A, newton.shares)
+    if cap == 1:
+        return best_with([int(alone.argmin())], start), 0.0
+    if math.comb(n, cap) <= _FEW_SUBSETS:
         for members in itertools.combinations(range(n), cap):
             best = best_with(members, uncapped.w)
         bound = min(each.loss if each.optimal else each.bound for each in tried.values())
@@ -58,4 +61,7 @@ def minimise(newton: Newton, start: Floats, cap: int | None) -> tuple[Solution, 
         if best.w is w:
             break
         w = best.w
+    if alone.min() < best.loss:
+        heaviest = np.argsort(-best.w)[: cap - 1].tolist()
+        best = best_with(list({int(alone.argmin()), *heaviest}), best.w)
     return best, max(best.loss - uncapped.bound, 0.0)

@@ -63,6 +63,11 @@ def _toward(start: Floats, end: Floats, length: float) -> Floats:
     return end if length == 1.0 else start + length * (end - start)
 
 
+def member_losses(loss: Loss, A: StoredMatrix, shares: Floats) -> Floats:
+    """Return each member's own mean loss."""
+    return np.sum([loss.totals(block, shares[span]) for span, block in A.blocks()], axis=0)
+
+
 class Newton:
     """Minimises `loss` over the rows of A, each with its share of the weight in `shares`."""
 

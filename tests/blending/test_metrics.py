@@ -444,3 +444,16 @@ def test_a_metric_that_is_undefined_on_a_fold_costs_only_the_cross_validation(me
 def test_sample_weights_that_overflow_are_refused():
     with pytest.raises(ValueError, match="too large"):
         Blend.fit(*probabilities(), metric="log_loss", sample_weight=np.full(200, 1e307))
+
+
+@ignoring_doubts
+@pytest.mark.parametrize("cap", [1, 2])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_capped_blend_is_no_worse_than_the_best_member(seed, cap):
+    rng = np.random.default_rng(seed)
+    y = rng.normal(size=100)
+    X = y[:, None] + rng.normal(size=(100, 30))
+    X[:, 0] = y + 2.5 * (np.arange(100) < 15)  # Poor by squared error, but mostly exact.
+    blend = Blend.fit(X, y, metric="absolute_error", max_members=cap, cv=None)
+    best = np.abs(X - y[:, None]).mean(axis=0).min()
+    assert blend.report["absolute_error"]["fitted"] <= best + 1e-9
