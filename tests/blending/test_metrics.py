@@ -442,8 +442,9 @@ def test_a_metric_that_is_undefined_on_a_fold_costs_only_the_cross_validation(me
 
 @pytest.mark.filterwarnings("ignore:overflow")
 def test_sample_weights_that_overflow_are_refused():
-    with pytest.raises(ValueError, match="too large"):
-        Blend.fit(*probabilities(), metric="log_loss", sample_weight=np.full(200, 1e307))
+    P, y = probabilities(rows=20)
+    with pytest.raises(ValueError, match="sum of the sample weights"):
+        Blend.fit(P, y, metric="log_loss", sample_weight=np.full(20, 1e307), cv=None)
 
 
 @ignoring_doubts
