@@ -263,8 +263,8 @@ def warn_of_doubtful_member(member: MemberColumns, top: Cells, seen: Seen) -> No
     """Warn of a member whose first rows do not look like predictions."""
     name, _, columns, output = member
     member.warn_unless_logits(top)
-    if len(columns) == 2 and output != "logit" and not sums_to_one(top, columns):
-        validation.warn(f"the two classes' columns of the member {name!r} do not sum to 1")
+    if len(columns) > 1 and output != "logit" and not sums_to_one(top, columns):
+        validation.warn(f"the classes' columns of the member {name!r} do not sum to 1")
     if seen.whole is not False and _looks_like_a_counter(top, columns[0]):
         validation.warn(
             f"the member {name!r} looks like an id; drop it, or see --id, --ignore and --members"

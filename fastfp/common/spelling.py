@@ -8,16 +8,18 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from decimal import Decimal
 
+GROUP_MARKS = " '\xa0\u202f\u2019"  # Besides the point and the comma, these separate thousands.
+
 
 def _pattern(mark: str, group: str) -> str:
-    whole = rf"(\d+|[1-9]\d{{0,2}}([{group} '\xa0]\d{{3}})+)"
+    whole = rf"(\d+|[1-9]\d{{0,2}}([{group}{GROUP_MARKS}]\d{{3}})+)"
     return rf"^[+-]?({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d+)?$"
 
 
 WITH_POINT, WITH_COMMA = _pattern(".", ","), _pattern(",", ".")
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "<na>"})
 _POINT, _COMMA = re.compile(WITH_POINT), re.compile(WITH_COMMA)
-_AMOUNT = re.compile(r"[^\d]{0,4}\d[\d.,' \xa0]*[^\d]{0,4}")
+_AMOUNT = re.compile(rf"[^\d]{{0,4}}\d[\d.,{GROUP_MARKS}]*[^\d]{{0,4}}")
 _DATE = re.compile(
     r"(\d{4}[-/]\d\d?([-/]\d\d?)?|\d\d?([-/.])\d\d?\3\d\d(\d\d)?|\d\d?[- ][a-z]{3}[- ]\d{2,4}"
     r"|\d{4}[- ]?[qwm]\d\d?|\d\d?:\d\d.*|-?\d+ (days?|\w*seconds))([t ,].*)?",

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ..blending.tables import Cells
-from ..common.spelling import MISSING, WITH_COMMA, WITH_POINT
+from ..common.spelling import GROUP_MARKS, MISSING, WITH_COMMA, WITH_POINT
 from .buffers import is_text, to_arrow, to_numpy, whole
 from .table import ROW, Cursor, Table, naming_file
 
@@ -191,9 +191,9 @@ class FileCells(Cells):
                 "{} may hold a decimal mark or a thousands separator; name the mark with --decimal"
             )
             self.fail(doubtful.argmax(), column, fault)
-        as_point = pc.replace_substring_regex(text, r"[, '\xa0]", "")
+        as_point = pc.replace_substring_regex(text, f"[,{GROUP_MARKS}]", "")
         as_comma = pc.replace_substring(
-            pc.replace_substring_regex(text, r"[. '\xa0]", ""), ",", "."
+            pc.replace_substring_regex(text, f"[.{GROUP_MARKS}]", ""), ",", "."
         )
         by_comma = to_arrow((valid[","] if mark == "," else ~valid["."]).view(np.uint8))
         return pc.if_else(by_comma.cast(pa.bool_()), as_comma, as_point).cast(pa.float64())

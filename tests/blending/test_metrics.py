@@ -460,3 +460,11 @@ def test_a_capped_blend_is_no_worse_than_the_best_member(seed, cap):
     blend = Blend.fit(X, y, metric="absolute_error", max_members=cap, cv=None)
     best = np.abs(X - y[:, None]).mean(axis=0).min()
     assert blend.report["absolute_error"]["fitted"] <= best + 1e-9
+
+
+def test_class_probabilities_that_do_not_sum_to_one_draw_a_warning():
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 3, 200)
+    P = special.softmax(np.eye(3)[y] + rng.normal(size=(200, 3)), axis=1)
+    with pytest.warns(UserWarning, match="'inflated' do not sum to 1"):  # It wins on log loss.
+        Blend.fit({"honest": P, "inflated": np.sqrt(P)}, y, metric="log_loss")

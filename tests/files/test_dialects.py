@@ -269,3 +269,13 @@ def test_any_dialect_layout_and_format_gives_the_same_blend_or_a_refusal(shell):
 
     check()
     assert np.mean(outcomes) > 0.5  # Many of the random forms are ambiguous.
+
+
+@pytest.mark.parametrize("separator", [" ", "'", "\xa0", "\u202f", "\u2019"])
+def test_each_thousands_separator(shell, separator):
+    rng = np.random.default_rng(0)
+    table = (rng.uniform(2000, 9000, (40, 1)) + rng.normal(size=(40, 3)) * [0, 50, 70]).round(2)
+    for name, mark in ("plain.csv", ""), ("grouped.csv", separator):
+        rows = (";".join(f"{x:,.2f}".replace(",", mark) for x in row) for row in table)
+        Path(name).write_text("y;a;b\n" + "\n".join(rows), encoding="utf-8")
+    assert shell.fit("grouped.csv --target y") == shell.fit("plain.csv --target y")
