@@ -9,9 +9,12 @@ from numpy.typing import NDArray
 from .members import Member, count_rows, take_rows
 
 _OTHER_ROWS = 'pass the training rows in their original order, or use cv="prefit" with unseen rows'
-_NO_BAGS = 'use cv="prefit" with unseen rows, folds with an unfitted ensemble, or compress_forest'
+_NO_BAGS = (
+    'use cv="prefit" with unseen rows, folds with an unfitted ensemble, or, for a forest, '
+    "compress_forest"
+)
 _MEMBERS_CHECKED = 8
-_LIKE_RANDOM_ROWS = 0.7  # Misplaced missing values have not been seen to pass 0.5.
+_LIKE_RANDOM_ROWS = 0.7  # Of random rows' shortfall. The right bag's stays under about 0.5.
 
 
 def _is_foreign(kind: type) -> bool:

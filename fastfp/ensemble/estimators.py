@@ -140,7 +140,7 @@ class SparseEnsembleClassifier(ClassifierMixin, SparseEnsemble):
         check_classification_targets(y)
         classes = np.unique(y)
         if pool.frozen:
-            known = unique_labels(*(model.classes_ for model in pool.frozen))
+            known = unique_labels(*pool.frozen_classes(y))
             strangers = set(classes.tolist()) - set(known.tolist())
             if strangers and len(pool.frozen) == len(pool.models):
                 raise ValueError(

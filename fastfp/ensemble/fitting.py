@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -36,12 +35,17 @@ def _requests_weights(model: Any) -> bool:
     return True
 
 
+def declines_weights(model: Any) -> bool:
+    """Return whether metadata routing is on, and says that `model` is to get no sample weights."""
+    return get_config()["enable_metadata_routing"] and not _requests_weights(model)
+
+
 def weight_keywords(model: Any, weights: Floats | None) -> dict[str, Floats]:
     """Return the keywords with which a listed model's `fit` takes `weights`."""
-    if weights is None:
+    if weights is None or declines_weights(model):
         return {}
     if get_config()["enable_metadata_routing"]:
-        return {"sample_weight": weights} if _requests_weights(model) else {}
+        return {"sample_weight": weights}
     prefix = ""
     while isinstance(model, Pipeline):
         prefix, model = f"{prefix}{model.steps[-1][0]}__", model.steps[-1][1]
@@ -81,12 +85,20 @@ def fit_classifier(
     try:
         fitted = clone(model).fit(X, y, **keywords)
         own = _own_classes(fitted, classes if hasattr(fitted, "classes_") else y)
-    except Exception:
+    except Exception as error:
+        second = None
         for labels in _encodings(y, classes):
-            with suppress(Exception):  # The first error is the one to report.
+            try:
                 codes = np.searchsorted(labels, y)
                 fitted = clone(model).fit(X, codes, **keywords)
                 own = _own_classes(fitted, codes)
                 return fitted, own, labels[own.astype(np.intp)]
+            except Exception as again:
+                second = again
+        # Either error may be the cause: the first may only be a refusal of the labels.
+        if second is not None and str(second) != str(error):
+            error.add_note(
+                f"With the labels numbered from 0, it raised {type(second).__name__}: {second}"
+            )
         raise
     return fitted, own, own

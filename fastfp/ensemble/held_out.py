@@ -67,6 +67,7 @@ class HeldOut(Source):
         self._values = np.log1p(self._y) if response.logarithmic else self._y
         self.baseline = self.task.chance or float(np.average(self._values, weights=self._weights))
         self._used = np.zeros(len(self._y), bool)
+        self.n_members = 0  # Until the first fit.
         self._members: list[Member] = []  # Fitted on all rows; none under folds.
         self._folds: list[tuple[Any, Any]] = []
         self._unseen: NDArray[np.uint8] | None = None
@@ -136,6 +137,11 @@ class HeldOut(Source):
             X, y, weights = take_rows(X, rows), y[rows], None if weights is None else weights[rows]
         members, parent = self.pool.fit(self._response, X, y, weights, self._n_jobs, only)
         if only is None:
+            if self._response.logits and not self.n_members and not any(m.logits for m in members):
+                validation.warn(
+                    "logits=True is ignored, since no member is read by its margins. For members "
+                    'with both margins and probabilities, pass response_method="decision_function".'
+                )
             self.n_members = len(members)
         return members, parent
 

@@ -52,8 +52,8 @@ def warn_if_unrepresentative(
             validation.warn(
                 f"The out-of-bag rows do not represent the data: of the weight of {name}, "
                 f"{share:.0%} is in nearly every bag, as class or sample weights can cause. "
-                'Use cv="prefit" with unseen rows, folds with an unfitted ensemble, or '
-                "fastfp.compress_forest, which needs no bags."
+                'Use cv="prefit" with unseen rows, folds with an unfitted ensemble, or, for a '
+                "forest, fastfp.compress_forest, which needs no bags."
             )
             return
 

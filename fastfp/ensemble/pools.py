@@ -1,12 +1,14 @@
 """The two kinds of pool, a bagged ensemble and a list of models, behind one interface."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn import ensemble as sklearn_ensemble
 from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import check_random_state, get_tags
 from sklearn.utils.parallel import Parallel, delayed
@@ -16,7 +18,7 @@ from ..common.arrays import Floats
 from ..result import Result
 from ..solvers.subset import expand
 from ..trees.building import FORESTS
-from .fitting import fit_classifier, weight_keywords
+from .fitting import declines_weights, fit_classifier, weight_keywords
 from .members import Member, Response
 from .naming import blaming, describe, is_dropped, name_and_model
 from .svm import BaggedSVC
@@ -52,8 +54,9 @@ def _fit_listed(
 def _fit_bagged(model: Any, X: Any, y: NDArray[Any], weights: Floats | None) -> Any:
     """Fit a copy of the ensemble, unless it is frozen."""
     if isinstance(model, FrozenEstimator):
+        check_is_fitted(_thaw(model), msg="a frozen %(name)s must be fitted")
         return _thaw(model)
-    if weights is None:
+    if weights is None or declines_weights(model):
         return clone(model).fit(X, y)
     if not has_fit_parameter(model, "sample_weight"):
         raise ValueError(f"{type(model).__name__} cannot be fitted with sample_weight")
@@ -93,18 +96,49 @@ class Pool:
         self.names = [entries[k][0] for k in self.positions]
         self.models = [entries[k][1] for k in self.positions]
         self._n_entries = len(entries)
-        for model in self.models:
+        for k, model in enumerate(self.models):
             if isinstance(model, type):
                 raise TypeError(f"estimator holds a class; pass an instance, {model.__name__}()")
             if not hasattr(model, "__sklearn_tags__"):
-                raise TypeError(f"estimator holds {model!r}, which is no scikit-learn estimator")
+                with self.blaming(k):
+                    raise TypeError(
+                        f"estimator holds {model!r}, which is no scikit-learn estimator"
+                    )
+
+    def blaming(self, k: int) -> AbstractContextManager[None]:
+        """Return a context whose errors name ``models[k]``, if it is a member of a list."""
+        if self.bagged:
+            return nullcontext()
+        return blaming(describe(self.positions[k], self.names[k], _thaw(self.models[k])))
 
     def require_kind(self, classifiers: bool) -> None:
         """Refuse regressors in a classifier, and the reverse."""
-        for model in map(_thaw, self.models):
-            if not (is_classifier if classifiers else is_regressor)(model):
-                kind = "classifier" if classifiers else "regressor"
-                raise ValueError(f"estimator must hold {kind}s, but holds {type(model).__name__}")
+        kind = "classifiers" if classifiers else "regressors"
+        for k, model in enumerate(map(_thaw, self.models)):
+            with self.blaming(k):
+                if not (is_classifier if classifiers else is_regressor)(model):
+                    raise ValueError(
+                        f"estimator must hold {kind}, but holds {type(model).__name__}"
+                    )
+
+    def frozen_classes(self, y: NDArray[Any]) -> list[NDArray[Any]]:
+        """Return the classes of each frozen model, which must be fitted on labels of y's type."""
+        found, in_text = [], isinstance(y[0], str)
+        for k, model in enumerate(self.models):
+            if not isinstance(model, FrozenEstimator):
+                continue
+            with self.blaming(k):
+                if not hasattr(model, "classes_"):
+                    raise NotFittedError("a frozen classifier must be fitted, and have classes_")
+                if getattr(model, "n_outputs_", 1) != 1 and isinstance(model.classes_, list):
+                    raise ValueError("the model predicts several targets; one is needed")
+                found.append(classes := np.asarray(model.classes_))
+                if isinstance(classes[0], str) != in_text:
+                    raise ValueError(
+                        f"y holds the label {y[:1].tolist()[0]!r}, but the frozen model knows "
+                        f"only {classes.tolist()}; encode y as it was for that model"
+                    )
+        return found
 
     def with_dropped(self, result: Result) -> Result:
         """Restate a result on the members as one on the caller's list, "drop" and all."""
@@ -138,8 +172,10 @@ class Pool:
 
     def freeze(self) -> None:
         """Take every model as it is, fitted."""
-        for model in map(_thaw, self.models):
-            check_is_fitted(model, msg='cv="prefit" needs a fitted %(name)s in a FrozenEstimator')
+        message = 'cv="prefit" needs a fitted %(name)s in a FrozenEstimator'
+        for k, model in enumerate(map(_thaw, self.models)):
+            with self.blaming(k):
+                check_is_fitted(model, msg=message)
         self.models = [FrozenEstimator(_thaw(model)) for model in self.models]
 
     def configure(self, random_state: Any, n_jobs: int | None) -> None:

@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import VotingClassifier, VotingRegressor
 from sklearn.exceptions import UnsetMetadataPassedError
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Lasso, LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.naive_bayes import GaussianNB
@@ -138,6 +139,28 @@ def test_an_error_names_its_member(model, method, error, message):
     with pytest.raises(error, match=message) as caught:
         blend.fit(X, WORDS)
     caught.match(r"member 2 \('odd', ")
+
+
+@pytest.mark.parametrize(
+    ("model", "cv", "message"),
+    [
+        (None, 2, "no scikit-learn estimator"),
+        (Ridge(), 2, "must hold classifiers"),
+        (FrozenEstimator(GaussianNB()), 2, "must be fitted"),
+        (GaussianNB(), "prefit", "needs a fitted GaussianNB"),
+        (FrozenEstimator(GaussianNB().fit(X, y.astype(int) % 2)), 2, r"knows only \[0, 1\]"),
+    ],
+)
+def test_a_member_that_is_refused_is_named(model, cv, message):
+    blend = SparseEnsembleClassifier([GaussianNB().fit(X, WORDS), "drop", ("odd", model)], cv=cv)
+    with pytest.raises((TypeError, ValueError), match=rf"member 2 \('odd', .*{message}"):
+        blend.fit(X, WORDS)
+
+
+def test_a_refusal_of_the_labels_does_not_hide_another_error():
+    with pytest.raises(ValueError, match="invalid classes") as caught:
+        SparseEnsembleClassifier([Numbered(priors=[0.9, 0.9])]).fit(X, WORDS)
+    caught.match("numbered from 0, it raised ValueError: The sum of the priors")
 
 
 def assert_weighted_as_in_voting(model):

@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 import sklearn
 from numpy.testing import assert_allclose
+from sklearn.base import is_classifier
 from sklearn.ensemble import (
     BaggingClassifier,
     GradientBoostingRegressor,
     RandomForestClassifier,
     RandomForestRegressor,
 )
+from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import KFold
@@ -94,6 +96,13 @@ def test_forests_that_draw_their_own_bags():
     )
 
 
+@pytest.mark.parametrize("forest", [RandomForestClassifier(), RandomForestRegressor()])
+def test_a_frozen_forest_that_is_not_fitted_is_refused(forest):
+    prune = SparseEnsembleClassifier if is_classifier(forest) else SparseEnsembleRegressor
+    with pytest.raises(NotFittedError, match=r"a frozen \w+ must be fitted"):
+        prune(FrozenEstimator(forest), cv="oob").fit(X, y)
+
+
 def test_a_blend_far_worse_than_a_constant_says_how_far():
     stage = GradientBoostingRegressor(n_estimators=1).fit(X, amounts).estimators_[0, 0]
     ratio = np.mean((stage.predict(X) - amounts) ** 2) / amounts.var()
@@ -117,6 +126,25 @@ def test_an_option_without_effect_draws_a_warning(options, groups, message):
     model = SparseEnsembleRegressor(RandomForestRegressor(6), random_state=0, **options)
     with pytest.warns(UserWarning, match=message):
         model.fit(X, amounts, groups=groups)
+
+
+@pytest.mark.parametrize("pool", [RandomForestClassifier(6), [LogisticRegression()]])
+def test_logits_without_margins_draw_one_warning(pool):
+    model = SparseEnsembleClassifier(pool, cv=2, random_state=0)
+    expected = model.fit(X, y).predict_proba(X)
+    with pytest.warns(UserWarning, match="logits=True is ignored") as caught:
+        model.set_params(logits=True).fit(X, y)
+    assert len(caught) == 1
+    assert_allclose(model.predict_proba(X), expected)
+
+
+def test_a_forest_that_declines_sample_weights_is_fitted_without_them():
+    forest = RandomForestRegressor(6, random_state=0)
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = SparseEnsembleRegressor(forest.set_fit_request(sample_weight=False))
+        model.fit(X, amounts, 1 + 30 * RARE)
+    unweighted = forest.fit(X, amounts)[model.support_[0]]
+    assert_allclose(model.estimators_[0].predict(X), unweighted.predict(X))
 
 
 def test_the_scale_of_sample_weights_does_not_matter_to_the_default_svms():
