@@ -17,7 +17,7 @@ from ..common import validation
 from ..common.threads import map_in_order
 from ..kernels import trees as kernels
 from ..kernels.trees import Singles, Splits, Unsigned
-from . import budget, building, refit
+from . import budget, building, refit, safeguards
 from .routing import leaves_of, splits_of
 from .scale import Amounts, Probabilities, Scale
 from .synthetic import SyntheticRows
@@ -48,7 +48,8 @@ def compress_forest(
     forest : a fitted random forest or extra trees
         It is not changed. If it is within the limits already, its trees are copied as they are.
     X : whatever the forest's `predict` takes
-        Rows like those to come, such as the training rows. No labels are needed.
+        Rows like those to come, such as the training rows. No labels are needed. It warns if they
+        are very few, or leave out a part of what the forest was fitted on.
     max_trees : int, default 16
     max_nodes : int, optional
         A hard limit on the nodes of all trees together. A tight one may keep fewer trees.
@@ -74,6 +75,7 @@ def compress_forest(
         return _like(forest, copy.deepcopy(trees))
     scale = Probabilities(forest.n_classes_) if is_classifier(forest) else Amounts(trees)
     columns, splits = _splits(trees)
+    safeguards.warn_if_unlike_training_rows(trees, splits, X)
     rows = SyntheticRows(X, columns, generator)
     rows.extend(max(scale.least_synthetic_rows, _SYNTHETIC_PER_ROW * len(rows)), splits)
     values = [scale.read(tree) for tree in trees]
@@ -97,6 +99,8 @@ def compress_forest(
         _predict(rows, [splits[j] for j in kept], [values[j] for j in kept], leaves, threads, bar)
         chosen = [on_rows(*pair) for pair in zip(kept, leaves, strict=True)]
         refitted = _refit(chosen, targets, scale, max_nodes)
+    for tree in refitted:
+        tree.restore_unreached(values[tree.index], scale)
     return _like(
         forest,
         [
@@ -113,8 +117,8 @@ def _checked(forest: Any) -> Any:
     name = type(forest).__name__
     if not isinstance(forest, building.FORESTS):
         raise TypeError(
-            f"forest must be a scikit-learn random forest or extra trees, not {name}. Of a "
-            "pipeline, pass the last step and the transformed X"
+            f"forest must be a scikit-learn random forest or extra trees, not {name}. For a "
+            "pipeline, pass its last step and the transformed X; for a search, its best_estimator_"
         )
     check_is_fitted(forest)
     if not building.predicts_as_scikit_learn_does(forest):
@@ -169,11 +173,14 @@ def _refit(
 ) -> list[refit.Tree]:
     if max_nodes is not None:
         trees = budget.within_budget(trees, targets, scale, max_nodes)
-    refit.back_fit(trees, refit.residual_of(trees, targets), scale, _SWEEPS)
+    residual = refit.residual_of(trees, targets)
+    refit.back_fit(trees, residual, scale, _SWEEPS)
+    if isinstance(scale, Amounts):
+        safeguards.warn_if_ruled_by_outliers(targets, residual / np.float32(len(trees)))
     return trees
 
 
 def _like(forest: Any, trees: Sequence[Any]) -> Any:
-    """Return a forest of these trees. It has no bags and no out-of-bag score, which would lie."""
+    """Return a forest of these trees. The old bags and out-of-bag score do not apply to it."""
     small = clone(forest).set_params(oob_score=False, warm_start=False)
     return building.fill(small, trees, like=forest)

@@ -58,6 +58,15 @@ class Tree:
         scale.project(self.children, values)
         return values
 
+    def restore_unreached(self, original: Singles, scale: Scale) -> None:
+        """Give the leaves that no row reaches their `original` values, which index the whole tree.
+
+        The ridge has given them their parent's, and so erased what the tree knew of such rows.
+        """
+        allowed = original[self.nodes]
+        scale.project(self.children, allowed)
+        self.values = np.where(self.mass[:, None] > 0, self.values, allowed)
+
 
 def residual_of(trees: Sequence[Tree], targets: Singles) -> Singles:
     """Return what the sum of the trees lacks."""

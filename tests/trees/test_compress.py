@@ -3,6 +3,7 @@
 import copy
 import pickle
 import tracemalloc
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -83,7 +84,9 @@ def test_it_is_far_nearer_to_the_forest_than_any_trees_are(kind, target):
 def test_limits_hold_and_every_node_is_a_probability_vector(n_classes, trees, nodes, rows):
     forest = RandomForestClassifier(6, random_state=rows)
     forest.fit(X[:rows], np.argsort(np.argsort(y[:rows])) * n_classes // rows)
-    small = compressed(forest, X[: rows // 2], trees, max_nodes=nodes)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "X has few rows")  # As half of so few rows can.
+        small = compressed(forest, X[: rows // 2], trees, max_nodes=nodes)
     assert 1 <= len(small) <= trees
     assert count_nodes(small) <= (nodes or np.inf)
     assert_array_equal(small.classes_, forest.classes_)
@@ -156,6 +159,42 @@ def test_counts_stay_in_range():
     assert_array_equal(compressed(constant, max_nodes=2).predict(NEW), 7)
 
 
+def test_leaves_that_no_row_reaches_keep_their_values(forest):
+    low, beyond = X[X[:, 3] < 0.5], NEW[NEW[:, 3] > 0.6]
+    with pytest.warns(UserWarning, match="few rows or none like"):
+        small = compressed(forest, low, 8)
+    assert distance(small, forest, beyond) < 1.5 * distance_of_any(forest, 8, beyond)
+    originals = {tree.tree_.threshold.tobytes(): tree for tree in forest}
+    with pytest.warns(UserWarning, match=r"too few rows \(1\)"):
+        small = compressed(forest, X[:1])
+    for tree in small:
+        elsewhere = NEW[tree.apply(NEW) != tree.apply(X[:1])]
+        original = originals[tree.tree_.threshold.tobytes()]
+        assert_allclose(tree.predict(elsewhere), original.predict(elsewhere), atol=1e-5)
+
+
+def test_rows_that_lack_a_class_draw_a_warning_with_its_share():
+    labels = X[:, 0] > np.quantile(X[:, 0], 0.7)
+    forest = RandomForestClassifier(8, max_features=None, bootstrap=False).fit(X, labels)
+    with pytest.warns(UserWarning, match="few rows or none like 30% of those"):
+        compressed(forest, X[~labels])
+
+
+def test_training_rows_and_random_samples_draw_no_warning(forest):
+    for rows in X[:100], NEW[:100], NEW:
+        assert distance(compressed(forest, rows), forest) < distance_of_any(forest, 4)
+    rare = y > np.quantile(y, 0.95)
+    balanced = RandomForestClassifier(8, class_weight="balanced", max_samples=0.2, random_state=0)
+    assert compressed(balanced.fit(X, rare)).predict(X[rare]).mean() > 0.8
+
+
+def test_an_outlier_that_spoils_ordinary_rows_draws_a_warning():
+    forest = RandomForestRegressor(24, random_state=0).fit(X, np.r_[1e7, y[1:]])
+    with pytest.warns(UserWarning, match="predictions are extreme.*log-transformed y"):
+        small = compressed(forest)
+    assert np.median(abs(small.predict(NEW) - forest.predict(NEW))) > y.std() / 4
+
+
 def test_the_result_claims_no_out_of_bag_rows(forest):
     small = compressed(forest)
     assert not hasattr(small, "oob_score_")
@@ -172,6 +211,7 @@ def peak_bytes(forest, rows):
     return peak
 
 
+@pytest.mark.filterwarnings("ignore:X has few rows")
 def test_memory_grows_with_the_rows_and_sparse_rows_stay_sparse(forest):
     rows = make_classification(16_000, 6, random_state=0)[0]
     compressed(forest)
