@@ -246,8 +246,8 @@ class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
         (X,) = indexable(X)
         if not hasattr(X, "shape") and hasattr(X, "__array__"):
             X = np.asarray(X)
-        if getattr(X, "ndim", 2) == 1 and not reset:  # Text, or a mistake that the members name.
-            return X
+        if not reset and (isinstance(X, list | tuple) or getattr(X, "ndim", 2) == 1):
+            return X  # Text, lists of tokens, or a mistake that the members name.
         return validate_data(self, X, reset=reset, skip_check_array=True)
 
     def _keep(self, members: Sequence[Member], weights: Floats, centre: float) -> None:
@@ -280,4 +280,5 @@ class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
             return tags
         tags.input_tags.sparse = pool.accepts("sparse")
         tags.input_tags.allow_nan = pool.accepts("allow_nan")
+        tags.input_tags.pairwise = pool.accepts("pairwise")
         return tags

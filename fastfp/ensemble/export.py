@@ -11,12 +11,19 @@ from ..common.arrays import Floats
 from ..trees import building, folding
 from .members import Member
 
+_ROUNDING = 1e-12
+
 
 def _probabilities(member: Member) -> Floats:
     """Return what the member gives at each node, in the ensemble's classes."""
     own = member.estimator.tree_.value[:, 0]
     if member.method == "predict":
         own = own.argmax(axis=1)[:, None] == np.arange(own.shape[1])
+    elif own.min() < -_ROUNDING:
+        raise ValueError(
+            f"{member} gives negative probabilities, as a tree from to_forest can, and a forest "
+            "cannot clip them; prune the original forest instead"
+        )
     values = np.zeros((len(own), member.n_classes))
     values[:, member.columns] = own
     return values

@@ -132,10 +132,8 @@ class HeldOut(Source):
     def _fit(
         self, rows: NDArray[np.intp] | None, only: Sequence[int] | None = None
     ) -> tuple[list[Member], Any]:
-        X, y, weights = self._X, self._y, self._weights
-        if rows is not None:
-            X, y, weights = take_rows(X, rows), y[rows], None if weights is None else weights[rows]
-        members, parent = self.pool.fit(self._response, X, y, weights, self._n_jobs, only)
+        data = self._X, self._y, self._weights
+        members, parent = self.pool.fit(self._response, data, rows, self._n_jobs, only)
         if only is None:
             if self._response.logits and not self.n_members and not any(m.logits for m in members):
                 validation.warn(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from joblib import effective_n_jobs
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn.utils import _safe_indexing
 from sklearn.utils.parallel import Parallel, delayed
 
@@ -41,6 +42,8 @@ class Member:
         What it calls its classes; None for its `classes_`.
     logits, logarithmic
         Whether its margins are read as logits, and its values are taken to ``log1p``.
+    fitted_on_table
+        Whether it is known to have been fitted on a table, which it may not have recorded.
     """
 
     estimator: Any
@@ -53,6 +56,7 @@ class Member:
     own_classes: NDArray[Any] | None = None
     logits: bool = False
     logarithmic: bool = False
+    fitted_on_table: bool = False
 
     def __str__(self) -> str:
         return describe(self.position, self.name, self.estimator)
@@ -60,8 +64,8 @@ class Member:
     def output(self, X: Any) -> Floats:
         """Return predictions, or a score for each class on the scale of probabilities."""
         if self.features is not None:
-            X = X[:, self.features]
-        elif hasattr(X, "columns") and _was_fitted_on_an_array(self.estimator):
+            X = take_columns(X, self.features)
+        elif hasattr(X, "columns") and self._was_fitted_on_an_array():
             X = np.asarray(X)
         with blaming(str(self)):
             raw, rows = np.asarray(getattr(self.estimator, self.method)(X)), count_rows(X)
@@ -74,6 +78,10 @@ class Member:
         if self.logarithmic and values.min(initial=0) <= -1:
             raise ValueError(f"{self} predicted {values.min():g}, but {NO_LOGARITHM}")
         return np.log1p(values) if self.logarithmic else values
+
+    def _was_fitted_on_an_array(self) -> bool:
+        table = self.fitted_on_table or hasattr(self.estimator, "feature_names_in_")
+        return hasattr(self.estimator, "n_features_in_") and not table
 
     def _class_columns(self, raw: NDArray[Any], rows: int, n_own: int) -> NDArray[Any]:
         """Return the output with a column for each of the member's own classes."""
@@ -119,10 +127,6 @@ def _one_for_each_row(raw: NDArray[Any], rows: int) -> NDArray[Any]:
             f"{several}one value is needed for each of {rows} rows, not shape {raw.shape}"
         )
     return raw.reshape(rows)
-
-
-def _was_fitted_on_an_array(estimator: Any) -> bool:
-    return hasattr(estimator, "n_features_in_") and not hasattr(estimator, "feature_names_in_")
 
 
 @dataclass(frozen=True)
@@ -193,6 +197,11 @@ def take_rows(X: Any, rows: NDArray[np.intp] | slice) -> Any:
     if isinstance(X, np.ndarray):
         return X[rows]
     return _safe_indexing(X, np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows)
+
+
+def take_columns(X: Any, columns: NDArray[np.intp]) -> Any:
+    """Return some columns of X, as an array or a sparse matrix."""
+    return (X if sparse.issparse(X) else np.asarray(X))[:, columns]
 
 
 def block_size(members: Sequence[Member]) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from ..result import Result
 from ..solvers.subset import expand
 from ..trees.building import FORESTS
 from .fitting import declines_weights, fit_classifier, weight_keywords
-from .members import Member, Response
+from .members import Member, Response, take_columns, take_rows
 from .naming import blaming, describe, is_dropped, name_and_model
 from .svm import BaggedSVC
 
@@ -36,19 +37,26 @@ def _fit_listed(
     name: str | None,
     response: Response,
     data: tuple[Any, NDArray[Any], Floats | None],
+    rows: NDArray[np.intp] | None,
 ) -> Member:
     """Fit a copy of `model`, unless it is frozen."""
     X, y, weights = data
-    fitted, own, labels = _thaw(model), None, None
+    fitted, own, labels, features = _thaw(model), None, None, None
+    frozen = isinstance(model, FrozenEstimator)
     with blaming(describe(position, name, fitted)):
-        if isinstance(model, FrozenEstimator):
+        if rows is not None and not frozen and get_tags(model).input_tags.pairwise:
+            X, features = take_columns(X, rows), rows  # A kernel has a column for each row.
+        if frozen:
             labels = None if response.classes is None else np.asarray(fitted.classes_)
         elif response.classes is None:
             fitted = clone(model).fit(X, y, **weight_keywords(model, weights))
         else:
             keywords = weight_keywords(model, weights)
             fitted, own, labels = fit_classifier(model, X, y, response.classes, keywords)
-    return response.member(fitted, position, labels, name=name, own_classes=own)
+    member = response.member(
+        fitted, position, labels, features=features, name=name, own_classes=own
+    )
+    return replace(member, fitted_on_table=not frozen and hasattr(X, "columns"))
 
 
 def _fit_bagged(model: Any, X: Any, y: NDArray[Any], weights: Floats | None) -> Any:
@@ -196,17 +204,27 @@ class Pool:
     def fit(
         self,
         response: Response,
-        X: Any,
-        y: NDArray[Any],
-        weights: Floats | None,
+        data: tuple[Any, NDArray[Any], Floats | None],
+        rows: NDArray[np.intp] | None,
         n_jobs: int | None,
         only: Sequence[int] | None = None,
     ) -> tuple[list[Member], Any]:
-        """Fit copies. Return the members, or `only` some, and the ensemble if there is one."""
+        """Fit copies on these rows of X, y and the weights, or on all rows.
+
+        Returns the members, or `only` some, and the ensemble if there is one.
+        """
+        X, y, weights = data
+        if rows is not None:
+            X, y, weights = take_rows(X, rows), y[rows], None if weights is None else weights[rows]
         if not self.bagged:
             jobs = (
                 delayed(_fit_listed)(
-                    self.models[k], self.positions[k], self.names[k], response, (X, y, weights)
+                    self.models[k],
+                    self.positions[k],
+                    self.names[k],
+                    response,
+                    (X, y, weights),
+                    rows,
                 )
                 for k in (range(len(self.models)) if only is None else only)
             )

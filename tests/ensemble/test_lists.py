@@ -1,6 +1,7 @@
 """A list of models takes what scikit-learn's voting and stacking ensembles take."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
@@ -8,13 +9,15 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import VotingClassifier, VotingRegressor
 from sklearn.exceptions import UnsetMetadataPassedError
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Lasso, LogisticRegression, Ridge
-from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from fastfp import SparseEnsembleClassifier, SparseEnsembleRegressor
 
@@ -161,6 +164,34 @@ def test_a_refusal_of_the_labels_does_not_hide_another_error():
     with pytest.raises(ValueError, match="invalid classes") as caught:
         SparseEnsembleClassifier([Numbered(priors=[0.9, 0.9])]).fit(X, WORDS)
     caught.match("numbered from 0, it raised ValueError: The sum of the priors")
+
+
+def test_a_table_with_numbered_columns_stays_a_table():
+    table = pd.DataFrame(X, columns=[2, 0, 1])
+    model = make_pipeline(FunctionTransformer(lambda frame: frame[[2]]), Ridge())
+    blend = SparseEnsembleRegressor([model]).fit(table, y)
+    assert_allclose(blend.predict(table), model.fit(table, y).predict(table))
+
+
+def test_lists_of_tokens_may_differ_in_length():
+    tokens = [[word] * (1 + row % 3) for row, word in enumerate(WORDS)]
+    model = make_pipeline(CountVectorizer(analyzer=list), LogisticRegression())
+    blend = SparseEnsembleClassifier([model]).fit(tokens, WORDS)
+    assert_array_equal(blend.predict(tokens[1:]), WORDS[1:])
+
+
+@pytest.mark.parametrize("form", [np.asarray, pd.DataFrame])
+def test_a_precomputed_kernel_gives_what_the_features_do(form):
+    given, linear = (
+        SparseEnsembleRegressor([KernelRidge(alpha, kernel=kernel) for alpha in (1e-3, 30)])
+        for kernel in ("precomputed", "linear")
+    )
+    gram = form(X @ X.T)
+    assert_allclose(given.fit(gram, y).result_.objective, linear.fit(X, y).result_.objective)
+    assert_allclose(given.predict(gram[:5]), linear.predict(X[:5]))
+    assert_allclose(
+        cross_val_predict(given, X @ X.T, y, cv=2), cross_val_predict(linear, X, y, cv=2)
+    )
 
 
 def assert_weighted_as_in_voting(model):

@@ -75,3 +75,11 @@ def test_negative_weights_of_a_classifier_are_refused():
     model = SparseEnsembleClassifier(FrozenEstimator(forest), cv="prefit", solver="closed_form")
     with pytest.raises(ValueError, match="negative weights"):
         model.fit(X[200:], labels[200:]).to_forest()
+
+
+def test_trees_that_hold_weights_already_are_refused():
+    forest = ensemble.RandomForestClassifier(12, random_state=0)
+    folded = SparseEnsembleClassifier(forest).fit(X[:200], labels[:200]).to_forest()
+    again = SparseEnsembleClassifier(FrozenEstimator(folded), cv="prefit")
+    with pytest.raises(ValueError, match="prune the original forest"):
+        again.fit(X[200:], labels[200:]).to_forest()
