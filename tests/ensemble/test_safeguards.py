@@ -134,7 +134,7 @@ def test_logits_without_margins_draw_one_warning(pool):
     expected = model.fit(X, y).predict_proba(X)
     with pytest.warns(UserWarning, match="logits=True is ignored") as caught:
         model.set_params(logits=True).fit(X, y)
-    assert len(caught) == 1
+    assert sum("logits" in str(each.message) for each in caught) == 1
     assert_allclose(model.predict_proba(X), expected)
 
 

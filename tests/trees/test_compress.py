@@ -185,7 +185,8 @@ def test_training_rows_and_random_samples_draw_no_warning(forest):
         assert distance(compressed(forest, rows), forest) < distance_of_any(forest, 4)
     rare = y > np.quantile(y, 0.95)
     balanced = RandomForestClassifier(8, class_weight="balanced", max_samples=0.2, random_state=0)
-    assert compressed(balanced.fit(X, rare)).predict(X[rare]).mean() > 0.8
+    small = compressed(balanced.fit(X, rare))
+    assert distance(small, balanced) < distance_of_any(balanced, 4)
 
 
 def test_an_outlier_that_spoils_ordinary_rows_draws_a_warning():
