@@ -1,12 +1,15 @@
 """The two kinds of pool, a bagged ensemble and a list of models, behind one interface."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn import ensemble as sklearn_ensemble
 from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import check_random_state, get_tags
 from sklearn.utils.parallel import Parallel, delayed
@@ -16,8 +19,8 @@ from ..common.arrays import Floats
 from ..result import Result
 from ..solvers.subset import expand
 from ..trees.building import FORESTS
-from .fitting import fit_classifier, weight_keywords
-from .members import Member, Response
+from .fitting import declines_weights, fit_classifier, weight_keywords
+from .members import Member, Response, take_columns, take_rows
 from .naming import blaming, describe, is_dropped, name_and_model
 from .svm import BaggedSVC
 
@@ -34,26 +37,34 @@ def _fit_listed(
     name: str | None,
     response: Response,
     data: tuple[Any, NDArray[Any], Floats | None],
+    rows: NDArray[np.intp] | None,
 ) -> Member:
     """Fit a copy of `model`, unless it is frozen."""
     X, y, weights = data
-    fitted, own, labels = _thaw(model), None, None
+    fitted, own, labels, features = _thaw(model), None, None, None
+    frozen = isinstance(model, FrozenEstimator)
     with blaming(describe(position, name, fitted)):
-        if isinstance(model, FrozenEstimator):
+        if rows is not None and not frozen and get_tags(model).input_tags.pairwise:
+            X, features = take_columns(X, rows), rows  # A kernel has a column for each row.
+        if frozen:
             labels = None if response.classes is None else np.asarray(fitted.classes_)
         elif response.classes is None:
             fitted = clone(model).fit(X, y, **weight_keywords(model, weights))
         else:
             keywords = weight_keywords(model, weights)
             fitted, own, labels = fit_classifier(model, X, y, response.classes, keywords)
-    return response.member(fitted, position, labels, name=name, own_classes=own)
+    member = response.member(
+        fitted, position, labels, features=features, name=name, own_classes=own
+    )
+    return replace(member, fitted_on_table=not frozen and hasattr(X, "columns"))
 
 
 def _fit_bagged(model: Any, X: Any, y: NDArray[Any], weights: Floats | None) -> Any:
     """Fit a copy of the ensemble, unless it is frozen."""
     if isinstance(model, FrozenEstimator):
+        check_is_fitted(_thaw(model), msg="a frozen %(name)s must be fitted")
         return _thaw(model)
-    if weights is None:
+    if weights is None or declines_weights(model):
         return clone(model).fit(X, y)
     if not has_fit_parameter(model, "sample_weight"):
         raise ValueError(f"{type(model).__name__} cannot be fitted with sample_weight")
@@ -93,18 +104,49 @@ class Pool:
         self.names = [entries[k][0] for k in self.positions]
         self.models = [entries[k][1] for k in self.positions]
         self._n_entries = len(entries)
-        for model in self.models:
+        for k, model in enumerate(self.models):
             if isinstance(model, type):
                 raise TypeError(f"estimator holds a class; pass an instance, {model.__name__}()")
             if not hasattr(model, "__sklearn_tags__"):
-                raise TypeError(f"estimator holds {model!r}, which is no scikit-learn estimator")
+                with self.blaming(k):
+                    raise TypeError(
+                        f"estimator holds {model!r}, which is no scikit-learn estimator"
+                    )
+
+    def blaming(self, k: int) -> AbstractContextManager[None]:
+        """Return a context whose errors name ``models[k]``, if it is a member of a list."""
+        if self.bagged:
+            return nullcontext()
+        return blaming(describe(self.positions[k], self.names[k], _thaw(self.models[k])))
 
     def require_kind(self, classifiers: bool) -> None:
         """Refuse regressors in a classifier, and the reverse."""
-        for model in map(_thaw, self.models):
-            if not (is_classifier if classifiers else is_regressor)(model):
-                kind = "classifier" if classifiers else "regressor"
-                raise ValueError(f"estimator must hold {kind}s, but holds {type(model).__name__}")
+        kind = "classifiers" if classifiers else "regressors"
+        for k, model in enumerate(map(_thaw, self.models)):
+            with self.blaming(k):
+                if not (is_classifier if classifiers else is_regressor)(model):
+                    raise ValueError(
+                        f"estimator must hold {kind}, but holds {type(model).__name__}"
+                    )
+
+    def frozen_classes(self, y: NDArray[Any]) -> list[NDArray[Any]]:
+        """Return the classes of each frozen model, which must be fitted on labels of y's type."""
+        found, in_text = [], isinstance(y[0], str)
+        for k, model in enumerate(self.models):
+            if not isinstance(model, FrozenEstimator):
+                continue
+            with self.blaming(k):
+                if not hasattr(model, "classes_"):
+                    raise NotFittedError("a frozen classifier must be fitted, and have classes_")
+                if getattr(model, "n_outputs_", 1) != 1 and isinstance(model.classes_, list):
+                    raise ValueError("the model predicts several targets; one is needed")
+                found.append(classes := np.asarray(model.classes_))
+                if isinstance(classes[0], str) != in_text:
+                    raise ValueError(
+                        f"y holds the label {y[:1].tolist()[0]!r}, but the frozen model knows "
+                        f"only {classes.tolist()}; encode y as it was for that model"
+                    )
+        return found
 
     def with_dropped(self, result: Result) -> Result:
         """Restate a result on the members as one on the caller's list, "drop" and all."""
@@ -138,8 +180,10 @@ class Pool:
 
     def freeze(self) -> None:
         """Take every model as it is, fitted."""
-        for model in map(_thaw, self.models):
-            check_is_fitted(model, msg='cv="prefit" needs a fitted %(name)s in a FrozenEstimator')
+        message = 'cv="prefit" needs a fitted %(name)s in a FrozenEstimator'
+        for k, model in enumerate(map(_thaw, self.models)):
+            with self.blaming(k):
+                check_is_fitted(model, msg=message)
         self.models = [FrozenEstimator(_thaw(model)) for model in self.models]
 
     def configure(self, random_state: Any, n_jobs: int | None) -> None:
@@ -160,17 +204,27 @@ class Pool:
     def fit(
         self,
         response: Response,
-        X: Any,
-        y: NDArray[Any],
-        weights: Floats | None,
+        data: tuple[Any, NDArray[Any], Floats | None],
+        rows: NDArray[np.intp] | None,
         n_jobs: int | None,
         only: Sequence[int] | None = None,
     ) -> tuple[list[Member], Any]:
-        """Fit copies. Return the members, or `only` some, and the ensemble if there is one."""
+        """Fit copies on these rows of X, y and the weights, or on all rows.
+
+        Returns the members, or `only` some, and the ensemble if there is one.
+        """
+        X, y, weights = data
+        if rows is not None:
+            X, y, weights = take_rows(X, rows), y[rows], None if weights is None else weights[rows]
         if not self.bagged:
             jobs = (
                 delayed(_fit_listed)(
-                    self.models[k], self.positions[k], self.names[k], response, (X, y, weights)
+                    self.models[k],
+                    self.positions[k],
+                    self.names[k],
+                    response,
+                    (X, y, weights),
+                    rows,
                 )
                 for k in (range(len(self.models)) if only is None else only)
             )
