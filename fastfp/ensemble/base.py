@@ -17,6 +17,8 @@ from ..blending.weighting import Settings, choose_weights
 from ..common import validation
 from ..common.arrays import Floats
 from ..result import Result
+from ..solvers import subset
+from ..solvers.constraints import Constraints
 from .export import as_forest
 from .held_out import HeldOut, resolve_cv
 from .members import Member, Response, block_size, count_rows, outputs_of, take_rows
@@ -47,7 +49,7 @@ def _warn_if_far_worse_than_constant(result: Result, source: HeldOut, objective:
     if not isinstance(objective, SquaredError):
         if objective.settings.quantile != 0.5 or callable(objective.settings.metric):
             return  # A good blend for such a metric may well be far from the mean.
-        result = choose_weights(objective.sums.total, Settings())
+        result = subset.select(objective.sums.total, Constraints(1.0, None, True), None, warn=False)
     error, constant = 2 * result.objective, source.constant_error()
     if error > (_FAR_WORSE + _FEW_ROWS / objective.sums.rows) * constant > 0:
         validation.warn(

@@ -45,8 +45,8 @@ class SparseEnsembleClassifier(ClassifierMixin, SparseEnsemble):
         Read margins as logits, and weight the probabilities that they give. Under "auto", that
         goes for the members that have margins but no probabilities.
     metric : str or callable, default "squared_error"
-        What the weights optimise, as in `Blend.fit`. `diversity`, `t1`, `t2` and `solver` are for
-        the squared errors only.
+        What the weights optimise, as in `Blend.fit`. `diversity`, `t1`, `t2`, `solver` and the
+        out-of-bag variance correction are for the squared errors only.
     quantile : float, default 0.5
         The quantile that a regressor's metric "pinball" aims at.
     diversity : float, default 0
