@@ -168,7 +168,9 @@ def choose_columns(top: Cells, hints: Hints) -> Choice:
     spared = known | set(map(naming.folded, hints.members))
     guessed = {}
     truth = [i for i, reason in choice.left_out.items() if reason == TARGET]
-    for i in choice.columns if len(choice.columns) + len(truth) > 1 else ():
+    # Unnamed columns of one numeric type offer nothing to guess from.
+    telling = table.named or top.matrix(range(len(table.names))) is None
+    for i in choice.columns if telling and len(choice.columns) + len(truth) > 1 else ():
         if (name := naming.folded(table.names[i])) not in spared:
             reason = _beside_predictions(name, names)
             if not reason and hints.paired:

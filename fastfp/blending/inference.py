@@ -269,7 +269,11 @@ def warn_of_doubtful_member(member: MemberColumns, top: Cells, seen: Seen) -> No
         validation.warn(
             f"the member {name!r} looks like an id; drop it, or see --id, --ignore and --members"
         )
-    elif name == top.header.names[columns[0]] and _looks_like_a_time(top, columns[0]):
+    elif (
+        output != "probability"
+        and name == top.header.names[columns[0]]
+        and _looks_like_a_time(top, columns[0])
+    ):
         validation.warn(
             f"the member {name!r} looks like a key or a time; drop it, or see --id, --ignore and "
             "--members"

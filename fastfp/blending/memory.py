@@ -14,7 +14,7 @@ from .frames import Frame, is_frame, keys_of, require_equal_ids, require_equal_l
 from .inference import find_classes
 from .roles import Place, Roles, assign_roles, offer
 from .table_source import TableSource
-from .tables import Cells, block_length
+from .tables import TOP_ROWS, Cells, block_length
 from .task import TASKS
 from .totals import TAIL_ROWS, count_totals
 
@@ -177,7 +177,11 @@ def _own_labels(y: Frame, classes: Sequence[str]) -> NDArray[Any] | None:
     if not classes:
         return None
     rows = np.zeros(len(classes), np.intp)
-    rows[y.rows().codes(0, classes)] = np.arange(len(y))
+    for cells in (y.rows(0, TOP_ROWS), y.rows()):  # The first rows mostly show every class.
+        codes = cells.codes(0, classes)
+        rows[codes] = np.arange(len(codes))
+        if np.bincount(codes, minlength=len(classes)).all():
+            break
     return y.columns[0][rows]
 
 

@@ -23,6 +23,13 @@ _CERTAIN = 1e300  # Stands for an infinite logit.
 NO_LOGARITHM = "squared log error needs values above -1"
 
 
+def _is_from_zero_to(values: NDArray[Any], high: float) -> bool:
+    """Check both ends in one read: as unsigned integers, negative floats and NaN are largest."""
+    if values.dtype != np.float64:
+        return False
+    return bool(values.view(np.uint64).max() <= np.float64(high).view(np.uint64))
+
+
 def first_out_of_range(values: NDArray[Any], output: str) -> int | None:
     """Return the flat index of the first value that such an output cannot take, if any."""
     if output == "value":
@@ -33,7 +40,11 @@ def first_out_of_range(values: NDArray[Any], output: str) -> int | None:
         valid = ~np.isnan(values)
     else:
         low, high = (-1 if output == "vote" else 0) - _SLACK, 1 + _SLACK
-        if not values.size or low <= values.min() <= values.max() <= high:
+        if (
+            not values.size
+            or _is_from_zero_to(values, high)
+            or low <= values.min() <= values.max() <= high
+        ):
             return None
         valid = (values >= low) & (values <= high)
     return None if valid.all() else int(valid.argmin())

@@ -41,15 +41,14 @@ def add_three(sums: Floats, stride: int, first: Floats, second: Floats, third: F
     store(sums, 2 * stride, load(sums, 2 * stride) + third)
 
 
-@helper
-def gram_product(gram: Floats, w: Floats, out: Floats) -> None:
-    """Set ``out[:N]`` to Gw, reading only the rows of non-zero weights, four at a time.
+@inlined
+def combine_rows(matrix: Floats, stride: int, w: Floats, n: int, out: Floats, length: int) -> None:
+    """Set `length` entries of `out` to the sum of n rows of `matrix`, each times its weight.
 
-    w and `out` are pointers for every caller, so that this is compiled once.
+    Only the rows of non-zero weights are read, four at a time.
     """
-    n = len(gram) - 1
-    last = n - LANES
-    for j in range(n):
+    last = length - LANES
+    for j in range(length):
         out[j] = 0.0
     a = b = c = d = pending = 0
     for i in range(n):
@@ -58,16 +57,16 @@ def gram_product(gram: Floats, w: Floats, out: Floats) -> None:
         if pending == 4 or (pending and i == n - 1):
             wa, wb = w[a], w[b] if pending > 1 else 0.0
             wc, wd = w[c] if pending > 2 else 0.0, w[d] if pending > 3 else 0.0
-            ga, gb = pointer(gram, a * (n + 1)), pointer(gram, b * (n + 1))
-            gc, gd = pointer(gram, c * (n + 1)), pointer(gram, d * (n + 1))
-            if n < LANES:
-                for j in range(n):
+            ga, gb = pointer(matrix, a * stride), pointer(matrix, b * stride)
+            gc, gd = pointer(matrix, c * stride), pointer(matrix, d * stride)
+            if last < 0:
+                for j in range(length):
                     out[j] += wa * ga[j] + wb * gb[j] + wc * gc[j] + wd * gd[j]
             else:
                 # The last vector overlaps the one before. A scalar tail would round differently,
                 # and so break ties between identical members.
                 end = load(out, last)
-                for start in range(0, n, LANES):
+                for start in range(0, length, LANES):
                     j = min(start, last)
                     total = load(out, j) if start < last else end
                     total = multiply_add(splat(wa), load(ga, j), total)
@@ -75,3 +74,10 @@ def gram_product(gram: Floats, w: Floats, out: Floats) -> None:
                     total = multiply_add(splat(wc), load(gc, j), total)
                     store(out, j, multiply_add(splat(wd), load(gd, j), total))
             pending = 0
+
+
+@helper
+def gram_product(gram: Floats, w: Floats, out: Floats) -> None:
+    """Set ``out[:N]`` to Gw. w and `out` are pointers for every caller, so this compiles once."""
+    n = len(gram) - 1
+    combine_rows(gram, n + 1, w, n, out, n)

@@ -9,18 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..common.arrays import Floats, as_floats
+from ..kernels.by_members import SCRATCH, add_weighted_products, blend_members, transpose_rows
 from ..kernels.dense import complete
 from ..kernels.policy import COMPILED
 from ..kernels.simd import LANES
-from ..kernels.transpose import transpose_rows
 from .gram import lower_gram
-from .layout import for_kernel, is_readable
+from .layout import for_kernel, is_readable, padded
 from .weighted import WeightedRows
 
 _MEMORY_BYTES = 256 << 20
 _BLOCK_ENTRIES = 1 << 20
 _SMALL_PRODUCT = 1 << 14  # Entries. For so few, setting up the kernel costs more than it saves.
-_FEW = 2  # Where under one row or member in so many is needed, those are gathered.
+_MOST_UNPACKED = 64  # Members. With more, it pays to copy panels of rows first.
+_FEW = 2  # Where under one row in so many is needed, those are gathered.
 
 
 def affine(predictions: NDArray[Any], factors: Floats, shifts: Floats, floor: float) -> Floats:
@@ -41,6 +42,17 @@ def affine(predictions: NDArray[Any], factors: Floats, shifts: Floats, floor: fl
     rest = out[:, done:]
     np.maximum(np.add(rest, shifts[done:], out=rest), floor, out=rest)
     return out
+
+
+def _unpacked_gram(block: Floats, members: NDArray[np.intp], weights: Floats) -> Floats:
+    """Return a matrix whose lower triangle is that of the members' weighted Gram matrix."""
+    n, threes = len(members), padded(members, 3)
+    gram = np.zeros((len(threes), len(threes)))
+    done = add_weighted_products(
+        as_floats(block), threes, as_floats(weights), gram, np.empty(SCRATCH)
+    )
+    rest = block[members, done:]
+    return gram[:n, :n] + (rest * weights[done:]) @ rest.T
 
 
 class StoredMatrix:
@@ -81,11 +93,10 @@ class StoredMatrix:
 
     def blend(self, w: Floats) -> Floats:
         """Return the weighted sum of the members."""
-        kept = w.nonzero()[0]
-        few, parts = _FEW * len(kept) < self.n, []
+        w, parts = as_floats(w), []
         for _, block in self.blocks():
-            flat = block.reshape(self.n, -1)
-            blended = w[kept] @ flat[kept] if few else w @ flat
+            flat = as_floats(block).reshape(self.n, -1)
+            blend_members(flat, w, blended := np.empty(flat.shape[1]))
             parts.append(blended.reshape(block.shape[1:]))
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
@@ -109,6 +120,9 @@ class StoredMatrix:
             if len(used) * len(members) <= _SMALL_PRODUCT:
                 part = block.take(used, axis=1)[members] * np.sqrt(own[used])
                 total[:-1, :-1] += part @ part.T
+                continue
+            if COMPILED and len(members) <= _MOST_UNPACKED and _FEW * len(used) >= len(own):
+                total[:-1, :-1] += _unpacked_gram(block, members, own)
                 continue
             rows = WeightedRows(block.T, np.zeros(len(own)), own)
             total += lower_gram(rows.cut(used) if _FEW * len(used) < len(own) else rows, members)

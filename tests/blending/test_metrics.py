@@ -468,3 +468,17 @@ def test_class_probabilities_that_do_not_sum_to_one_draw_a_warning():
     P = special.softmax(np.eye(3)[y] + rng.normal(size=(200, 3)), axis=1)
     with pytest.warns(UserWarning, match="'inflated' do not sum to 1"):  # It wins on log loss.
         Blend.fit({"honest": P, "inflated": np.sqrt(P)}, y, metric="log_loss")
+
+
+@pytest.mark.parametrize("rows", [7, 1029, 5003])
+@pytest.mark.parametrize("kept", [1, 4, 17, 70])
+def test_a_stored_matrix_agrees_with_numpy(rows, kept):
+    rng = np.random.default_rng(rows + kept)
+    A, matrix = rng.normal(size=(75, 2 * rows)), stored.StoredMatrix(75)
+    matrix.append(A[:, :rows].copy())
+    matrix.append(A[:, rows:].copy())
+    members, s, w = np.sort(rng.permutation(75)[:kept]), rng.random(2 * rows), np.zeros(75)
+    w[members] = rng.random(kept)
+    assert matrix.blend(w) == pytest.approx(w @ A, abs=1e-12)
+    expected = (A[members] * s) @ A[members].T
+    assert matrix.gram(members, s)[:-1, :-1] == pytest.approx(expected, abs=1e-9)
