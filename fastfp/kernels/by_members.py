@@ -7,7 +7,7 @@ from .policy import inlined, kernel
 from .simd import LANES, lane_sum, load, maximum, multiply_add, pointer, prefetch, splat, store
 
 _ROWS = 128  # At a time: they stay in the second-level cache while each member is copied.
-_PANEL = 1024  # Rows that stay there while each pair of members is multiplied.
+_PANEL = 512  # Rows: those of a tile's six members stay in the first-level cache.
 SCRATCH = 3 * _PANEL + 8
 
 Three = tuple[Floats, Floats, Floats]
@@ -72,7 +72,7 @@ def add_weighted_products(
     n, length = len(members), len(weights)
     whole, own = length - length % LANES, pointer(scratch, first_aligned(scratch))
     for start in range(0, whole, _PANEL):
-        stop = min(start + _PANEL, whole)
+        stop, tile = min(start + _PANEL, whole), 0
         for i in range(0, n, 3):
             for k in range(3):
                 member, scaled = pointer(block, members[i + k] * length), pointer(own, k * LANES)
@@ -82,8 +82,11 @@ def add_weighted_products(
                 p = pointer(block, members[j] * length)
                 q = pointer(block, members[j + 1] * length)
                 r = pointer(block, members[j + 2] * length)
+                # Each tile fetches one member's next panel, which hides the time spent on memory.
+                ahead, tile = pointer(block, members[min(tile, n - 1)] * length + _PANEL), tile + 1
                 ap = aq = ar = bp = bq = br = cp = cq = cr = splat(0.0)
                 for m in range(start, stop, LANES):
+                    prefetch(ahead, m)
                     scaled, x = pointer(own, 3 * (m - start)), (load(p, m), load(q, m), load(r, m))
                     ap, aq, ar = _add_multiples(load(scaled, 0), x, ap, aq, ar)
                     bp, bq, br = _add_multiples(load(scaled, LANES), x, bp, bq, br)

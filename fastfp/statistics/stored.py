@@ -20,7 +20,7 @@ from .weighted import WeightedRows
 _MEMORY_BYTES = 256 << 20
 _BLOCK_ENTRIES = 1 << 20
 _SMALL_PRODUCT = 1 << 14  # Entries. For so few, setting up the kernel costs more than it saves.
-_MOST_UNPACKED = 64  # Members. With more, it pays to copy panels of rows first.
+_MOST_UNPACKED = 56  # Members. With more, it pays to copy panels of rows first.
 _FEW = 2  # Where under one row in so many is needed, those are gathered.
 
 
