@@ -34,9 +34,9 @@ def _solve(start: Callable[..., np.ndarray], *arguments: object) -> int:
     """Solve from a start, and return how many times all of X was read."""
     reads, moments = [], WidePool.moments
 
-    def counted(pool: WidePool, *rest: np.ndarray) -> np.ndarray:
+    def counted(pool: WidePool, *rest: np.ndarray, **options: bool) -> np.ndarray:
         reads.append(len(pool.rows.X))
-        return moments(pool, *rest)
+        return moments(pool, *rest, **options)
 
     with (
         mock.patch.object(incremental, "rough_weights", start),
