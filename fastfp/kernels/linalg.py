@@ -45,7 +45,7 @@ def add_three(sums: Floats, stride: int, first: Floats, second: Floats, third: F
 def combine_rows(matrix: Floats, stride: int, w: Floats, n: int, out: Floats, length: int) -> None:
     """Set `length` entries of `out` to the sum of n rows of `matrix`, each times its weight.
 
-    Only the rows of non-zero weights are read, four at a time.
+    Rows of non-zero weight are read four at a time. Others may pad a four, so all must be finite.
     """
     last = length - LANES
     for j in range(length):

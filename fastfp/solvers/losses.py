@@ -54,7 +54,7 @@ class Loss(ABC):
 
     def sizes(self, block: Floats, shares: Floats) -> Floats:
         """Return the like sum of what rounding error in each member's loss is proportional to."""
-        return np.sum([np.abs(part) @ shares[span] for span, part in _slices(block)], axis=0)
+        return self.totals(block, shares)
 
 
 def _slices(block: Floats) -> Iterator[tuple[slice, Floats]]:
@@ -112,3 +112,6 @@ class Pinball(Loss):
 
     def intercept(self, z: Floats, slope: Floats) -> Any:
         return 0.0
+
+    def sizes(self, block: Floats, shares: Floats) -> Floats:
+        return np.sum([np.abs(part) @ shares[span] for span, part in _slices(block)], axis=0)

@@ -226,7 +226,7 @@ class Newton:
         return float(np.sum(self.shares * self.loss.intercept(z, slope)) + lowest)
 
     def _tolerance(self, w: Floats, value: float) -> float:
-        """Return the gap allowed. The members' own mean |z| stands in for a loss near 0."""
+        """Return the gap allowed. The members' own `Loss.sizes` stand in for a loss near 0."""
         return GAP_TOLERANCE * max(value, float(self._sizes @ w))
 
     def _noise(self, w: Floats) -> float:

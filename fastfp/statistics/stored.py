@@ -139,6 +139,7 @@ class StoredMatrix:
                 result.append(np.hstack(waiting))
                 waiting.clear()
             waiting.append(block.compress(kept[span], axis=1))
-            sums += [block @ mixture[span] for mixture in mixtures]
+            for total, mixture in zip(sums, mixtures, strict=True):
+                total += block @ mixture[span]
         result.append(np.hstack([*waiting, sums.T]))
         return result

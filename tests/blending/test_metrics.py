@@ -15,7 +15,7 @@ from sklearn import metrics
 from sklearn.model_selection import TimeSeriesSplit
 
 from fastfp import AccuracyWarning, Blend
-from fastfp.solvers.losses import Pinball
+from fastfp.solvers.losses import Loss, Pinball, Tangent
 from fastfp.solvers.newton import Newton
 from fastfp.statistics import stored
 
@@ -482,3 +482,35 @@ def test_a_stored_matrix_agrees_with_numpy(rows, kept):
     assert matrix.blend(w) == pytest.approx(w @ A, abs=1e-12)
     expected = (A[members] * s) @ A[members].T
     assert matrix.gram(members, s)[:-1, :-1] == pytest.approx(expected, abs=1e-9)
+
+
+@ignoring_doubts
+@pytest.mark.parametrize("seed", range(12))
+def test_a_fold_whose_rows_all_lie_near_the_kink(seed):
+    rng = np.random.default_rng(seed)
+    y = rng.normal(size=4000)
+    X = y[:, None] + rng.normal(size=(4000, 8))
+    blend = Blend.fit(X, y, metric="absolute_error", max_members=2, cv=(np.arange(4000) < 2) * 1)
+    scores = blend.report["absolute_error"]
+    assert scores["fitted"] <= scores["cross_validated"] < 1.2 * scores["best_member"]
+
+
+@pytest.mark.parametrize("unit", [1e-10, 1.0, 1e8])
+def test_a_new_loss_needs_three_methods_and_holds_in_any_unit(unit):
+    class Expectile(Loss):
+        def coefficients(self, targets):
+            return np.ones(len(targets)), -targets
+
+        def value(self, z):
+            return np.where(z > 0, 9, 1) * z**2
+
+        def tangent(self, z, width):
+            return Tangent(np.where(z > 0, 18, 2) * z, np.where(z > 0, 18.0, 2.0))
+
+    errors = np.random.default_rng(0).normal([[-1], [1]], 1, (2, 300))
+    A = stored.StoredMatrix(2)
+    A.append(unit * errors)
+    found = Newton(Expectile(), A, np.full(300, 1 / 300)).solve(np.array([0.0, 1.0]), np.arange(2))
+    best = optimize.minimize_scalar(lambda t: Expectile().value([t, 1 - t] @ errors).mean())
+    assert found.optimal
+    assert found.loss / unit**2 == pytest.approx(best.fun, rel=1e-8)
