@@ -208,6 +208,22 @@ def test_a_damaged_or_unusable_cache_stops_nothing(tmp_path):
     assert not served_from_the_cache()
 
 
+def test_cached_kernels_run_without_loading_the_compiler():
+    code = """
+        import sys
+        problem, real = fastfp.Problem(X, y), rng.random((200, 20))
+        wide = np.resize(X, (1200, 300)) * rng.random((1200, 300))
+        results = [solver(X, y, 1) for solver in solvers] + [problem.select(3)]
+        results += [fastfp.solve(real, y, 1), fastfp.solve_incremental(wide, np.ones(1200), 1)]
+        print([result.objective for result in results], problem.solve_grid([1, 2]).weights.sum())
+        for metric in ("squared_error", "absolute_error"):
+            print(fastfp.Blend.fit(real[:, 1:], real[:, 0], metric=metric).weights)
+        print("numba.np.arraymath" in sys.modules)
+    """
+    first, second = (run_python(SETUP + code).splitlines() for _ in range(2))
+    assert second == [*first[:-1], "False"]
+
+
 def test_the_compiler_may_be_turned_off():
     code = """
         import warnings

@@ -19,10 +19,13 @@ from ..common.arrays import Floats
 from ..common.threads import map_in_order
 from ..statistics import Statistics
 from ..statistics.core import join
+from ..statistics.errors import errors_by_part
+from ..statistics.gram import BLAS_FROM
 from ..statistics.rows import from_rows
-from .source import Block, Source
+from .source import Block, Source, Unchecked
 
 TOO_LARGE = "the squared errors are too large for float64; rescale the predictions and targets"
+_MOST_PARTS_AT_ONCE = 20  # The Gram matrices of more would crowd one another out of the cache.
 
 
 class Sums(NamedTuple):
@@ -57,76 +60,87 @@ class _Piece(NamedTuple):
 
 
 class _Reducer(threading.local):
-    """Reduces blocks to the Gram matrix of ``[errors, targets - baseline]``, a part at a time.
+    """Reduces blocks to the Gram matrix of ``[errors, targets - baseline]`` for each part.
 
-    If `centred`, predictions less the baseline take the errors' place. Each thread has its own
-    buffer, in the layout that the source supplies.
+    If `centred`, predictions less the baseline take the errors' place. A block that cannot be
+    reduced where it lies is copied to the thread's own buffer, in the layout that it came in.
     """
 
     def __init__(self, source: Source, centred: bool) -> None:
         self.source, self.centred, self.buffer = source, centred, np.empty(0)
 
     def __call__(self, block: Block) -> list[_Piece]:
-        targets, weights, members = block.targets, block.weights, self.source.n_members
-        parts, order, period = np.zeros(len(targets), np.uint16), None, 0
-        if block.parts is not None:  # 16 bits sort by radix, and hold `MOST_FOLDS` with room.
-            order = np.argsort(parts := block.parts.astype(np.uint16), kind="stable")
-            targets, weights = targets[order], None if weights is None else weights[order]
-            period = _period(parts) if len(parts) else 0
-        if self.buffer.size < members * targets.size:
-            self.buffer = np.empty(members * targets.size)
-        y = targets - self.source.baseline
-        origin = self.source.baseline if self.centred else targets
-        try:
-            with np.errstate(over="raise"):
-                X = self._differences(block.predictions, origin, targets.shape, order, period)
-        except FloatingPointError:
-            raise ValueError(TOO_LARGE) from None
-        if (unit := _unit(self.source, self.centred)) != 1.0:
+        if not len(block.targets):
+            return []
+        parts = np.zeros(len(block.targets), np.uint16) if block.parts is None else block.parts
+        # 16 bits sort by radix, and hold `MOST_FOLDS` with room.
+        order, counts = np.argsort(parts.astype(np.uint16), kind="stable"), np.bincount(parts)
+        present = np.flatnonzero(counts)
+        counts = counts[present]
+        found = None
+        small = self.source.n_members < BLAS_FROM and len(counts) <= _MOST_PARTS_AT_ONCE
+        if small and block.targets.ndim == 1 and not self.centred:
+            if not isinstance(block.predictions, np.ndarray | Unchecked):  # It may be read twice.
+                block = block._replace(predictions=list(block.predictions))
+            found = self._in_one_read(block, order, counts)
+        found = found or self._through_buffer(block, order, counts)
+        weights = counts if block.weights is None else np.bincount(parts, block.weights)[present]
+        return list(map(_Piece, present.tolist(), found, map(float, weights), counts.tolist()))
+
+    def _in_one_read(
+        self, block: Block, order: NDArray[np.intp], counts: NDArray[np.intp]
+    ) -> list[Statistics] | None:
+        """Reduce the parts where they lie; None if they need a check or a guard."""
+        members, limits = block.predictions, (-math.inf, math.inf)
+        if isinstance(members, Unchecked):
+            limits, members = members.limits, members.columns
+        columns = members if isinstance(members, np.ndarray) else list(members)
+        baseline = self.source.baseline
+        return errors_by_part(
+            columns, block.targets, baseline, block.weights, order, counts, limits
+        )
+
+    def _through_buffer(
+        self, block: Block, order: NDArray[np.intp], counts: NDArray[np.intp]
+    ) -> list[Statistics]:
+        """Sort the rows by part into the buffer, and reduce each part with all the guards."""
+        source, sort = self.source, order if len(counts) > 1 else None
+        targets, weights = block.targets, block.weights
+        if sort is not None:
+            targets, weights = targets[sort], None if weights is None else weights[sort]
+        origin = np.broadcast_to(source.baseline, targets.shape) if self.centred else targets
+        X, y = self._differences(block.predictions, origin, sort), targets - source.baseline
+        if (unit := _unit(source, self.centred)) != 1.0:
             X *= unit
             y *= unit
-
-        pieces, stop = [], 0
-        for part, count in enumerate(np.bincount(parts).tolist()):
+        found, stop = [], 0
+        for count in counts.tolist():
             span, stop = slice(stop, stop + count), stop + count
-            if count:
-                own = None if weights is None else np.repeat(weights[span], self.source.task.width)
-                stats = from_rows(X[:, span].reshape(members, -1).T, y[span].ravel(), own)
-                weight = count if weights is None else weights[span].sum()
-                pieces.append(_Piece(part, stats, float(weight), count))
-        return pieces
+            own = None if weights is None else np.repeat(weights[span], source.task.width)
+            found.append(from_rows(X[:, span].reshape(len(X), -1).T, y[span].ravel(), own))
+        return found
 
     def _differences(
-        self,
-        predictions: Iterable[NDArray[Any]],
-        origin: Floats | float,
-        shape: tuple[int, ...],
-        order: NDArray[np.intp] | None,
-        period: int,
+        self, predictions: Iterable[NDArray[Any]], origin: Floats, order: NDArray[np.intp] | None
     ) -> Floats:
         """Return each member's predictions, put in `order`, less `origin`."""
-        members = self.source.n_members
-        flat = self.buffer[: members * math.prod(shape)]
-        if isinstance(predictions, np.ndarray) and len(shape) == 1 and predictions.flags.fnc:
-            by_rows = predictions.T if order is None else predictions.T[order]
-            out = flat.reshape(-1, members)
-            return np.subtract(by_rows, np.reshape(origin, (-1, 1)), out=out, dtype=np.float64).T
-        X = flat.reshape(members, *shape)
-        for values, row in zip(predictions, X, strict=True):
-            if period:  # A strided view sorts the rows, and saves a copy.
-                ordered = values.reshape(-1, period, *shape[1:]).swapaxes(0, 1)
-                start = np.reshape(origin, ordered.shape) if np.ndim(origin) else origin
-                np.subtract(ordered, start, out=row.reshape(ordered.shape), dtype=np.float64)
-            else:
-                ordered = values if order is None else values.take(order, 0, mode="clip")
-                np.subtract(ordered, origin, out=row, dtype=np.float64)
+        members, vectors = self.source.n_members, origin.ndim == 1
+        if self.buffer.size < members * origin.size:
+            self.buffer = np.empty(members * origin.size)
+        flat = self.buffer[: members * origin.size]
+        try:
+            with np.errstate(over="raise"):
+                if isinstance(predictions, np.ndarray) and predictions.flags.fnc and vectors:
+                    rows = predictions.T if order is None else predictions.T[order]
+                    out = flat.reshape(-1, members)
+                    return np.subtract(rows, origin[:, None], out=out, dtype=np.float64).T
+                X = flat.reshape(members, *origin.shape)
+                for values, row in zip(predictions, X, strict=True):
+                    ordered = values if order is None else values.take(order, 0, mode="clip")
+                    np.subtract(ordered, origin, out=row, dtype=np.float64)
+        except FloatingPointError:
+            raise ValueError(TOO_LARGE) from None
         return X
-
-
-def _period(parts: NDArray[np.uint16]) -> int:
-    """Return k if the parts go round from 0 to k - 1, as the default folds do, and otherwise 0."""
-    k = int(parts.max(initial=0)) + 1
-    return k if not len(parts) % k and np.all(parts.reshape(-1, k) == np.arange(k)) else 0
 
 
 def _unit(source: Source, centred: bool) -> float:

@@ -19,6 +19,8 @@ OUTPUTS = {
     "regression": ("value", "log1p"),
 }
 _SLACK = 1e-5  # Probabilities that were averaged in float32 can pass 1.
+# The outputs that are on the common scale as they are, and the least and greatest of each.
+LIMITS_AS_STORED = {"value": (-np.inf, np.inf), "probability": (-_SLACK, 1 + _SLACK)}
 _CERTAIN = 1e300  # Stands for an infinite logit.
 NO_LOGARITHM = "squared log error needs values above -1"
 

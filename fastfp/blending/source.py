@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,22 @@ from numpy.typing import NDArray
 from ..common.arrays import Floats
 from ..statistics.folds import Split
 from .task import Task
+
+
+@dataclass(frozen=True)
+class Unchecked:
+    """Members that are stored on the common scale, for a reader that checks them as it goes.
+
+    `columns` are valid if they are finite and within `limits`. Iterating gives the same columns
+    `checked`, and names any fault.
+    """
+
+    columns: Iterable[NDArray[Any]]
+    limits: tuple[float, float]
+    checked: Iterable[NDArray[Any]]
+
+    def __iter__(self) -> Iterator[NDArray[Any]]:
+        return iter(self.checked)
 
 
 class Block(NamedTuple):

@@ -10,9 +10,9 @@ from ..common import validation
 from ..common.arrays import Floats
 from . import naming
 from .member import MemberColumns
-from .outputs import first_out_of_range
+from .outputs import LIMITS_AS_STORED, first_out_of_range
 from .roles import Place, Roles
-from .source import Block, Source
+from .source import Block, Source, Unchecked
 from .tables import Cells
 
 # Given a block of each table and the number of rows before it, returns each row's part.
@@ -51,15 +51,19 @@ class TableSource(Source):
             validation.warn("the last target is the sum of the others; remove any row of totals")
 
     def _predictions(self, tables: Sequence[Cells]) -> Iterable[NDArray[Any]]:
-        """Return a matrix that is on the common scale as it is; otherwise read each member."""
+        """Return the members in the form that needs the fewest reads."""
         members, output = self.roles.members, self.roles.members[0].output
-        if output in ("value", "probability") and all(
-            (m.table, len(m.columns), m.output) == (0, 1, output) for m in members
+        checked = (member.read(tables[member.table], self.task.classes) for member in members)
+        if output not in LIMITS_AS_STORED or any(
+            len(member.columns) > 1 or member.output != output for member in members
         ):
+            return checked
+        if not any(member.table for member in members):
             matrix = tables[0].matrix([member.columns[0] for member in members])
             if matrix is not None and first_out_of_range(matrix, output) is None:
                 return matrix.T
-        return (member.read(tables[member.table], self.task.classes) for member in members)
+        columns = (tables[m.table].numbers(m.columns[0], check=False) for m in members)
+        return Unchecked(columns, LIMITS_AS_STORED[output], checked)
 
     def _targets(self, tables: Sequence[Cells]) -> Floats:
         cells, column = tables[self.roles.target.table], self.roles.target.column

@@ -12,7 +12,7 @@ from ..common.text import listing
 from . import naming
 
 TOP_ROWS = 2000  # How many rows show what a column holds.
-_BLOCK_CELLS = 1 << 21
+_BLOCK_CELLS = 3 << 20
 _BLOCK_ROWS = (250, 65_000)  # The fewest and the most.
 
 

@@ -16,7 +16,7 @@ from ..blending.totals import TAIL_ROWS, count_totals
 from .buffers import is_text, to_arrow
 from .table import Table, naming_file, require_few_columns
 
-_COLUMN_BUFFER = 1 << 16  # Without one, Arrow reads a whole row group at once.
+_COLUMN_BUFFER = 1 << 12  # Without one, Arrow reads a whole row group. Pages bypass a small one.
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
@@ -58,11 +58,26 @@ class ParquetTable(Table):
             ]
             self.n_rows = rows - count_totals((self._tail(file, i) for i in labelling), self.origin)
 
-    def _column(self, batch: Any, column: int) -> Any:
-        """Return a column of a batch. Arrow selects by name, and reads all that share one."""
+    def integer_range(self, column: int) -> range | None:
+        """Return it from the statistics of the row groups, if each has them."""
+        with naming_file(self.path), self.open() as stream:
+            file = pq.ParquetFile(stream)
+            schema, footer = file.schema_arrow, file.metadata
+        flat = footer.num_columns == len(schema) > column and footer.num_rows == self.n_rows
+        if not flat or not pa.types.is_integer(schema[column].type):
+            return None
+        found = [
+            footer.row_group(i).column(column).statistics for i in range(footer.num_row_groups)
+        ]
+        if not found or not all(each is not None and each.has_min_max for each in found):
+            return None
+        return range(min(each.min for each in found), max(each.max for each in found) + 1)
+
+    def _place(self, batch: Any, column: int) -> int:
+        """Return a column's place in a batch. Arrow reads all the columns that share a name."""
         name = self._fields[column]
         same = batch.schema.get_all_field_indices(name)
-        return batch.column(same[self._fields[:column].count(name) if len(same) > 1 else 0])
+        return same[self._fields[:column].count(name) if len(same) > 1 else 0]
 
     def _tail(self, file: Any, column: int) -> list[str]:
         tail: list[str] = []
@@ -70,18 +85,21 @@ class ParquetTable(Table):
         for batch in (
             file.iter_batches(row_groups=last, columns=[self._fields[column]]) if last else ()
         ):
-            tail += [cell or "" for cell in self._column(batch, column)[-TAIL_ROWS:].to_pylist()]
+            cells = batch.column(self._place(batch, column))[-TAIL_ROWS:]
+            tail += [cell or "" for cell in cells.to_pylist()]
         return tail[-TAIL_ROWS:]
 
     def _blocks(self, columns: Sequence[int], size: int) -> Iterator[tuple[list[Any], Any]]:
         stored, start = [column for column in columns if column < len(self._fields)], 0
         fields = list(dict.fromkeys(self._fields[column] for column in stored or [0]))
+        places: list[int] = []
         with self.open() as stream:
             file = pq.ParquetFile(stream, buffer_size=_COLUMN_BUFFER, pre_buffer=False)
             # The other cores are reducing earlier blocks, and Arrow's threads would only add work.
             for batch in file.iter_batches(size, columns=fields, use_threads=False):
                 stop = min(start + len(batch), self.n_rows or 0)
-                arrays = [self._column(batch, column)[: stop - start] for column in stored]
+                places = places or [self._place(batch, column) for column in stored]
+                arrays = list(map(batch.slice(0, stop - start).column, places))
                 if self._range is not None and len(stored) < len(columns):
                     ids = self._range[1][start:stop]
                     arrays.append(to_arrow(ids.start + ids.step * np.arange(len(ids))))

@@ -58,6 +58,15 @@ def _scan(table: Table, column: int) -> Iterator[FileCells]:
             bar.update(len(block))
 
 
+def _classes(labels: Table, column: int, tables: Sequence[Table]) -> tuple[str, ...] | None:
+    """Return the target's classes. Two consecutive integers, the commonest, may need no read."""
+    span = labels.integer_range(column)
+    if span is not None and span.stop == span.start + 2:
+        return naming.sorted_classes(map(str, span))
+    known = list({name for table in tables for name in table.names})
+    return find_classes(_scan(labels, column), column, known)
+
+
 def _key(tables: Sequence[Table], given: Sequence[str]) -> Sequence[str]:
     """Return `given`, or "id" if all the files that have a header have that column."""
     named = [table for table in tables if table.named]
@@ -234,8 +243,7 @@ def make_plan(paths: list[Path], request: Request) -> Plan:
     weight, folds = locate(request.weight), locate(request.folds)
     classes = None
     if request.task != "regression":
-        known = list({name for table in tables for name in table.names})
-        classes = find_classes(_scan(labels, target.column), target.column, known)
+        classes = _classes(labels, target.column, tables)
     hints = hints._replace(
         target=labels.names[target.column] if labels.named else request.target,
         classes=classes or (),

@@ -67,6 +67,10 @@ class Table(Header, ABC):
         """Open the file for Arrow, which would take some names for addresses or home folders."""
         return pa.OSFile(os.fsencode(self.path.absolute()))
 
+    def integer_range(self, column: int) -> range | None:
+        """Return the span of a column of integers, if the format tells it without a read."""
+        return None
+
     @abstractmethod
     def _blocks(self, columns: Sequence[int], size: int) -> Iterator[tuple[list[Any], Any]]:
         """Yield the columns and the row numbers of about `size` rows at a time."""

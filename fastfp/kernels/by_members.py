@@ -50,12 +50,12 @@ def blend_members(block: Floats, w: Floats, out: Floats) -> None:
 
 
 @inlined
-def _add_multiples(s: Floats, x: Three, first: Floats, second: Floats, third: Floats) -> Three:
+def add_multiples(s: Floats, x: Three, first: Floats, second: Floats, third: Floats) -> Three:
     return multiply_add(s, x[0], first), multiply_add(s, x[1], second), multiply_add(s, x[2], third)
 
 
 @inlined
-def _add_sums(row: Floats, first: Floats, second: Floats, third: Floats) -> None:
+def add_sums(row: Floats, first: Floats, second: Floats, third: Floats) -> None:
     row[0] = row[0] + lane_sum(first)
     row[1] = row[1] + lane_sum(second)
     row[2] = row[2] + lane_sum(third)
@@ -88,10 +88,10 @@ def add_weighted_products(
                 for m in range(start, stop, LANES):
                     prefetch(ahead, m)
                     scaled, x = pointer(own, 3 * (m - start)), (load(p, m), load(q, m), load(r, m))
-                    ap, aq, ar = _add_multiples(load(scaled, 0), x, ap, aq, ar)
-                    bp, bq, br = _add_multiples(load(scaled, LANES), x, bp, bq, br)
-                    cp, cq, cr = _add_multiples(load(scaled, 2 * LANES), x, cp, cq, cr)
-                _add_sums(pointer(gram, i * n + j), ap, aq, ar)
-                _add_sums(pointer(gram, (i + 1) * n + j), bp, bq, br)
-                _add_sums(pointer(gram, (i + 2) * n + j), cp, cq, cr)
+                    ap, aq, ar = add_multiples(load(scaled, 0), x, ap, aq, ar)
+                    bp, bq, br = add_multiples(load(scaled, LANES), x, bp, bq, br)
+                    cp, cq, cr = add_multiples(load(scaled, 2 * LANES), x, cp, cq, cr)
+                add_sums(pointer(gram, i * n + j), ap, aq, ar)
+                add_sums(pointer(gram, (i + 1) * n + j), bp, bq, br)
+                add_sums(pointer(gram, (i + 2) * n + j), cp, cq, cr)
     return whole

@@ -5,7 +5,7 @@ import zlib
 from contextlib import suppress
 from typing import Any
 
-from numba.core import caching, serialize
+from numba.core import caching, config, serialize
 
 
 class _Checksummed(caching.CompileResultCacheImpl):
@@ -28,7 +28,11 @@ class _Cache(caching.FunctionCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
-            return super().load_overload(sig, target_context)
+            if config.NRT_STATS:  # Counting allocations needs the runtime, which this starts.
+                return super().load_overload(sig, target_context)
+            # Numba would first import all that it can compile, SciPy's BLAS included, which takes
+            # longer than the rest of its start-up. A kernel without the runtime calls none of it.
+            return self._load_overload(sig, target_context)
         except Exception:
             with suppress(OSError):
                 self.flush()  # An empty index lets the new kernel be saved.

@@ -34,7 +34,7 @@ class Partition(NamedTuple):
 
 def interleaved(start: int, rows: int, folds: int) -> NDArray[np.intp]:
     """Put row i in fold i mod `folds`, which needs no count of the rows and suits sorted ones."""
-    return np.arange(start, start + rows) % folds
+    return np.tile(np.arange(start, start + folds) % folds, rows // folds + 1)[:rows]
 
 
 def require_few_folds(count: int) -> None:

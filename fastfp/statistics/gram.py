@@ -17,7 +17,7 @@ from .weighted import WeightedRows
 
 # Members. BLAS is the faster from about here on (measured with AVX-512 and with AVX2), and uses
 # threads well by itself.
-_BLAS_FROM = 40 * LANES if COMPILED else 0
+BLAS_FROM = 40 * LANES if COMPILED else 0
 _BLAS_BLOCK_ENTRIES = 1 << 21
 _ONE_PRODUCT_UP_TO = 2500  # Members. Beyond, Ctrl-C would wait too long, so G is built in bands.
 _BAND = 384
@@ -32,7 +32,7 @@ def _add_products(
     stop: threading.Event,
 ) -> None:
     n = len(gram) - 1
-    narrow, everyone = n < _BLAS_FROM, np.arange(n)
+    narrow, everyone = n < BLAS_FROM, np.arange(n)
     in_place = narrow and is_readable(rows.X)
     size = block_rows(n) * (_BLOCKS_IN_PLACE if in_place else 1)
     float_count, line_count = dense.scratch_sizes(n) if narrow else (0, 0)
@@ -89,7 +89,7 @@ def lower_gram(
             _add_products(part.cut(slice(done, None)), members, known, gram, stop)
         return gram
 
-    if rows.X.size < LEAST_SHARED_ENTRIES or (n >= _BLAS_FROM and not ballot):
+    if rows.X.size < LEAST_SHARED_ENTRIES or (n >= BLAS_FROM and not ballot):
         return reduce(rows, slice(None), NEVER)
     in_place = rows.X.flags.forc if ballot else is_readable(rows.X)
     # Scattered members each cost a cache line.

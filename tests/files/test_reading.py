@@ -327,3 +327,27 @@ def test_memory_does_not_grow_with_the_rows(shell, monkeypatch, name):
         assert len(held) > 80
         # Keeping one number of each row would add 0.4 MB.
         assert min(held[-20:]) - max(held[10:20]) < 200_000
+
+
+@pytest.mark.parametrize("low", [0, -1, 7])
+@pytest.mark.parametrize("statistics", [True, False])
+def test_parquet_statistics_give_the_classes_that_a_read_gives(shell, low, statistics):
+    table = binary_table().sort_values("label")  # No row group but one has both classes.
+    table["label"] += low
+    write("oof.csv", table)
+    expected = shell.fit("oof.csv --target label")
+    write("oof.parquet", table, row_group_size=7, write_statistics=statistics)
+    span = open_table(Path("oof.parquet")).integer_range(4)
+    assert span == (range(low, low + 2) if statistics else None)
+    assert shell.fit("oof.parquet --target label") == expected
+
+
+@pytest.mark.parametrize(
+    ("value", "fault"), [(1.5, "is not a probability"), (np.inf, "is not a finite number")]
+)
+def test_a_faulty_probability_far_down_is_named(shell, value, fault):
+    table = binary_table(rows=tables.TOP_ROWS + 500)
+    table.loc[tables.TOP_ROWS + 400, "b"] = value
+    write("oof.parquet", table)
+    message = shell.refuse("fit oof.parquet --target label")
+    assert f"row {tables.TOP_ROWS + 401}, column 'b': '{value}' {fault}" in message
