@@ -21,7 +21,7 @@ ROW_GROUP = 1_000_000
 READ = """
 import sys, pyarrow.parquet as pq
 for name in sys.argv[1:]:
-    for batch in pq.ParquetFile(name, pre_buffer=False, buffer_size=1 << 16).iter_batches(1 << 16):
+    for batch in pq.ParquetFile(name, pre_buffer=False, buffer_size=1 << 12).iter_batches(1 << 16):
         pass
 """
 
