@@ -235,6 +235,10 @@ def test_the_compiler_may_be_turned_off():
             print(*(solver(A, y, 1, t2).objective for solver in (fastfp.solve, *solvers)))
         problem = fastfp.Problem(real[:, :6], y)
         print(*problem.solve_grid([1, 0.5], diversity=0.3).objective, problem.select(2).objective)
+        from fastfp.statistics.by_folds import errors_by_fold
+        vectors, order = [real[:, 1].copy(), real[:, 0].copy()], np.arange(len(y))
+        (fold,) = errors_by_fold(vectors, y, 0, None, order, np.array([len(y)]), (-2, 2))
+        print(*fold.gram.ravel())
         resources.has_room_for_gram = lambda members, extra=0: members < 500
         print(fastfp.solve(np.tile(real[:30], 30), y[:30], 1).objective)
     """

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ..common import validation
 from . import naming
+from .inference import warn_unless_sum_is_one
 from .member import MemberColumns, Seen
 from .tables import Cells
 
@@ -92,7 +93,11 @@ def rechecked(
     """
     member.warn_unless_logits(top)
     if len(member.columns) > 1:
-        return member if member.output == "logit" else member._replace(output="probability")
+        if member.output != "logit":
+            member = member._replace(output="probability")
+            member.read(top, fit.classes)  # A faulty cell is named first.
+            warn_unless_sum_is_one(member, top)
+        return member
     table, name = top.header, top.header.names[member.columns[0]]
     where = f"{table.origin}, column {name!r}," if table.named else table.origin
     before = fit.seen.columns[-1] if fit.seen is not None and fit.seen.columns else ""

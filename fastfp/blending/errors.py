@@ -18,8 +18,8 @@ from numpy.typing import NDArray
 from ..common.arrays import Floats
 from ..common.threads import map_in_order
 from ..statistics import Statistics
+from ..statistics.by_folds import errors_by_fold
 from ..statistics.core import join
-from ..statistics.errors import errors_by_part
 from ..statistics.gram import BLAS_FROM
 from ..statistics.rows import from_rows
 from .source import Block, Source, Unchecked
@@ -78,9 +78,10 @@ class _Reducer(threading.local):
         present = np.flatnonzero(counts)
         counts = counts[present]
         found = None
-        small = self.source.n_members < BLAS_FROM and len(counts) <= _MOST_PARTS_AT_ONCE
-        if small and block.targets.ndim == 1 and not self.centred:
-            if not isinstance(block.predictions, np.ndarray | Unchecked):  # It may be read twice.
+        fits_in_cache = self.source.n_members < BLAS_FROM and len(counts) <= _MOST_PARTS_AT_ONCE
+        if fits_in_cache and block.targets.ndim == 1 and not self.centred:
+            if not isinstance(block.predictions, np.ndarray | Unchecked):
+                # A generator would be used up, should the buffer be needed after all.
                 block = block._replace(predictions=list(block.predictions))
             found = self._in_one_read(block, order, counts)
         found = found or self._through_buffer(block, order, counts)
@@ -93,10 +94,10 @@ class _Reducer(threading.local):
         """Reduce the parts where they lie; None if they need a check or a guard."""
         members, limits = block.predictions, (-math.inf, math.inf)
         if isinstance(members, Unchecked):
-            limits, members = members.limits, members.columns
+            limits, members = members.limits, members.columns()
         columns = members if isinstance(members, np.ndarray) else list(members)
         baseline = self.source.baseline
-        return errors_by_part(
+        return errors_by_fold(
             columns, block.targets, baseline, block.weights, order, counts, limits
         )
 
@@ -117,7 +118,8 @@ class _Reducer(threading.local):
         for count in counts.tolist():
             span, stop = slice(stop, stop + count), stop + count
             own = None if weights is None else np.repeat(weights[span], source.task.width)
-            found.append(from_rows(X[:, span].reshape(len(X), -1).T, y[span].ravel(), own))
+            rows = X[:, span].reshape(len(X), -1).T
+            found.append(from_rows(rows, y[span].ravel(), own, as_given=False))
         return found
 
     def _differences(

@@ -259,12 +259,18 @@ def _checked_classes(
     return classes[1 - index], classes[index]
 
 
+def warn_unless_sum_is_one(member: MemberColumns, top: Cells) -> None:
+    """Warn if a member's columns, one for each class, are not a distribution."""
+    if len(top) and not sums_to_one(top, member.columns):
+        validation.warn(f"the classes' columns of the member {member.name!r} do not sum to 1")
+
+
 def warn_of_doubtful_member(member: MemberColumns, top: Cells, seen: Seen) -> None:
     """Warn of a member whose first rows do not look like predictions."""
     name, _, columns, output = member
     member.warn_unless_logits(top)
-    if len(columns) > 1 and output != "logit" and not sums_to_one(top, columns):
-        validation.warn(f"the classes' columns of the member {name!r} do not sum to 1")
+    if len(columns) > 1 and output != "logit":
+        warn_unless_sum_is_one(member, top)
     if seen.whole is not False and _looks_like_a_counter(top, columns[0]):
         validation.warn(
             f"the member {name!r} looks like an id; drop it, or see --id, --ignore and --members"

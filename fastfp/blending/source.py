@@ -1,8 +1,7 @@
 """`Source`: where blending gets its rows. Arrays, files and the estimators each supply one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,23 +9,33 @@ from numpy.typing import NDArray
 
 from ..common.arrays import Floats
 from ..statistics.folds import Split
+from .outputs import LIMITS_AS_STORED, first_out_of_range
 from .task import Task
 
 
-@dataclass(frozen=True)
 class Unchecked:
     """Members that are stored on the common scale, for a reader that checks them as it goes.
 
-    `columns` are valid if they are finite and within `limits`. Iterating gives the same columns
-    `checked`, and names any fault.
+    Iterating checks them instead. `refuse` is given a faulty member's index, and names the fault.
     """
 
-    columns: Iterable[NDArray[Any]]
-    limits: tuple[float, float]
-    checked: Iterable[NDArray[Any]]
+    def __init__(
+        self, unread: Iterator[NDArray[Any]], output: str, refuse: Callable[[int], object]
+    ) -> None:
+        self._unread, self._output, self._refuse = unread, output, refuse
+        self._columns: list[NDArray[Any]] = []
+        self.limits = LIMITS_AS_STORED[output]
+
+    def columns(self) -> list[NDArray[Any]]:
+        """Return each member's values, which are valid if finite and within `limits`."""
+        self._columns.extend(self._unread)
+        return self._columns
 
     def __iter__(self) -> Iterator[NDArray[Any]]:
-        return iter(self.checked)
+        for index, values in enumerate(self.columns()):
+            if first_out_of_range(values, self._output) is not None:
+                self._refuse(index)
+            yield values
 
 
 class Block(NamedTuple):
@@ -37,7 +46,8 @@ class Block(NamedTuple):
     predictions
         One array for each member, shaped like `targets`. It is iterated once, by the thread that
         reduces the block, so a generator can put off the work of parsing until then. An array
-        with the members on its first axis is read in its own layout.
+        with the members on its first axis is read in its own layout, and `Unchecked` members
+        are checked in the same read that reduces them.
     targets
         Of shape (samples,) or, for more than two classes, (samples, classes).
     weights

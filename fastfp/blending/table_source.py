@@ -53,17 +53,20 @@ class TableSource(Source):
     def _predictions(self, tables: Sequence[Cells]) -> Iterable[NDArray[Any]]:
         """Return the members in the form that needs the fewest reads."""
         members, output = self.roles.members, self.roles.members[0].output
-        checked = (member.read(tables[member.table], self.task.classes) for member in members)
+
+        def checked(index: int) -> NDArray[Any]:
+            return members[index].read(tables[members[index].table], self.task.classes)
+
         if output not in LIMITS_AS_STORED or any(
             len(member.columns) > 1 or member.output != output for member in members
         ):
-            return checked
+            return map(checked, range(len(members)))
         if not any(member.table for member in members):
             matrix = tables[0].matrix([member.columns[0] for member in members])
             if matrix is not None and first_out_of_range(matrix, output) is None:
                 return matrix.T
         columns = (tables[m.table].numbers(m.columns[0], check=False) for m in members)
-        return Unchecked(columns, LIMITS_AS_STORED[output], checked)
+        return Unchecked(columns, output, refuse=checked)
 
     def _targets(self, tables: Sequence[Cells]) -> Floats:
         cells, column = tables[self.roles.target.table], self.roles.target.column

@@ -16,7 +16,8 @@ from ..blending.totals import TAIL_ROWS, count_totals
 from .buffers import is_text, to_arrow
 from .table import Table, naming_file, require_few_columns
 
-_COLUMN_BUFFER = 1 << 12  # Without one, Arrow reads a whole row group. Pages bypass a small one.
+# Without a buffer, Arrow reads a whole row group at once. With a large one, it copies each page.
+_COLUMN_BUFFER = 1 << 12
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
@@ -59,7 +60,7 @@ class ParquetTable(Table):
             self.n_rows = rows - count_totals((self._tail(file, i) for i in labelling), self.origin)
 
     def integer_range(self, column: int) -> range | None:
-        """Return it from the statistics of the row groups, if each has them."""
+        """Return a column's range from the row groups' statistics, if they show no empty cell."""
         with naming_file(self.path), self.open() as stream:
             file = pq.ParquetFile(stream)
             schema, footer = file.schema_arrow, file.metadata
@@ -69,7 +70,9 @@ class ParquetTable(Table):
         found = [
             footer.row_group(i).column(column).statistics for i in range(footer.num_row_groups)
         ]
-        if not found or not all(each is not None and each.has_min_max for each in found):
+        if not found or not all(
+            each and each.has_min_max and each.null_count == 0 for each in found
+        ):
             return None
         return range(min(each.min for each in found), max(each.max for each in found) + 1)
 

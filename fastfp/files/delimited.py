@@ -64,6 +64,7 @@ class DelimitedTable(Table):
             except UnicodeError as error:
                 raise not_text(path, dialect.encoding) from error
         self._layout = layout = find_layout(path, lines, expected, dialect)
+        self._padded = any("  " in f" {line}" for line in lines[layout.skipped_lines :])
         self._line_length = max(map(len, lines))
         self._head_bytes = sum(len(line.encode(errors="replace")) + 1 for line in lines)
         self.named, self.usual_mark = (
@@ -123,12 +124,20 @@ class DelimitedTable(Table):
             raise not_text(self.path, self._encoding) from error
         except pa.ArrowInvalid as error:
             if ragged:
-                raise ValueError(
-                    f"{self.path}, row {ragged[0].number}: {ragged[0].actual_columns} cells, but "
-                    f"the file has {layout.width} columns: {ragged[0].text[:60]!r}"
-                    f" (split at {layout.delimiter!r}; see --delimiter)"
-                ) from error
+                raise self._ragged(ragged[0]) from error
             raise
+
+    def _ragged(self, row: Any) -> ValueError:
+        delimiter, width = self._layout.delimiter, self._layout.width
+        if delimiter == " " and self._padded:
+            return ValueError(
+                f"{self.path}, row {row.number}: the columns are padded with spaces: "
+                f"{row.text[:60]!r}; save the file with commas or single spaces between them"
+            )
+        return ValueError(
+            f"{self.path}, row {row.number}: {row.actual_columns} cells, but the file has {width} "
+            f"columns: {row.text[:60]!r} (split at {delimiter!r}; see --delimiter)"
+        )
 
     def _batches_of_any_length(self, size: int) -> Iterator[tuple[Any, NDArray[np.int64]]]:
         """As `_batches`, but start over with longer blocks when a row does not fit in one."""

@@ -83,6 +83,8 @@ def _candidates(sample: str, expected: set[str], decimal: str | None) -> str:
     if rest and all(map(is_number, filter(None, rest))) and ("," not in first or decimal == ","):
         return _ONE_COLUMN
     last = lines[-1]  # NumPy and R put spaces between numbers, and after quoted text.
+    if re.match(r'"[^"]*" [^\s,;|]', last):  # A quoted row name; any commas are decimal marks.
+        return " "
     spaced = '" ' in last or re.search(r"\d +-?\d", last)
     offered = _DELIMITERS + (" " if spaced and not set(last) & set(_DELIMITERS) else "")
     split = {d: [r.cells for r in records(lines, d) if len(r.cells) > 1] for d in offered}

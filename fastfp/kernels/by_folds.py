@@ -70,7 +70,9 @@ def add_folds(
 
     Fold k has the rows ``order[bounds[k] : bounds[k + 1]]``. Only lower triangles are formed.
     The width of `grams` is a multiple of 3, `scratch` starts as zeros, and `places` has room for
-    `ROWS`. Returns the least and the greatest entry of X that is not NaN.
+    `ROWS`. A factor is the square root of a sample weight.
+
+    Returns the least and the greatest entry of X that is not NaN.
     """
     (data, (kind, _, stride), offsets), (folds, width, _) = members, grams.shape
     n, source, starts = len(offsets), pointer(data, 0), pointer(offsets, 0)
@@ -103,4 +105,4 @@ def add_folds(
             # Each fold fetches its share of the rows that the next turn will read.
             upcoming = places[count - 1] + fold * ROWS * stride
             _add_products(panel, rows, width, pointer(grams, fold * width**2), members, upcoming)
-    return -_greatest_lane(minus_lowest, shifts), _greatest_lane(highest, shifts)
+    return -_greatest_lane(minus_lowest, panel), _greatest_lane(highest, panel)

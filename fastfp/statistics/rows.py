@@ -26,9 +26,17 @@ from .weighted import WeightedRows
 
 
 def from_rows(
-    X: NDArray[Any], y: NDArray[Any], weights: NDArray[Any] | None, first_row: int = 0
+    X: NDArray[Any],
+    y: NDArray[Any],
+    weights: NDArray[Any] | None,
+    first_row: int = 0,
+    *,
+    as_given: bool = True,
 ) -> Statistics:
-    """Reduce rows that `validation.rows` has checked. Errors count rows from `first_row`."""
+    """Reduce rows that `validation.rows` has checked. Errors count rows from `first_row`.
+
+    Only rows `as_given` by the user draw advice on how to code y.
+    """
     resources.require_room_for_gram(*X.shape)
     gram, exponent = lower_gram(WeightedRows(X, y, weights)), 0
     in_range, parallel = complete(gram, SMALLEST, LARGEST, RESOLUTION)
@@ -38,7 +46,7 @@ def from_rows(
             gram = lower_gram(WeightedRows(X, y, weights, math.ldexp(1.0, -exponent)))
             _, parallel = complete(gram, SMALLEST, LARGEST, RESOLUTION)
             require_representable(gram)
-    if gram[0, 0] != gram[-1, -1]:
+    if as_given and gram[0, 0] != gram[-1, -1]:
         warn_of_zero_one_labels(X, y)
     if not parallel:
         return Statistics(gram, exponent, len(X))

@@ -297,3 +297,20 @@ def test_a_matrix_gives_what_its_columns_give(dtype, metric):
     expected = Blend.fit(dict(enumerate(matrix.T)), y[:59], metric=metric).report[metric]
     for layout in (matrix, np.asfortranarray(matrix)):
         assert Blend.fit(layout, y[:59], metric=metric).report[metric] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("cv", [5, 21])
+def test_errors_of_one_either_way_are_not_taken_for_votes(cv):
+    target, error = np.tile([0, 1], 42), np.tile([1, 1, -1, -1], 21)
+    members = {"a": target + error, "b": target - error}
+    blend = Blend.fit(members, target, task="regression", cv=cv)
+    assert blend.weights == pytest.approx({"a": 0.5, "b": 0.5})
+
+
+def test_new_class_probabilities_that_do_not_sum_to_one_draw_a_warning():
+    labels = np.arange(60) % 3
+    P = (np.eye(3)[labels] + np.random.default_rng(0).dirichlet(np.ones(3), 60)) / 2
+    blend = Blend.fit({"a": P}, labels)
+    assert_allclose(blend.apply({"a": P}), P)
+    with pytest.warns(UserWarning, match="'a' do not sum to 1"):
+        blend.apply({"a": P / 2})

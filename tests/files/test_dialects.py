@@ -26,6 +26,7 @@ def as_r_writes(path, sep, *, corner="", quote='"', dec=".", table=TABLE):
 
 WRITERS = {
     "write.table": lambda: as_r_writes("t.txt", " "),
+    "write.table with decimal commas": lambda: as_r_writes("t.txt", " ", dec=","),
     "write.table with tabs": lambda: as_r_writes("t.txt", "\t"),
     "write.table without quotes": lambda: as_r_writes("t.txt", ",", quote=""),
     "write.csv": lambda: as_r_writes("t.txt", ",", corner='"",'),
@@ -49,12 +50,23 @@ def test_what_programs_write(shell, writer):
 
 
 @pytest.mark.parametrize(
-    "save", [np.savetxt, lambda n, v: as_r_writes(n, " ", table=v.to_frame("x"))]
+    "save",
+    [
+        np.savetxt,
+        lambda n, v: as_r_writes(n, " ", table=v.to_frame("x")),
+        lambda n, v: as_r_writes(n, " ", dec=",", table=v.to_frame("x")),
+    ],
 )
 def test_a_vector_in_each_file(shell, save):
     for name in "yab":
         save(f"{name}.txt", TABLE[name])
     assert shell.fit("a.txt b.txt --labels y.txt")["weights"] == BEST
+
+
+@pytest.mark.parametrize("form", ["%10.4f", "% .4f"])
+def test_columns_padded_with_spaces_are_refused_as_such(shell, form):
+    np.savetxt("t.txt", TABLE - 5, form, header="y a b")
+    assert "the columns are padded with spaces" in shell.refuse("fit t.txt --target y")
 
 
 def test_a_matrix_without_names_that_holds_the_target(shell):

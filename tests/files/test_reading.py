@@ -351,3 +351,13 @@ def test_a_faulty_probability_far_down_is_named(shell, value, fault):
     write("oof.parquet", table)
     message = shell.refuse("fit oof.parquet --target label")
     assert f"row {tables.TOP_ROWS + 401}, column 'b': '{value}' {fault}" in message
+
+
+def test_an_empty_label_is_named_before_the_ids_are_compared(shell):
+    table = binary_table()
+    write("a.parquet", table[["id", "a", "b"]][:-5])
+    labels = table[["id", "label"]].astype({"label": "Int64"})
+    labels.loc[len(table) - 5 :, "label"] = None
+    write("y.parquet", labels)
+    message = shell.refuse("fit a.parquet --labels y.parquet --target label")
+    assert f"row {len(table) - 4}, column 'label': the cell is empty" in message

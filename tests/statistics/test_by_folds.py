@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastfp.statistics.errors import errors_by_part
+from fastfp.statistics.by_folds import errors_by_fold
 
 ANY = (-np.inf, np.inf)
 
@@ -29,7 +29,7 @@ FORMS = {
 
 def reduce(columns, targets, parts, weights=None, limits=ANY):
     order, counts = np.argsort(parts, kind="stable"), np.unique(parts, return_counts=True)[1]
-    return errors_by_part(columns, targets, 0.5, weights, order, counts, limits)
+    return errors_by_fold(columns, targets, 0.5, weights, order, counts, limits)
 
 
 @given(

@@ -1,4 +1,4 @@
-"""Each part's statistics of the members' errors, with no copy and no sorting of the rows."""
+"""Each fold's statistics of the members' errors, in one read and with no sorting of the rows."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ..common.arrays import Floats, as_floats
 from ..kernels import by_folds
 from ..kernels.dense import complete
+from ..kernels.policy import COMPILED
 from .core import Statistics
 from .guards import LARGEST, RESOLUTION, SMALLEST
 from .layout import for_kernel
@@ -16,8 +17,13 @@ from .layout import for_kernel
 Columns = NDArray[Any] | Sequence[NDArray[Any]]  # A matrix with the members first, or vectors.
 
 
-def _in_place(columns: Columns) -> tuple[by_folds.Members, Columns]:
-    """Return the kernel's view of the members, and the arrays that must outlive its use."""
+def _view(columns: Columns) -> tuple[by_folds.Members, Columns]:
+    """Return the kernel's view of the members, and the arrays that must outlive its use.
+
+    Vectors are copied only if they are strided, or not all floats of one size.
+    """
+    if not COMPILED:  # Plain Python cannot reach one array from another's address.
+        columns = np.asarray(columns)
     if isinstance(columns, np.ndarray):
         data, layout, stride = for_kernel(columns.T)
         return (data, layout, stride * np.arange(len(columns), dtype=np.int64)), columns
@@ -28,7 +34,7 @@ def _in_place(columns: Columns) -> tuple[by_folds.Members, Columns]:
     return (data, (kind, size, size), addresses - addresses[0]), columns
 
 
-def errors_by_part(
+def errors_by_fold(
     columns: Columns,
     targets: Floats,
     baseline: float,
@@ -39,12 +45,13 @@ def errors_by_part(
 ) -> list[Statistics] | None:
     """Reduce ``[columns - targets, targets - baseline]`` in one read.
 
-    `order` lists the rows, and `counts` cuts it into parts. Returns None if an entry is outside
-    `limits` or is not finite, or if a part needs the scaling of `from_rows`.
+    `order` lists the rows, and `counts` cuts it into folds. Returns None if an entry is outside
+    `limits` or is not finite, or if a fold needs the scaling of `from_rows`. The statistics are
+    never marked as blurred, since errors are fitted to a target of zero.
     """
     if any(column.shape != targets.shape for column in columns):  # The kernel checks no bounds.
         raise ValueError(f"every member must have {len(targets)} predictions")
-    members, columns = _in_place(columns)
+    members, columns = _view(columns)
     n, width = len(columns), len(columns) // 3 * 3 + 3
     grams = np.zeros((len(counts), width, width))
     lowest, highest = by_folds.add_folds(
@@ -63,6 +70,7 @@ def errors_by_part(
     found = []
     for padded, count in zip(grams, counts.tolist(), strict=True):
         gram = padded[: n + 1, : n + 1].copy()
+        # NaN and infinity reach the diagonal even from a row without weight, as 0 * NaN.
         in_range, _ = complete(gram, SMALLEST, LARGEST, RESOLUTION)
         if not in_range:
             return None
