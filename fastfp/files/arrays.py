@@ -17,7 +17,8 @@ from .buffers import is_text, to_arrow
 from .table import Table, naming_file, require_few_columns
 
 # Without a buffer, Arrow reads a whole row group at once. With a large one, it copies each page.
-_COLUMN_BUFFER = 1 << 12
+# Arrow 17 and 18 get none: theirs can crash on a valid file (apache/arrow#43949).
+_COLUMN_BUFFER = 1 << 12 if pa.cpp_version_info.major >= 19 else 0
 _GZIP_MAGIC = b"\x1f\x8b"
 
 

@@ -361,3 +361,13 @@ def test_an_empty_label_is_named_before_the_ids_are_compared(shell):
     write("y.parquet", labels)
     message = shell.refuse("fit a.parquet --labels y.parquet --target label")
     assert f"row {len(table) - 4}, column 'label': the cell is empty" in message
+
+
+def test_parquet_pages_of_any_size_are_read_exactly(tmp_path):
+    rng, path = np.random.default_rng(0), tmp_path / "t.parquet"
+    for case in range(100):
+        values = rng.random(int(10 ** rng.uniform(3, 4.7))).round(rng.integers(1, 9))
+        pages = {"use_dictionary": bool(case % 2), "data_page_size": int(2 ** rng.uniform(8, 20))}
+        write(path, {"a": values}, **pages)
+        blocks = open_table(path).blocks([0], 1000)
+        assert np.array_equal(np.concatenate([block["0"].to_numpy() for block in blocks]), values)
