@@ -33,6 +33,15 @@ class Loops:
             self.problem.select(cap, max_nodes=100_000)
 
 
+def loss_data(metric: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return probabilities and labels for log loss, and otherwise a skewed regression."""
+    rows = 300 if pools.SMALL else 10_000
+    if metric != "log_loss":
+        return pools.skewed(rows, 50)
+    margins, y = pools.generate(2 * rows, 100, "real")
+    return 1 / (1 + np.exp(-2 * margins)), y > 0
+
+
 class Losses:
     """`Blend.fit` without cross-validation: log loss on 100 members, and the others on 50."""
 
@@ -42,11 +51,7 @@ class Losses:
 
     def setup(self, metric: str) -> None:
         measure.use_threads(1)
-        rows = 300 if pools.SMALL else 10_000
-        self.data = pools.skewed(rows, 50)
-        if metric == "log_loss":
-            margins, y = pools.generate(2 * rows, 100, "real")
-            self.data = 1 / (1 + np.exp(-2 * margins)), y > 0
+        self.data = loss_data(metric)
 
     def time_fit(self, metric: str) -> None:
         fastfp.Blend.fit(*self.data, metric=metric, cv=None)

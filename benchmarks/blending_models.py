@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 
 from . import pruning_data
 
-CLASSIFICATION, REGRESSION = ("adult", "digits"), ("diamonds", "casp")
+CLASSIFICATION = ("adult", "digits")
 MOST_ROWS, FOLDS = 24_000, 3  # Half of the rows are for the test.
 
 

@@ -6,7 +6,6 @@ python -m benchmarks.pruning_cost [--data-dir DIR]
 import argparse
 import time
 import timeit
-import tracemalloc
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -19,6 +18,7 @@ from threadpoolctl import threadpool_limits
 import fastfp
 from fastfp.common.text import markdown_table
 
+from . import measure
 from . import pruning_data as data
 
 CASES = (
@@ -33,14 +33,6 @@ CASES = (
 def timed(call: Callable[[], Any]) -> tuple[Any, float]:
     start = time.process_time()
     return call(), time.process_time() - start
-
-
-def peak_bytes(call: Callable[[], Any]) -> int:
-    tracemalloc.start()
-    call()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak
 
 
 def print_latency(forest: Any, small: Any, row: np.ndarray) -> None:
@@ -71,7 +63,8 @@ def main() -> None:
             forest, fit = timed(partial(kind(256, random_state=0).fit, X, y))
             compress = partial(fastfp.compress_forest, forest, X, random_state=0)
             small, seconds = timed(compress)
-            figures = f"{fit:.1f}", f"{seconds / fit:.2f}", f"{peak_bytes(compress) / 1e6:.0f}"
+            peak = measure.peak_bytes(compress)
+            figures = f"{fit:.1f}", f"{seconds / fit:.2f}", f"{peak / 1e6:.0f}"
             table.append([f"{name}, {kind.__name__}", f"{len(y):,}", *figures])
             if (name, rows) == ("adult", 2000):
                 print_latency(forest, small, X[:1])

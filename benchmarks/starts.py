@@ -52,6 +52,8 @@ def main() -> None:
     parser.add_argument("--members", type=int, nargs="+", default=[300, 1000])
     args, rng = parser.parse_args(), np.random.default_rng(0)
     pool, rows = command.chosen_pool(parser, args), []
+    if max(args.members) > pool.X.shape[1]:
+        parser.error(f"the pool has only {pool.X.shape[1]} members; see --pool and --members")
     measure.use_threads(1)
     for members in args.members:
         reads, times = [], []

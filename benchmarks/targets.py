@@ -156,26 +156,15 @@ def loops(pool: Case) -> Iterator[Line]:
 
 def metrics(_: Case) -> Iterator[Line]:
     """Yield the speed-ups of `Blend.fit` on other losses, on generated pools."""
-    rows, fit = 300 if pools.SMALL else 10_000, partial(fastfp.Blend.fit, cv=None)
-    margins, y = pools.generate(2 * rows, 100, "real")
-    P = 1 / (1 + np.exp(-2 * margins))
-    theirs = partial(peers.slsqp_log_loss, np.where(y[:, None] > 0, P, 1 - P))
-    yield _ratio(
-        "SLSQP / log loss, 100 members",
-        theirs,
-        partial(fit, P, y > 0, metric="log_loss"),
-        5,
-        least=6,
-    )
-    X, y = pools.skewed(rows, 50)
+    fit = partial(fastfp.Blend.fit, cv=None)
+    P, yes = bench_loops.loss_data("log_loss")
+    theirs = partial(peers.slsqp_log_loss, np.where(yes[:, None], P, 1 - P))
+    ours = partial(fit, P, yes, metric="log_loss")
+    yield _ratio("SLSQP / log loss, 100 members", theirs, ours, 5, least=6)
+    X, y = bench_loops.loss_data("absolute_error")
     theirs = partial(peers.highs_absolute_error, X - y[:, None])
-    yield _ratio(
-        "HiGHS / absolute error, 50 members",
-        theirs,
-        partial(fit, X, y, metric="absolute_error"),
-        5,
-        least=20,
-    )
+    ours = partial(fit, X, y, metric="absolute_error")
+    yield _ratio("HiGHS / absolute error, 50 members", theirs, ours, 5, least=20)
 
 
 def wide(pool: Case) -> Iterator[Line]:
@@ -183,10 +172,10 @@ def wide(pool: Case) -> Iterator[Line]:
     if pools.is_votes(pool.X):
         pool = pools.constrain(*pools.generate(len(pool.X), 12 if pools.SMALL else 2000, "real"))
     for members, least in (100, 1.6), (300, 3), (1000, 10), (2000, 30):
+        if members > pool.X.shape[1]:
+            break
         part = pools.constrain(pool.X[:, :members].copy(), pool.y)
-        for form in (
-            ("real", "real by columns", "real float32") if part.X.shape[1] == members else ()
-        ):
+        for form in ("real", "real by columns", "real float32"):
             given = part._replace(**bench_inputs.in_form(part.X, part.y, form))
             bounds = {"least": least}
             if form == "real float32":  # The closed form then runs in float32 too.
@@ -319,6 +308,8 @@ def main() -> int:
     args = parser.parse_args()
     command.require(parser, "clarabel")
     pool, lines = command.chosen_pool(parser, args), []
+    if "wide" in args.only and pool.X.shape[1] > 2000 and not pools.is_votes(pool.X):
+        command.require(parser, "skglm")
 
     def rows() -> Iterator[list[str]]:
         for group in args.only:

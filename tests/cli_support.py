@@ -46,12 +46,6 @@ class Shell:
         return self.err
 
 
-@pytest.fixture(name="shell")
-def shell_fixture(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    return Shell(capsys)
-
-
 def write(name, columns, **options):
     path, frame = Path(name), pd.DataFrame(columns)
     path.parent.mkdir(parents=True, exist_ok=True)

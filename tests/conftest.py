@@ -22,3 +22,12 @@ def shared():
     if not (folder / "cases").is_dir():
         pytest.skip("no real data beside the checkout")
     return folder
+
+
+@pytest.fixture
+def shell(tmp_path, monkeypatch, capsys):
+    """The commands, run in a scratch folder."""
+    from .cli_support import Shell  # It needs pandas, which ci/released.sh does not install.
+
+    monkeypatch.chdir(tmp_path)
+    return Shell(capsys)

@@ -83,3 +83,10 @@ def run_python(code, **environment):
     )
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
+
+
+def blend_weights(blend):
+    """Return a weight for each member that was offered, 0 for those left out."""
+    w = np.zeros(blend.n_offered)
+    w[[member.position for member in blend.members]] = list(blend.weights.values())
+    return w

@@ -20,19 +20,13 @@ from fastfp import Blend
 from fastfp.blending import tables
 from fastfp.blending.weighting import choose_weights
 
-from ..support import clarabel_weights, run_python
+from ..support import blend_weights, clarabel_weights, run_python
 
 rng = np.random.default_rng(0)
 y = rng.normal(size=60)
 X = y[:, None] + rng.normal(size=(60, 3)) * [0.5, 0.7, 0.9]
 FRAME = pd.DataFrame(X, columns=list("abc"))
 BEST = clarabel_weights(X, y, 1.0, sum_to_t1=True)
-
-
-def weights(blend):
-    w = np.zeros(blend.n_offered)
-    w[[member.position for member in blend.members]] = list(blend.weights.values())
-    return w
 
 
 def held_out_error(splits, s):
@@ -59,8 +53,8 @@ def held_out_error(splits, s):
 def test_every_form_gives_the_best_weighted_mean(form):
     blend = Blend.fit(form, y)
     assert (blend.task, blend.report["status"]) == ("regression", "optimal")
-    assert_allclose(weights(blend), BEST, atol=1e-5)
-    assert_allclose(blend.apply(form), X @ weights(blend), atol=1e-12)
+    assert_allclose(blend_weights(blend), BEST, atol=1e-5)
+    assert_allclose(blend.apply(form), X @ blend_weights(blend), atol=1e-12)
 
 
 @settings(max_examples=25)
@@ -73,7 +67,7 @@ def test_classes_and_weights_in_any_blocks(seed, classes, members, block):
         patch.setattr(tables, "_BLOCK_ROWS", (block, block))
         blend = Blend.fit(P, np.array(list("abcde"))[labels], sample_weight=s)
     A, b = P.repeat(s, 0).reshape(-1, members), np.eye(classes)[labels].repeat(s, 0).ravel()
-    assert_allclose(weights(blend), clarabel_weights(A, b, 1.0, sum_to_t1=True), atol=1e-3)
+    assert_allclose(blend_weights(blend), clarabel_weights(A, b, 1.0, sum_to_t1=True), atol=1e-3)
     assert blend.classes == tuple("abcde")[:classes]
 
 
@@ -86,7 +80,7 @@ def test_columns_with_two_levels_are_members_and_classes():
 @pytest.mark.parametrize("scale", [1e-140, 1e140])
 def test_units_and_offsets_do_not_matter(scale):
     blend = Blend.fit(scale * (X + 1e6), scale * (y + 1e6))
-    assert_allclose(weights(blend), BEST, atol=1e-5)
+    assert_allclose(blend_weights(blend), BEST, atol=1e-5)
     plain = Blend.fit(X, y).report["squared_error"]
     assert {k: v / scale**2 for k, v in blend.report["squared_error"].items()} == pytest.approx(
         plain
@@ -116,7 +110,9 @@ def test_cross_validation(cv):
     assert blend.report["squared_error"]["cross_validated"] == pytest.approx(
         held_out_error(splits, s)
     )
-    assert_allclose(weights(blend), weights(Blend.fit(X, y, sample_weight=s, cv=None)), atol=1e-12)
+    assert_allclose(
+        blend_weights(blend), blend_weights(Blend.fit(X, y, sample_weight=s, cv=None)), atol=1e-12
+    )
 
 
 def test_the_report_prints_and_is_not_saved(tmp_path):
@@ -138,7 +134,7 @@ def test_pandas_objects_are_paired_by_index_or_refused():
         blend = Blend.fit(form, target[::-1], sample_weight=s.sample(frac=1), cv=s[::-1])
         assert blend.report["squared_error"] == expected
     by_column = Blend.fit(FRAME.assign(id=ids), target.rename_axis("id")[::-1])
-    assert_allclose(weights(by_column), BEST, atol=1e-5)
+    assert_allclose(blend_weights(by_column), BEST, atol=1e-5)
     # With a default index on one side, the rows may be in either order.
     for pair in [(FRAME, pd.Series(y)[::-1]), (frame, pd.Series(y)), (frame, target[1:])]:
         with pytest.raises(ValueError, match="indexes of y and predictions differ"):
@@ -242,7 +238,7 @@ def test_a_blended_probability_is_never_above_one():
 
 def test_members_whose_ids_differ_are_refused():
     frames = {name: pd.DataFrame({"id": range(60), "p": FRAME[name]}) for name in "abc"}
-    assert_allclose(weights(Blend.fit(frames, y)), BEST, atol=1e-5)
+    assert_allclose(blend_weights(Blend.fit(frames, y)), BEST, atol=1e-5)
     frames["b"] = frames["b"][::-1].reset_index(drop=True)
     with pytest.raises(ValueError, match="id columns of member 'a' and member 'b' differ"):
         Blend.fit(frames, y)
@@ -268,7 +264,7 @@ def test_apply_takes_the_frames_that_fit_takes():
     labels = np.where(y > 0, "yes", "no")
     members = {j: pd.DataFrame({"no": 1 - p[:, j], "yes": p[:, j]}) for j in range(3)}
     blend = Blend.fit(two_levels := pd.concat(members, axis=1), labels)
-    assert_allclose(blend.apply(two_levels), p @ weights(blend))
+    assert_allclose(blend.apply(two_levels), p @ blend_weights(blend))
     assert_allclose(Blend.fit(members[0], labels).apply(members[0]), p[:, 0])
 
 
@@ -284,7 +280,7 @@ def test_apply_takes_a_member_in_other_containers(wrap):
 def test_apply_takes_masked_labels_unless_one_is_masked():
     votes, labels = np.where(X > 0, "yes", "no"), np.where(y > 0, "yes", "no")
     blend, masked = Blend.fit(votes, labels), np.ma.masked_array(votes)
-    assert_allclose(blend.apply(masked), (X > 0) @ weights(blend))
+    assert_allclose(blend.apply(masked), (X > 0) @ blend_weights(blend))
     masked[4] = np.ma.masked
     with pytest.raises(ValueError, match="row 4"):
         blend.apply(masked)

@@ -19,15 +19,11 @@ from fastfp.solvers.losses import Loss, Pinball, Tangent
 from fastfp.solvers.newton import Newton
 from fastfp.statistics import stored
 
+from ..support import blend_weights
+
 # Duplicates, perfect members and whole numbers are put in on purpose.
 ignoring_doubts = pytest.mark.filterwarnings("ignore::UserWarning")
 seeds = st.integers(0, 2**32 - 1)
-
-
-def weights_of(blend):
-    w = np.zeros(blend.n_offered)
-    w[[m.position for m in blend.members]] = list(blend.weights.values())
-    return w
 
 
 def values(seed=0, rows=200, members=5):
@@ -114,8 +110,8 @@ def test_absolute_error_and_pinball_match_highs(seed, q):
     options = {"metric": "absolute_error"} if q is None else {"metric": "pinball", "quantile": q}
     blend = Blend.fit(X, y, task="regression", sample_weight=s, cv=None, **options)
     factor, q = (2, 0.5) if q is None else (1, q)
-    own = factor * metrics.mean_pinball_loss(y, X @ weights_of(blend), alpha=q, sample_weight=s)
-    scale = np.average(np.abs(X - y[:, None]) @ weights_of(blend), weights=s) + 1e-3
+    own = factor * metrics.mean_pinball_loss(y, X @ blend_weights(blend), alpha=q, sample_weight=s)
+    scale = np.average(np.abs(X - y[:, None]) @ blend_weights(blend), weights=s) + 1e-3
     assert_proved(blend, own, factor * pinball_by_highs(X, y, s, q), scale)
 
 
@@ -130,7 +126,7 @@ def test_log_loss_matches_slsqp(seed, classes, kind, weighted):
     P[..., -1] = P[..., rng.integers(n)]
     s = rng.lognormal(size=len(y)) if weighted else None
     blend = Blend.fit(P, y, metric="log_loss", sample_weight=s, cv=None)
-    own = metrics.log_loss(y, (P @ weights_of(blend)).clip(0, 1), sample_weight=s)
+    own = metrics.log_loss(y, (P @ blend_weights(blend)).clip(0, 1), sample_weight=s)
     assert blend.report["status"] == "optimal"
     assert blend.report["log_loss"]["fitted"] == pytest.approx(own, rel=1e-3)  # Rounding in 1 - p.
     own, peer = blend.report["log_loss"]["fitted"], log_loss_by_slsqp(P[np.arange(len(y)), y], s)

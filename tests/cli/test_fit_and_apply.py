@@ -17,7 +17,7 @@ from fastfp import Problem
 from fastfp.blending import tables
 from fastfp.blending.blend import Blend
 
-from ..cli_support import binary_table, shell_fixture, write, write_members  # noqa: F401
+from ..cli_support import binary_table, write, write_members
 from ..support import clarabel_weights, run_python
 
 FILES = "oof/* --labels train.csv --target label"

@@ -8,8 +8,6 @@ from numpy.testing import assert_allclose
 
 import fastfp
 
-from ..cli_support import shell_fixture  # noqa: F401
-
 GUIDE = Path(__file__).parents[2] / "docs" / "blending.md"
 
 

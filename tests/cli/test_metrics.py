@@ -9,7 +9,7 @@ from scipy import special
 
 from fastfp import Blend
 
-from ..cli_support import binary_table, regression_table, shell_fixture, write  # noqa: F401
+from ..cli_support import binary_table, regression_table, write
 
 
 @pytest.mark.parametrize(

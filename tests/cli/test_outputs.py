@@ -12,7 +12,7 @@ import pytest
 
 from fastfp.cli import main
 
-from ..cli_support import binary_table, shell_fixture, write, write_members  # noqa: F401
+from ..cli_support import binary_table, write, write_members
 
 FILES = "oof/* --labels train.csv --target label"
 

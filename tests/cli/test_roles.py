@@ -10,11 +10,10 @@ from numpy.testing import assert_allclose
 
 from fastfp import Blend
 
-from ..cli_support import (  # noqa: F401
+from ..cli_support import (
     best_pair,
     binary_table,
     regression_table,
-    shell_fixture,
     write,
     write_members,
 )

@@ -17,7 +17,7 @@ from fastfp.blending import naming, storage
 from fastfp.common import resources
 from fastfp.files import delimited, dialect
 
-from ..cli_support import binary_table, shell_fixture, write  # noqa: F401
+from ..cli_support import binary_table, write
 
 PIECES = [b'"', b",", b";", b"\n", b"\r", b"\0", b"\xff", b" ", b"1e999", b"-", b"{}", b"Total"]
 

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ..cli_support import best_pair, regression_table, shell_fixture, write  # noqa: F401
+from ..cli_support import best_pair, regression_table, write
 
 TABLE = regression_table()
 BEST = best_pair(TABLE)

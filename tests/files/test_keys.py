@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 
 from fastfp import Blend
 
-from ..cli_support import best_pair, regression_table, shell_fixture, write  # noqa: F401
+from ..cli_support import best_pair, regression_table, write
 
 TABLE = regression_table()
 NUMBERS, DAYS = np.arange(99_990, 100_030), pd.date_range("2024-01-01", periods=40)

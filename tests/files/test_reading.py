@@ -19,7 +19,7 @@ from fastfp.files import align, repeats
 from fastfp.files.cells import FileCells
 from fastfp.files.formats import open_table
 
-from ..cli_support import binary_table, shell_fixture, write, write_members  # noqa: F401
+from ..cli_support import binary_table, write, write_members
 
 FILES = "oof/* --labels train.csv --target label"
 
