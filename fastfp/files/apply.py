@@ -21,7 +21,7 @@ from ..blending.member import MemberColumns
 from ..blending.tables import TOP_ROWS
 from ..common.text import listing
 from .align import Reader, aligned
-from .buffers import to_arrow
+from .buffers import text_to_arrow, to_arrow
 from .cells import FileCells
 from .decimals import settle_marks
 from .dialect import Dialect
@@ -163,7 +163,7 @@ def blended(
         if len(classes) == 2 and (by_class or hard):
             mean = np.column_stack([1 - mean, mean])
         if hard:
-            columns = [pa.array(classes).take(to_arrow(mean.argmax(axis=1)))]
+            columns = [text_to_arrow(classes).take(to_arrow(mean.argmax(axis=1)))]
         else:
             columns = [to_arrow(mean[:, i]) for i in by_rank] if by_class else [to_arrow(mean)]
         key = first.key if with_ids else ()

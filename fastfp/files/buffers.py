@@ -3,6 +3,7 @@
 Arrow's own conversions import pandas where it is installed, which costs a second.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,14 @@ def to_arrow(values: NDArray[Any]) -> Any:
         return pa.array(values)
     kind = pa.from_numpy_dtype(values.dtype)
     return pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(values)])
+
+
+def text_to_arrow(words: Sequence[str]) -> Any:
+    """Return strings as an Arrow array."""
+    cells = [word.encode() for word in words]
+    offsets = np.cumsum([0, *map(len, cells)], dtype=np.int64)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(cells))]
+    return pa.Array.from_buffers(pa.large_string(), len(cells), buffers).cast(pa.string())
 
 
 def is_text(array: Any) -> bool:

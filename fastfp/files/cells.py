@@ -1,7 +1,7 @@
 """From a block's cells to numbers, classes and ids. Each error names file, row and column."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NoReturn
@@ -31,10 +31,16 @@ class FileCells(Cells):
     def first(cls, table: Table, count: int, columns: Sequence[int] | None = None) -> "FileCells":
         """Read the top of a file: these columns, or all."""
         columns = range(len(table.names)) if columns is None else columns
-        block = Cursor(table.blocks(columns, count)).take(count)
-        if block is None:
+        if (top := next(cls.scan(table, columns, count), None)) is None:
             raise ValueError(f"{table.path} has no rows")
-        return cls(table, block)
+        return top
+
+    @classmethod
+    def scan(cls, table: Table, columns: Sequence[int], size: int) -> Iterator["FileCells"]:
+        """Read these columns of a whole file, `size` rows at a time."""
+        cursor = Cursor(table.blocks(columns, size))
+        while (block := cursor.take(size)) is not None:
+            yield cls(table, block)
 
     @property
     def header(self) -> Table:
@@ -62,11 +68,13 @@ class FileCells(Cells):
         with naming_file(self.table.path):
             return array.cast(pa.string())
 
+    def _trim(self, array: Any) -> Any:
+        with naming_file(self.table.path):
+            return pc.utf8_trim(array.cast(pa.string()), _PADDING)
+
     def trimmed(self, column: int) -> Any:
         """Return any column as text without padding."""
-        text = self._as_text(self._stored(column))
-        with naming_file(self.table.path):
-            return pc.utf8_trim(text, _PADDING)
+        return self._trim(self._stored(column))
 
     def words(self, column: int, count: int) -> list[str] | None:
         """Return the first `count` cells if they are stored as text, truth values or times."""
@@ -76,7 +84,7 @@ class FileCells(Cells):
             is_text(array) or pa.types.is_boolean(array.type) or pa.types.is_temporal(array.type)
         ):
             return None
-        return [cell or "" for cell in start.trimmed(column).to_pylist()]
+        return [cell or "" for cell in self._trim(array).to_pylist()]
 
     def row_number(self, index: int) -> int:
         """Return where in the file a row of this block is."""
@@ -106,10 +114,9 @@ class FileCells(Cells):
             self.fail(0, column, "{} is not a single value")
         return array
 
-    def text(self, column: int) -> Any:
-        """Return a column as text without padding, none of it empty."""
-        self.cells(column)
-        text = self.trimmed(column)
+    def _filled(self, array: Any, column: int) -> Any:
+        """Return a column's `cells` as text without padding, none of it empty."""
+        text = self._trim(array)
         if not (lengths := to_numpy(pc.binary_length(text))).all():
             self.fail(lengths.argmin(), column, "the cell is empty")
         return text
@@ -121,8 +128,8 @@ class FileCells(Cells):
             if pa.types.is_floating(array.type):
                 self.numbers(column)
         if len(key) > 1:
-            return pc.binary_join_element_wise(*map(self.text, key), KEY_SEPARATOR)
-        return arrays[0] if pa.types.is_integer(arrays[0].type) else self.text(key[0])
+            return pc.binary_join_element_wise(*map(self._filled, arrays, key), KEY_SEPARATOR)
+        return arrays[0] if pa.types.is_integer(arrays[0].type) else self._filled(arrays[0], key[0])
 
     def labels(self, column: int) -> tuple[list[str], NDArray[Any]]:
         """Return a column's distinct values, and which of them each row holds."""
@@ -132,7 +139,7 @@ class FileCells(Cells):
             low, high = int(values.min()), int(values.max())
             if high == low + 1:  # The commonest target needs no hash table.
                 return [str(low), str(high)], values - low
-        encoded = (self.text(column) if is_text(array) else array).dictionary_encode()
+        encoded = (self._filled(array, column) if is_text(array) else array).dictionary_encode()
         distinct = self._as_text(encoded.dictionary).to_pylist()
         return distinct, to_numpy(encoded.indices)
 
@@ -161,7 +168,7 @@ class FileCells(Cells):
                 return text.cast(pa.float64())
             if likely == "," and not pc.any(pc.match_substring(text, ".")).as_py():
                 return pc.replace_substring(text, ",", ".").cast(pa.float64())
-        text = pc.replace_substring(self.text(column), "−", "-")
+        text = pc.replace_substring(self._filled(text, column), "−", "-")
         valid = {
             ".": to_numpy(pc.match_substring_regex(text, WITH_POINT)),
             ",": to_numpy(pc.match_substring_regex(text, WITH_COMMA)),

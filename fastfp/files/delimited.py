@@ -67,10 +67,8 @@ class DelimitedTable(Table):
         self._padded = any("  " in f" {line}" for line in lines[layout.skipped_lines :])
         self._line_length = max(map(len, lines))
         self._head_bytes = sum(len(line.encode(errors="replace")) + 1 for line in lines)
-        self.named, self.usual_mark = (
-            layout.names is not None,
-            "," if layout.delimiter == ";" else ".",
-        )
+        self.named = layout.names is not None
+        self.usual_mark = "," if layout.delimiter == ";" else "."
         self.names = layout.names or [str(i) for i in range(layout.width)]
 
     def _stream(self) -> Any:
@@ -182,7 +180,8 @@ class DelimitedTable(Table):
         filled = (i for i, column in enumerate(end.columns) if column[-1].as_py().strip())
         ids = [i for i, name in enumerate(self.names) if folded(name) == "id"]
         tails = [end.column(i).to_pylist() for i in (next(filled, 0), *ids)]
-        origin, self._read_to_end = None if self._read_to_end else self.origin, True
+        origin = None if self._read_to_end else self.origin  # Only the first pass warns.
+        self._read_to_end = True
         return count_totals(tails, origin)
 
     def _blocks(self, columns: Sequence[int], size: int) -> Iterator[tuple[list[Any], Any]]:

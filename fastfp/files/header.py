@@ -114,7 +114,8 @@ def find_layout(path: Path, lines: list[str], known: Sequence[str], dialect: Dia
     if not (rows := records(lines, delimiter)):
         raise ValueError(f"{path} is empty, or its first lines hold no table")
     require_few_columns(path, max(len(record.cells) for record in rows))
-    counts = Counter(len(record.cells) for record in rows[delimiter == " " and len(rows) > 1 :])
+    counted = rows[1:] if delimiter == " " and len(rows) > 1 else rows
+    counts = Counter(len(record.cells) for record in counted)
     width = max(counts, key=lambda count: (counts[count], count))
     index = 0 if dialect.header is False else _below_title(rows, width, expected)
     first, named, was_title = rows[index], _names_any(rows[index], expected), False

@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..common.spelling import plain_id
+from .buffers import text_to_arrow
 from .cells import KEY_SEPARATOR
 
 
@@ -17,7 +18,9 @@ def _comparable(first: Any, second: Any) -> tuple[Any, Any]:
 def _plain(ids: Any) -> Any:
     """Return each id in the one spelling of its value."""
     keys = ids.cast(pa.string()).to_pylist()
-    return pa.array([KEY_SEPARATOR.join(map(plain_id, key.split(KEY_SEPARATOR))) for key in keys])
+    return text_to_arrow(
+        [KEY_SEPARATOR.join(map(plain_id, key.split(KEY_SEPARATOR))) for key in keys]
+    )
 
 
 def _distinct(ids: Any) -> bool:

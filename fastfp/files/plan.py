@@ -20,7 +20,7 @@ from .decimals import settle_marks
 from .dialect import Dialect
 from .formats import open_table
 from .paths import member_names
-from .table import Cursor, Table
+from .table import Table
 
 _SCAN_ROWS = 1 << 16
 
@@ -51,11 +51,10 @@ class Plan(NamedTuple):
 
 def _scan(table: Table, column: int) -> Iterator[FileCells]:
     """Yield one column of a whole file."""
-    cursor = Cursor(table.blocks([column], _SCAN_ROWS))
     with progress(table, "finding classes") as bar:
-        while (block := cursor.take(_SCAN_ROWS)) is not None:
-            yield FileCells(table, block)
-            bar.update(len(block))
+        for rows in FileCells.scan(table, [column], _SCAN_ROWS):
+            yield rows
+            bar.update(len(rows))
 
 
 def _classes(labels: Table, column: int, tables: Sequence[Table]) -> tuple[str, ...] | None:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ..common.atomic import scratch_file
 from .buffers import is_text, to_numpy
 from .cells import FileCells
-from .table import Cursor, Table
+from .table import Table
 
 _RUN = 1 << 17  # Ids that are hashed and sorted at a time.
 _BOUNDS = np.arange(-127, 128, dtype=np.int64) << 56  # Cut the hashes into 256 ranges.
@@ -38,9 +38,7 @@ class RisingIds:
 
 
 def _hashed(table: Table, key: Sequence[int]) -> Iterator[tuple[FileCells, Any, NDArray[np.int64]]]:
-    cursor = Cursor(table.blocks(key, _RUN))
-    while (block := cursor.take(_RUN)) is not None:
-        rows = FileCells(table, block)
+    for rows in FileCells.scan(table, key, _RUN):
         ids = rows.ids(key)
         if is_text(ids):
             yield rows, ids, np.fromiter(map(hash, ids.to_pylist()), np.int64, len(ids))
