@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .members import Member, count_rows, take_rows
+from .members import Member, count_rows, take_columns, take_rows
 
 _OTHER_ROWS = 'pass the training rows in their original order, or use cv="prefit" with unseen rows'
 _NO_BAGS = (
@@ -38,7 +38,7 @@ def _bags(ensemble: Any) -> Iterator[NDArray[np.intp]]:
 
 def _rows_of(member: Member, X: Any, rows: NDArray[np.intp]) -> Any:
     X = take_rows(X, rows)
-    return X if member.features is None else X[:, member.features]
+    return X if member.features is None else take_columns(X, member.features)
 
 
 def _shortfall(model: Any, X: Any) -> int:

@@ -142,7 +142,7 @@ class SparseEnsembleClassifier(ClassifierMixin, SparseEnsemble):
         if pool.frozen:
             known = unique_labels(*pool.frozen_classes(y))
             strangers = set(classes.tolist()) - set(known.tolist())
-            if strangers and len(pool.frozen) == len(pool.models):
+            if strangers and pool.all_frozen:
                 raise ValueError(
                     f"y holds the label {strangers.pop()!r}, but the frozen models know only "
                     f"{known.tolist()}"

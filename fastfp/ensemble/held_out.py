@@ -11,7 +11,7 @@ from tqdm.auto import tqdm
 from ..blending.outputs import NO_LOGARITHM, on_common_scale
 from ..blending.source import Block, Source
 from ..common import validation
-from ..common.arrays import Floats
+from ..common.arrays import Floats, spans
 from . import bags, out_of_bag
 from .members import Member, Response, block_size, outputs_of, take_rows
 from .pools import Pool
@@ -20,12 +20,12 @@ from .pools import Pool
 def resolve_cv(pool: Pool, cv: Any) -> Any:
     """Return "oob", "prefit" or what describes the folds; refuse what would be in-sample."""
     if not isinstance(cv, str):
-        if len(pool.frozen) == len(pool.models):
+        if pool.all_frozen:
             raise ValueError('frozen models cannot be refitted in folds; use cv="oob" or "prefit"')
         return cv
     if cv == "auto":
         if pool.frozen:
-            mixed = len(pool.frozen) < len(pool.models)
+            mixed = not pool.all_frozen
             raise ValueError(
                 'cv="auto" cannot know whether frozen models have seen these rows. Use cv="oob" '
                 'for a bagged ensemble\'s own training rows, or cv="prefit" for unseen rows'
@@ -146,9 +146,8 @@ class HeldOut(Source):
     def _held_out(
         self, members: list[Member], rows: NDArray[np.intp], progress: Any
     ) -> Iterator[Block]:
-        size = block_size(members)
-        for start in range(0, len(rows), size):
-            block = rows[start : start + size]
+        for span in spans(len(rows), block_size(members)):
+            block = rows[span]
             yield self._block(self._outputs(members, block), block)
             progress.update(len(block))
 

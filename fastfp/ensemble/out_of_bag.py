@@ -35,6 +35,8 @@ def warn_if_unrepresentative(
     counts, y, weights = counts[weights > 0], y[weights > 0], weights[weights > 0]
     limit = int(_STARVED * counts.mean())
     starved, chance = counts <= limit, binom.cdf(limit, len(bits), counts.mean() / len(bits))
+    if not starved.any():
+        return
 
     if classify:
         labels, groups = np.unique(y, return_inverse=True)

@@ -18,17 +18,13 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 from ..common.arrays import Floats
 from ..result import Result
 from ..solvers.subset import expand
-from ..trees.building import FORESTS
+from ..trees.building import FORESTS, thaw
 from .fitting import declines_weights, fit_classifier, weight_keywords
 from .members import Member, Response, take_columns, take_rows
 from .naming import blaming, describe, is_dropped, name_and_model
 from .svm import BaggedSVC
 
 _BAGS = (sklearn_ensemble.BaggingClassifier, sklearn_ensemble.BaggingRegressor)
-
-
-def _thaw(model: Any) -> Any:
-    return _thaw(model.estimator) if isinstance(model, FrozenEstimator) else model
 
 
 def _fit_listed(
@@ -41,7 +37,7 @@ def _fit_listed(
 ) -> Member:
     """Fit a copy of `model`, unless it is frozen."""
     X, y, weights = data
-    fitted, own, labels, features = _thaw(model), None, None, None
+    fitted, own, labels, features = thaw(model), None, None, None
     frozen = isinstance(model, FrozenEstimator)
     with blaming(describe(position, name, fitted)):
         if rows is not None and not frozen and get_tags(model).input_tags.pairwise:
@@ -62,8 +58,8 @@ def _fit_listed(
 def _fit_bagged(model: Any, X: Any, y: NDArray[Any], weights: Floats | None) -> Any:
     """Fit a copy of the ensemble, unless it is frozen."""
     if isinstance(model, FrozenEstimator):
-        check_is_fitted(_thaw(model), msg="a frozen %(name)s must be fitted")
-        return _thaw(model)
+        check_is_fitted(thaw(model), msg="a frozen %(name)s must be fitted")
+        return thaw(model)
     if weights is None or declines_weights(model):
         return clone(model).fit(X, y)
     if not has_fit_parameter(model, "sample_weight"):
@@ -89,10 +85,10 @@ class Pool:
 
     def __init__(self, estimator: Any) -> None:
         self.bagged = not isinstance(estimator, list | tuple)
-        if self.bagged and not isinstance(_thaw(estimator), FORESTS + _BAGS):
+        if self.bagged and not isinstance(thaw(estimator), FORESTS + _BAGS):
             raise TypeError(
                 "estimator must be a bagging ensemble, a random forest, extra trees or a list of "
-                f"models, not {type(_thaw(estimator)).__name__}. A boosted model cannot be pruned, "
+                f"models, not {type(thaw(estimator)).__name__}. A boosted model cannot be pruned, "
                 "as its stages correct each other, but it can be one model of a list"
             )
         entries = [name_and_model(entry) for entry in ([estimator] if self.bagged else estimator)]
@@ -117,12 +113,12 @@ class Pool:
         """Return a context whose errors name ``models[k]``, if it is a member of a list."""
         if self.bagged:
             return nullcontext()
-        return blaming(describe(self.positions[k], self.names[k], _thaw(self.models[k])))
+        return blaming(describe(self.positions[k], self.names[k], thaw(self.models[k])))
 
     def require_kind(self, classifiers: bool) -> None:
         """Refuse regressors in a classifier, and the reverse."""
         kind = "classifiers" if classifiers else "regressors"
-        for k, model in enumerate(map(_thaw, self.models)):
+        for k, model in enumerate(map(thaw, self.models)):
             with self.blaming(k):
                 if not (is_classifier if classifiers else is_regressor)(model):
                     raise ValueError(
@@ -156,24 +152,29 @@ class Pool:
 
     def accepts(self, tag: str) -> bool:
         """Return whether every model has this input tag."""
-        return all(getattr(get_tags(_thaw(model)).input_tags, tag) for model in self.models)
+        return all(getattr(get_tags(thaw(model)).input_tags, tag) for model in self.models)
 
     @property
     def frozen(self) -> list[Any]:
         """The fitted models that will not be refitted."""
-        return [_thaw(model) for model in self.models if isinstance(model, FrozenEstimator)]
+        return [thaw(model) for model in self.models if isinstance(model, FrozenEstimator)]
+
+    @property
+    def all_frozen(self) -> bool:
+        """Whether no model will be fitted."""
+        return len(self.frozen) == len(self.models)
 
     @property
     def dtype(self) -> type | None:
         """The dtype that every member would otherwise convert X to by itself, if there is one."""
-        return np.float32 if isinstance(_thaw(self.models[0]), FORESTS) else None
+        return np.float32 if isinstance(thaw(self.models[0]), FORESTS) else None
 
     @property
     def has_bags(self) -> bool:
         """Whether members leave rows out."""
         if not self.bagged:
             return False
-        model = _thaw(self.models[0])
+        model = thaw(self.models[0])
         subsamples = isinstance(model, _BAGS) and model.max_samples is not None
         whole = subsamples and isinstance(model.max_samples, float) and model.max_samples == 1.0
         return bool(model.bootstrap or (subsamples and not whole))
@@ -181,10 +182,10 @@ class Pool:
     def freeze(self) -> None:
         """Take every model as it is, fitted."""
         message = 'cv="prefit" needs a fitted %(name)s in a FrozenEstimator'
-        for k, model in enumerate(map(_thaw, self.models)):
+        for k, model in enumerate(map(thaw, self.models)):
             with self.blaming(k):
                 check_is_fitted(model, msg=message)
-        self.models = [FrozenEstimator(_thaw(model)) for model in self.models]
+        self.models = [FrozenEstimator(thaw(model)) for model in self.models]
 
     def configure(self, random_state: Any, n_jobs: int | None) -> None:
         """Seed copies of the unseeded models, so that each is the same model in every fold."""
@@ -228,7 +229,7 @@ class Pool:
                 )
                 for k in (range(len(self.models)) if only is None else only)
             )
-            return Parallel(1 if len(self.frozen) == len(self.models) else n_jobs)(jobs), None
+            return Parallel(1 if self.all_frozen else n_jobs)(jobs), None
         parent = _fit_bagged(self.models[0], X, y, weights)
         if getattr(parent, "n_outputs_", 1) != 1:
             raise ValueError("the ensemble predicts several targets; one is needed")

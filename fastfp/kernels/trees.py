@@ -9,12 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..common.arrays import Floats
+from ..common.arrays import Flags, Floats
 from .policy import helper, inlined, kernel
 
 Unsigned = NDArray[np.uint32]
 Singles = NDArray[np.float32]
-Flags = NDArray[np.bool_]
 
 _TOGETHER = 8  # Rows.
 

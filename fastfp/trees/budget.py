@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..common.arrays import Floats
+from ..common.arrays import Flags, Floats
 from ..kernels import trees as kernels
-from ..kernels.trees import Flags, Singles
+from ..kernels.trees import Singles
 from .building import cut
 from .refit import Tree, back_fit, residual_of
 from .scale import Scale

@@ -1,5 +1,6 @@
 """Making scikit-learn's own trees and forests from arrays, without fitting."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn import ensemble
 from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.tree import BaseDecisionTree
 
-from ..common.arrays import Floats
+from ..common.arrays import Flags, Floats
 from ..kernels import trees as kernels
-from ..kernels.trees import Flags, Unsigned
+from ..kernels.trees import Unsigned
 
 FORESTS = (
     ensemble.RandomForestClassifier,
@@ -20,6 +22,11 @@ FORESTS = (
     ensemble.ExtraTreesRegressor,
 )
 _LEAF, _UNDEFINED = -1, -2  # scikit-learn's marks for a leaf's children, and for its split.
+
+
+def thaw(model: Any) -> Any:
+    """Return the model inside any `FrozenEstimator`."""
+    return thaw(model.estimator) if isinstance(model, FrozenEstimator) else model
 
 
 def predicts_as_scikit_learn_does(model: Any) -> bool:
@@ -94,9 +101,10 @@ def fill(forest: Any, trees: Sequence[Any], like: Any) -> Any:
     if hasattr(like, "classes_"):
         forest.classes_, forest.n_classes_ = like.classes_.copy(), len(like.classes_)
     settings = {name: getattr(forest, name) for name in forest.estimator_params}
+    blank = clone(forest.estimator).set_params(**settings)
     forest.estimators_ = []
     for tree in trees:
-        member = clone(forest.estimator).set_params(**settings)
+        member = copy.copy(blank)
         member.tree_, member.n_outputs_ = tree, tree.n_outputs
         member.n_features_in_ = tree.n_features
         if hasattr(like, "classes_"):  # A forest's trees predict class indices.

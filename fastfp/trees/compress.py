@@ -8,7 +8,6 @@ import numpy as np
 from joblib import effective_n_jobs
 from numpy.typing import NDArray
 from sklearn.base import clone, is_classifier
-from sklearn.frozen import FrozenEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
@@ -112,8 +111,7 @@ def compress_forest(
 
 def _checked(forest: Any) -> Any:
     """Return the forest, out of any `FrozenEstimator`, if refitting its leaves is sound."""
-    while isinstance(forest, FrozenEstimator):
-        forest = forest.estimator
+    forest = building.thaw(forest)
     name = type(forest).__name__
     if not isinstance(forest, building.FORESTS):
         raise TypeError(
