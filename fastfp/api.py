@@ -68,7 +68,7 @@ def solve(
     AccuracyWarning
         If the result's status is not "optimal".
     """
-    if type(X) is not np.ndarray and validation.is_dask(X):
+    if validation.is_dask(X):
         return Problem(X, y, sample_weight).solve(
             t1, t2, diversity=diversity, w0=w0, sum_to_t1=sum_to_t1
         )
@@ -125,11 +125,11 @@ def solve_incremental(
     rows = WeightedRows(*validation.rows(X, y, sample_weight))
     constraints = check_constraints(t1, t2, False, diversity)
     if problem is not None:
-        stats = statistics_for_rows(problem, *rows[:3])
+        stats = statistics_for_rows(problem, rows)
     elif routes.is_wide(rows) and incremental.is_brief(polish, options):
         return routes.solve_wide(rows, constraints, options, iterate=True)
     else:
-        stats = from_rows(*rows[:3])
+        stats = from_rows(rows)
     return incremental.solve(stats, constraints.on(stats), polish, options, rows)
 
 

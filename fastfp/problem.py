@@ -18,6 +18,7 @@ from .statistics.core import join
 from .statistics.dask_arrays import from_dask
 from .statistics.given import from_gram
 from .statistics.rows import from_rows, is_consistent
+from .statistics.weighted import WeightedRows
 
 _PICKLE_FORMAT = 1
 
@@ -44,11 +45,10 @@ class Problem:
     _stats: Statistics
 
     def __init__(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> None:
-        # Small problems are built in loops, so a plain array skips the search for Dask's hooks.
-        if type(X) is not np.ndarray and validation.is_dask(X):
+        if validation.is_dask(X):
             stats = from_dask(X, y, sample_weight)
         else:
-            stats = from_rows(*validation.rows(X, y, sample_weight))
+            stats = from_rows(WeightedRows(*validation.rows(X, y, sample_weight)))
         object.__setattr__(self, "_stats", stats)
 
     @classmethod
@@ -242,15 +242,13 @@ def statistics_of(problem: Problem) -> Statistics:
     return problem._stats
 
 
-def statistics_for_rows(
-    problem: Problem, X: NDArray[Any], y: NDArray[Any], weights: NDArray[Any] | None
-) -> Statistics:
+def statistics_for_rows(problem: Problem, rows: WeightedRows) -> Statistics:
     """Return the problem's statistics, after spot checks that they belong to these rows."""
     if not isinstance(problem, Problem):
         raise TypeError(f"problem must be a fastfp.Problem, not {type(problem).__name__}")
-    stats = statistics_of(problem)
+    stats, X = statistics_of(problem), rows.X
     if problem.n_members != X.shape[1] or stats.rows not in (None, len(X)):
         raise ValueError(f"problem is {problem!r}, but X has shape {X.shape}")
-    if not is_consistent(stats, X, y, weights):
+    if not is_consistent(stats, rows):
         raise ValueError("problem was not built from this X, y and sample_weight")
     return stats

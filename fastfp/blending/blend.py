@@ -14,7 +14,7 @@ from ..common.arrays import Floats
 from ..common.text import listing
 from . import naming, storage
 from .changes import Fitted, rechecked
-from .frames import Frame, column_name, keys_of, require_equal_ids, require_equal_lengths
+from .frames import Frame, column_name, is_pandas, keys_of, require_equal_ids, require_equal_lengths
 from .member import MemberColumns, Seen
 from .outputs import OUTPUTS, weighted_sum
 from .report import Report
@@ -159,7 +159,13 @@ class Blend:
         settings = Settings(max_members, diversity, metric=metric, quantile=quantile).checked()
         logits = validation.flag(logits, "logits")
         source = source_in_memory(
-            predictions, y, task=task, sample_weight=sample_weight, cv=cv, logits=logits
+            predictions,
+            y,
+            task=task,
+            sample_weight=sample_weight,
+            cv=cv,
+            logits=logits,
+            with_labels=callable(metric),
         )
         return fit_blend(source, settings)
 
@@ -220,7 +226,7 @@ class Blend:
             Values, the probability of ``classes[1]``, or for multiclass that of every class.
         """
         parts = self._split(predictions)
-        indexes = [part.index for part in parts if hasattr(part, "iloc")]
+        indexes = [part.index for part in parts if is_pandas(part)]
         if not all(index.equals(indexes[0]) for index in indexes[1:]):
             raise ValueError("the members' pandas indexes differ; align or reset them first")
         frames = [

@@ -109,12 +109,9 @@ def choose_by_name(table: Header, hints: Hints) -> Choice:
     if not choice.columns:
         raise ValueError(f"{table.origin} has no predictions, only {listing(table.names)}")
     truth = table.find(hints.target) if table.named else None
-    if truth is not None and choice.columns != [truth] and truth in choice.columns:
-        choice = (
-            choice
-            if is_named_member(table.names[truth], hints)
-            else choice.without({truth: TARGET})
-        )
+    beside_others = truth in choice.columns and len(choice.columns) > 1
+    if truth is not None and beside_others and not is_named_member(table.names[truth], hints):
+        choice = choice.without({truth: TARGET})
     selected = {i for pattern in hints.members for i in matching(table, pattern, hints.classes)}
     if hints.members and (selected or table.named):
         choice = choice.without({i: NOT_SELECTED for i in choice.columns if i not in selected})
@@ -170,7 +167,9 @@ def choose_columns(top: Cells, hints: Hints) -> Choice:
     truth = [i for i, reason in choice.left_out.items() if reason == TARGET]
     # Unnamed columns of one numeric type offer nothing to guess from.
     telling = table.named or top.matrix(range(len(table.names))) is None
-    for i in choice.columns if telling and len(choice.columns) + len(truth) > 1 else ():
+    if not telling or len(choice.columns) + len(truth) <= 1:
+        return choice
+    for i in choice.columns:
         if (name := naming.folded(table.names[i])) not in spared:
             reason = _beside_predictions(name, names)
             if not reason and hints.paired:

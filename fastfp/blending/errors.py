@@ -22,6 +22,7 @@ from ..statistics.by_folds import errors_by_fold
 from ..statistics.core import join
 from ..statistics.gram import BLAS_FROM
 from ..statistics.rows import from_rows
+from ..statistics.weighted import WeightedRows
 from .source import Block, Source, Unchecked
 
 TOO_LARGE = "the squared errors are too large for float64; rescale the predictions and targets"
@@ -48,6 +49,11 @@ class Sums(NamedTuple):
     weights: dict[int, float]
     rows: int
     worse_than_chance: NDArray[np.bool_]
+
+    def require_finite(self) -> None:
+        """Refuse squared errors that overflow in the caller's units."""
+        if not math.isfinite(self.total.unscaled(self.total.gram.max())):
+            raise ValueError(TOO_LARGE)
 
 
 class _Piece(NamedTuple):
@@ -118,8 +124,8 @@ class _Reducer(threading.local):
         for count in counts.tolist():
             span, stop = slice(stop, stop + count), stop + count
             own = None if weights is None else np.repeat(weights[span], source.task.width)
-            rows = X[:, span].reshape(len(X), -1).T
-            found.append(from_rows(rows, y[span].ravel(), own, as_given=False))
+            rows = WeightedRows(X[:, span].reshape(len(X), -1).T, y[span].ravel(), own)
+            found.append(from_rows(rows, as_given=False))
         return found
 
     def _differences(

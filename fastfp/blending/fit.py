@@ -1,7 +1,5 @@
 """From tables to a `Blend` and its report. ``fastfp fit`` and `Blend.fit` both end here."""
 
-import math
-
 import numpy as np
 
 from ..common import validation
@@ -9,7 +7,7 @@ from ..common.text import listing
 from ..result import Result, Status
 from ..statistics import Statistics
 from .blend import Blend, KeptMember
-from .errors import TOO_LARGE, Sums
+from .errors import Sums
 from .metrics import require_suited
 from .naming import is_numeric
 from .objectives import Objective, read_source
@@ -31,9 +29,9 @@ def fit_blend(source: TableSource, settings: Settings, *, positive_given: bool =
         source.take_logarithms()
     objective = read_source(source, settings)
     roles, sums = source.roles, objective.sums
-    if not math.isfinite(sums.total.unscaled(sums.total.gram.max())):
-        raise ValueError(TOO_LARGE)
-    _warn_of_copies(roles, sums.total)
+    sums.require_finite()
+    duplicates = _duplicates(roles, sums.total)
+    _warn_of_copies(roles, sums.total, duplicates)
     _warn_of_implausible_errors(roles, sums)
     _check_positive_class(roles, sums, positive_given)
     result = objective.best(settings.max_members)
@@ -48,7 +46,7 @@ def fit_blend(source: TableSource, settings: Settings, *, positive_given: bool =
         n_offered=len(roles.members),
         target=roles.target_name,
         id=roles.key if len(roles.key) > 1 else next(iter(roles.key), None),
-        report=_report(source, objective, result),
+        report=_report(source, objective, result, duplicates),
         seen=roles.seen,
         by_column=roles.by_column,
     )
@@ -63,8 +61,8 @@ def _duplicates(roles: Roles, errors: Statistics) -> list[list[str]]:
     return [[roles.members[i].name for i in group] for group in groups]
 
 
-def _warn_of_copies(roles: Roles, errors: Statistics) -> None:
-    for group in _duplicates(roles, errors):
+def _warn_of_copies(roles: Roles, errors: Statistics, duplicates: list[list[str]]) -> None:
+    for group in duplicates:
         validation.warn(f"duplicate members, with the same predictions: {listing(group)}")
     if perfect := [m.name for i, m in enumerate(roles.members) if errors.gram[i, i] == 0]:
         validation.warn(f"{listing(perfect)} has no error at all; is it a copy of the target?")
@@ -112,7 +110,9 @@ def _check_positive_class(roles: Roles, sums: Sums, positive_given: bool) -> Non
     validation.warn(message + in_python)
 
 
-def _report(source: TableSource, objective: Objective, result: Result) -> Report:
+def _report(
+    source: TableSource, objective: Objective, result: Result, duplicates: list[list[str]]
+) -> Report:
     roles, settings = source.roles, objective.settings
     names, own_scores = [member.name for member in roles.members], objective.member_scores()
     folds, cross_validated = 0, None
@@ -146,5 +146,5 @@ def _report(source: TableSource, objective: Objective, result: Result) -> Report
         metric=settings.metric_name,
         quantile=settings.quantile if settings.metric_name == "pinball" else None,
         **{settings.metric_name: scores},
-        duplicates=_duplicates(roles, objective.sums.total),
+        duplicates=duplicates,
     )

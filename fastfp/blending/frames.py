@@ -27,6 +27,11 @@ def _as_array(value: Any, name: str) -> NDArray[Any]:
         raise ValueError(f"{name} is not rectangular: its rows differ in length") from error
 
 
+def is_pandas(value: Any) -> bool:
+    """Return whether `value` is a pandas DataFrame or Series."""
+    return hasattr(value, "iloc")
+
+
 def is_frame(value: Any) -> bool:
     """Return whether `value` is a DataFrame, and refuse a lazy one."""
     if hasattr(type(value), "columns") and (
@@ -56,7 +61,7 @@ class Frame(Header):
         self._origin, self.named = origin, is_frame(value)
         self.array: NDArray[Any] | None = None  # What the columns are views of.
         if self.named:
-            keys, by_position = keys_of(value), hasattr(value, "iloc")
+            keys, by_position = keys_of(value), is_pandas(value)
             self.names = list(map(column_name, keys))
             self.columns = [
                 _as_array(value.iloc[:, i] if by_position else value[key], origin)

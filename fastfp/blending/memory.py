@@ -10,7 +10,7 @@ from ..common import validation
 from ..common.text import listing
 from ..statistics.folds import partition
 from .columns import Hints
-from .frames import Frame, is_frame, keys_of, require_equal_ids, require_equal_lengths
+from .frames import Frame, is_frame, is_pandas, keys_of, require_equal_ids, require_equal_lengths
 from .inference import find_classes
 from .roles import Place, Roles, assign_roles, offer
 from .table_source import TableSource
@@ -21,10 +21,6 @@ from .totals import TAIL_ROWS, count_totals
 _SCAN_ROWS = 1 << 16
 
 
-def _is_pandas(value: Any) -> bool:
-    return hasattr(value, "iloc")
-
-
 def _counts_rows(index: Any) -> bool:
     """Return whether a pandas index is the default one, which says nothing of whose row it is."""
     return index.name is None and np.array_equal(index, np.arange(len(index)))
@@ -32,7 +28,7 @@ def _counts_rows(index: Any) -> bool:
 
 def _aligned(value: Any, name: str, first: Any, first_name: str) -> Any:
     """Return `value` in the order of `first`, if pandas' indexes say what that is."""
-    if not (_is_pandas(value) and _is_pandas(first)):
+    if not (is_pandas(value) and is_pandas(first)):
         return value
     own, wanted = value.index, first.index
     if own.name is not None and own.name in getattr(first, "columns", ()):
@@ -82,26 +78,36 @@ def _name_of(value: Any) -> str | None:
 
 def _key(table: Frame, predictions: Any, y: Any) -> tuple[str, ...]:
     """Return the name of the column that y's index is named after, or else of an id."""
-    indexed = y.index.name if _is_pandas(y) and _is_pandas(predictions) else None
+    indexed = y.index.name if is_pandas(y) and is_pandas(predictions) else None
     for name in (indexed, "id"):
         if table.named and isinstance(name, str) and (column := table.find(name)) is not None:
             return (table.names[column],)
-    return ("id",) if _is_pandas(predictions) and predictions.index.name == "id" else ()
+    return ("id",) if is_pandas(predictions) and predictions.index.name == "id" else ()
 
 
 def _count_totals(table: Frame, predictions: Any) -> int:
     """Return how many rows of totals end a table, going by its first column, id and index."""
     end = table.rows(max(0, len(table) - TAIL_ROWS))
     tails = [end.words(column, TAIL_ROWS) or [] for column in (0, table.find("id") or 0)]
-    if _is_pandas(predictions):
+    if is_pandas(predictions):
         tails.append(list(map(str, predictions.index[-TAIL_ROWS:])))
     return count_totals(tails, table.origin)
 
 
 def source_in_memory(
-    predictions: Any, y: Any, *, task: str | None, sample_weight: Any, cv: Any, logits: bool
+    predictions: Any,
+    y: Any,
+    *,
+    task: str | None,
+    sample_weight: Any,
+    cv: Any,
+    logits: bool,
+    with_labels: bool,
 ) -> TableSource:
-    """Check and align the arguments, and decide what their columns hold."""
+    """Check and align the arguments, and decide what their columns hold.
+
+    `with_labels` fills in `Source.labels`, which can cost a pass over y.
+    """
     if task is not None and task not in TASKS:
         raise ValueError(f"task must be one of {listing(TASKS)}, not {task!r}")
     members = _by_member(predictions)
@@ -111,7 +117,7 @@ def source_in_memory(
         "sample_weight": sample_weight,
         "cv": cv,
     }
-    first = next((name for name, value in given.items() if _is_pandas(value)), "y")
+    first = next((name for name, value in given.items() if is_pandas(value)), "y")
     given = {name: _aligned(value, name, given[first], first) for name, value in given.items()}
     y, sample_weight, cv = (given.pop(name) for name in ("y", "sample_weight", "cv"))
 
@@ -168,7 +174,9 @@ def source_in_memory(
         return parts[start : start + len(cells[0])]
 
     source = TableSource(roles, read, None if parts is None else parts_of)
-    source.splits, source.labels = splits, _own_labels(labels, roles.task.classes)
+    source.splits = splits
+    if with_labels:
+        source.labels = _own_labels(labels, roles.task.classes)
     return source
 
 

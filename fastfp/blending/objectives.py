@@ -24,7 +24,7 @@ from ..statistics import Statistics
 from ..statistics.folds import Split, train_and_test
 from ..statistics.stored import affine
 from . import scores
-from .errors import TOO_LARGE, reduce_source
+from .errors import reduce_source
 from .metrics import metric_named, require_suited
 from .recording import Recording, Transform
 from .source import Source
@@ -79,7 +79,7 @@ class SquaredError(Objective):
 
     def member_scores(self) -> Floats:
         errors = self.sums.total
-        return np.array([errors.unscaled(d) for d in errors.gram.diagonal()[:-1]]) / self.weight
+        return errors.unscaled_array(errors.gram.diagonal()[:-1]) / self.weight
 
     def cross_validate(self, splits: Sequence[Split] | None) -> tuple[int, float | None]:
         folds, error, weight = 0, 0.0, 0.0
@@ -108,8 +108,7 @@ class _OnRows(Objective):
             return affine(predictions, *loss.coefficients(targets), loss.floor)
 
         super().__init__(recording := Recording(source, [design, *more]), settings)
-        if not math.isfinite(self.sums.total.unscaled(self.sums.total.gram.max())):
-            raise ValueError(TOO_LARGE)
+        self.sums.require_finite()
         if not math.isfinite(self.weight):
             raise ValueError("the sum of the sample weights is too large for float64; rescale them")
         self._loss, self._matrices, self._quiet = loss, recording.matrices, source.quiet

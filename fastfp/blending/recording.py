@@ -64,7 +64,6 @@ class Recording(Source):
     def rows(self) -> tuple[Floats, Floats | None, NDArray[np.intp] | None]:
         """Return the kept rows' targets, sample weights and parts."""
         targets, weights, parts = (_joined(column) for column in zip(*self._rest, strict=True))
-        self._rest = [(targets, weights, parts)]
         return targets, weights, parts
 
 

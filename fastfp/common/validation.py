@@ -25,7 +25,8 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
 
 def is_dask(value: object) -> bool:
     """Return whether `value` is a Dask collection, without importing Dask."""
-    return hasattr(type(value), "__dask_graph__")
+    # Small problems are built in loops, so a plain array skips the search for the hook.
+    return type(value) is not np.ndarray and hasattr(type(value), "__dask_graph__")
 
 
 def real_array(value: Any, name: str) -> NDArray[Any]:

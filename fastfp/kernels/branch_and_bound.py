@@ -63,7 +63,8 @@ def _solve(
     yty, allowed = read_moments(gram, w, moments), 0
     while allowed < len(excluded) and excluded[allowed]:
         allowed += 1
-    for j in range(len(excluded)):  # As a copy of an allowed member, it adds nothing to the bound.
+    # The certificate takes no mask, so excluded members get the moments of an allowed one.
+    for j in range(len(excluded)):
         if excluded[j]:
             moments[0, j], moments[1, j] = moments[0, allowed], moments[1, allowed]
             moments[2, j] = moments[2, allowed]

@@ -14,6 +14,11 @@ _L1_PERIOD = 8
 _LOOKAHEAD = 1024  # Entries of X fetched ahead of their use.
 
 
+def scratch_size(n: int) -> int:
+    """Return the length of the buffer that `visit_rows` needs: two vectors, each aligned."""
+    return 2 * n + 14
+
+
 @inlined
 def diversity_period(n: int) -> int:
     """Return how many samples share one diversity operator, whose cost is that of N samples."""

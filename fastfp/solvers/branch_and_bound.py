@@ -26,7 +26,7 @@ def _solver(gram: Floats) -> kernels.Solver:
 
 
 def _later_copies(gram: Floats) -> Flags:
-    """Mark members that repeat an earlier one. Excluding the first would only bring them in."""
+    """Mark exact copies of an earlier member, or a copy would replace each excluded original."""
     n = len(gram) - 1
     keys = np.array([gram.diagonal(), gram[-1], gram[0], gram[n // 2]])[:, :n]
     order, copies = np.lexsort(keys), np.zeros(n, bool)

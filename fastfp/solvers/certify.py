@@ -65,7 +65,7 @@ def objective_at(stats: Statistics, weights: Floats) -> Floats:
             validation.warn(
                 f"The objective is mostly rounding error: {_blur(stats)}.", AccuracyWarning
             )
-        return np.ldexp(values, 2 * stats.exponent)
+        return stats.unscaled_array(values)
 
 
 def _blur(stats: Statistics) -> str:

@@ -121,8 +121,8 @@ def _sample_statistics(sample: WidePool, constraints: Constraints) -> Statistics
     """Return a narrow pool's H. Give up before any read if the sample's own optimum is dense."""
     stats, w = sample.statistics(np.arange(sample.n)), np.zeros(sample.n)
     squares = stats.gram.diagonal()
-    if not (squares.max() <= LARGEST and squares[-1] >= SMALLEST):  # For the first read to handle.
-        return None
+    if not (squares.max() <= LARGEST and squares[-1] >= SMALLEST):
+        return None  # The first read of X will rescale the rows, or name the fault.
     exact.run(stats, Limits(constraints.t1, sum_to_t1=constraints.sum_to_t1), w, 0)
     if np.count_nonzero(w) > _DENSE * sample.n + 10:
         raise DenseOptimumError
@@ -151,6 +151,7 @@ def first_set(
         sample, known = WidePool(sampled._replace(scale=pool.rows.scale)), None
     members = everyone if narrow else _by_gradient(v, moments, _MODEL_MEMBERS)
     model = _Model(sample, members, known, v, moments, may_give_up=may_give_up)
+    # Without a diversity, the limits need only the pool's exponent, and no Gram matrix.
     model.run(
         constraints._replace(diversity=0.0).on(pool.described(np.empty(0))), rounds=_MODEL_ROUNDS
     )

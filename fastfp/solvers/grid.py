@@ -60,21 +60,16 @@ def _solve_points(stats: Statistics, limits: Floats, sum_to_t1: bool) -> tuple[F
     return weights, figures
 
 
-def _unscaled(stats: Statistics, values: Floats) -> Floats:
-    with np.errstate(over="ignore"):
-        return np.ldexp(values, 2 * stats.exponent)
-
-
 def _in_callers_units(
     stats: Statistics, limits: Floats, weights: Floats, figures: Floats
 ) -> dict[str, NDArray[Any]]:
     """Return the fields that a `Grid` shares with a `Result`."""
-    shortfall = _unscaled(stats, limits[:, 1] - figures[:, kernels.DIVERSITY])
+    shortfall = stats.unscaled_array(limits[:, 1] - figures[:, kernels.DIVERSITY])
     return {
         "weights": weights,
-        "objective": _unscaled(stats, figures[:, kernels.OBJECTIVE]),
-        "diversity": _unscaled(stats, figures[:, kernels.DIVERSITY]),
-        "gap": _unscaled(stats, figures[:, kernels.GAP]),
+        "objective": stats.unscaled_array(figures[:, kernels.OBJECTIVE]),
+        "diversity": stats.unscaled_array(figures[:, kernels.DIVERSITY]),
+        "gap": stats.unscaled_array(figures[:, kernels.GAP]),
         "violation": np.maximum(figures[:, kernels.VIOLATION], shortfall),
         "multiplier": figures[:, kernels.MULTIPLIER],
     }
@@ -122,9 +117,10 @@ def solve_grid(
         status[point] = result.status
         for field, array in fields.items():
             array[point] = getattr(result, field)
+    infeasible = status == Status.INFEASIBLE
     for array in fields.values():
-        array[status == Status.INFEASIBLE] = np.nan
-    if missed := np.count_nonzero((status != Status.OPTIMAL) & (status != Status.INFEASIBLE)):
+        array[infeasible] = np.nan
+    if missed := np.count_nonzero((status != Status.OPTIMAL) & ~infeasible):
         message = f"{missed} of the {len(status)} points are not certified optimal"
         validation.warn(f"{message}; solve one alone to learn why.", AccuracyWarning)
 
@@ -133,7 +129,7 @@ def solve_grid(
         "status": status,
         "n_exact_steps": steps,
         "t1": limits[:, 0],
-        "t2": _unscaled(stats, limits[:, 1]),
+        "t2": stats.unscaled_array(limits[:, 1]),
     }
     return Grid(
         **{field: read_only(a.reshape(first.shape + a.shape[1:])) for field, a in fields.items()}

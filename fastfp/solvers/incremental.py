@@ -7,7 +7,7 @@ import numpy as np
 
 from ..common import validation
 from ..common.arrays import Floats, block_rows, spans
-from ..kernels.incremental import visit_rows
+from ..kernels.incremental import scratch_size, visit_rows
 from ..kernels.iterations import Schedule
 from ..result import Result
 from ..statistics import Statistics
@@ -55,7 +55,7 @@ def solve(
         rows = _with_zero_rows(rows, _LEAST_VISITS - len(rows.X))
     (m, n), gram = rows.X.shape, stats.gram
     visited = sample(rows, _SAMPLE_WITH_GRAM) if is_brief(polish, options) else rows
-    visits, scratch = len(visited.X), np.empty(2 * n + 14)
+    visits, scratch = len(visited.X), np.empty(scratch_size(n))
     only_block = [(0, visited.as_floats())] if visits <= block_rows(n) else None
 
     def advance(w: Floats, schedule: Schedule, first: int, last: int) -> tuple[int, bool]:
@@ -89,7 +89,7 @@ def rough_weights(rows: WeightedRows, t1: float, options: Options) -> Floats:
         squares = np.einsum("mn,mn->m", top.X, top.X, dtype=float, casting="same_kind")
         total = m * float(np.mean(squares if top.weights is None else squares * top.weights))
     schedule = make_schedule(Limits(t1), options, _SAMPLE_STEP / (total or 1.0), 1.0, 0)
-    w, scratch = validation.start_weights(options.get("w0"), n), np.empty(2 * n + 14)
+    w, scratch = validation.start_weights(options.get("w0"), n), np.empty(scratch_size(n))
     for start, block in _blocks(rows):
         visit_rows(*block, start, _NO_GRAM, w, schedule, schedule.step, scratch)
     return w

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,8 +22,8 @@ class Tangent(NamedTuple):
 class Loss(ABC):
     """A convex loss that is never negative.
 
-    A `kinked` loss is linear on each side of z = 0. Its `tangent` rounds the kink off over a
-    `width` that narrows.
+    A `kinked` loss is 0 at z = 0, and linear on each side. Its `tangent` rounds the kink off over
+    a `width` that narrows.
     """
 
     kinked = False
@@ -43,10 +43,6 @@ class Loss(ABC):
     @abstractmethod
     def tangent(self, z: Floats, width: float) -> Tangent:
         """Return the first two derivatives."""
-
-    def intercept(self, z: Floats, slope: Floats) -> Any:
-        """Return the height at 0 of a line with this slope that lies below the loss everywhere."""
-        return self.value(z) - slope * z
 
     def totals(self, block: Floats, shares: Floats) -> Floats:
         """Return each member's own loss, summed over a block's rows with these shares."""
@@ -109,9 +105,6 @@ class Pinball(Loss):
         steep = z / width
         slope = np.minimum(np.maximum(steep, -self.under), self.over)
         return Tangent(slope, (slope == steep) / width)
-
-    def intercept(self, z: Floats, slope: Floats) -> Any:
-        return 0.0
 
     def sizes(self, block: Floats, shares: Floats) -> Floats:
         return np.sum([np.abs(part) @ shares[span] for span, part in _slices(block)], axis=0)

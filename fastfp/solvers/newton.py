@@ -29,7 +29,7 @@ _MAX_STEPS = 400
 _MOST_IDLE = 4  # Steps without a measurable gain.
 _NARROWING = 6.0
 _FIRST_WIDTH = 0.25  # Of the mean |z|.
-_SETTLED = 1.0  # A width is done with once its own gap is under this share of what it hides.
+_SETTLED = 1.0  # Narrow the width once the smoothed gap is this share of the smoothing's error.
 _FLAT_ENOUGH = 0.05  # A line search ends at this share of the slope that it began with.
 _LINE_STEPS = 60
 _NEWCOMERS = 12  # Members beyond the support, or as many as it has, in a step's model.
@@ -48,7 +48,6 @@ class Solution(NamedTuple):
     loss: float
     bound: float
     optimal: bool
-    steps: int
 
 
 class _Hessian(NamedTuple):
@@ -125,9 +124,11 @@ class Newton:
         best, best_loss, bound = w, math.inf, 0.0
         while (steps := steps + 1) < _MAX_STEPS and idle <= _MOST_IDLE:
             slope, curvature = loss.tangent(z, width)
-            gradient, value = self.A.products(shares * slope), self.mean_loss(z)
-            lowest = float(gradient[allowed].min())
-            bound = max(bound, float(np.sum(shares * loss.intercept(z, slope))) + lowest)
+            gradient, values = self.A.products(shares * slope), loss.value(z)
+            value, lowest = float(shares @ values), float(gradient[allowed].min())
+            # The lines below a kinked loss pass through the origin.
+            intercept = 0.0 if loss.kinked else float(np.sum(shares * (values - slope * z)))
+            bound = max(bound, intercept + lowest)
             if value <= best_loss + self._noise(w):
                 best, best_loss = w, value
             tolerance = self._tolerance(best, best_loss)
@@ -138,7 +139,8 @@ class Newton:
             settled = own_gap <= max(_SETTLED * hidden, tolerance / 2) or idle == _MOST_IDLE
             if loss.kinked and settled:
                 if idle:
-                    bound = max(bound, self._levelled_bound(w, z, width, gradient, allowed))
+                    levelled = self._levelled_bound(w, z, width, gradient, curvature, allowed)
+                    bound = max(bound, levelled)
                 vertex = self._vertex(w, curvature)
                 at_vertex = self.A.blend(vertex)
                 if (vertex_loss := self.mean_loss(at_vertex)) < best_loss:
@@ -176,7 +178,7 @@ class Newton:
         if loss.kinked:  # z has gathered rounding error, which matters near 0.
             best_loss = self.mean_loss(self.A.blend(best))
         optimal = best_loss - bound <= self._tolerance(best, best_loss) + self._noise(best)
-        return Solution(best, best_loss, bound, optimal, steps)
+        return Solution(best, best_loss, bound, optimal)
 
     def _solve_near_kink(
         self, w: Floats, z: Floats, allowed: Members, width: float
@@ -205,14 +207,20 @@ class Newton:
         return found
 
     def _levelled_bound(
-        self, w: Floats, z: Floats, width: float, gradient: Floats, allowed: Members
+        self,
+        w: Floats,
+        z: Floats,
+        width: float,
+        gradient: Floats,
+        curvature: Floats,
+        allowed: Members,
     ) -> float:
         """Return the bound after a Newton step in z alone, which levels the support's gradient.
 
         Within a narrow width, that step is too small for w to hold, yet it changes the slopes.
         """
         members, step = w.nonzero()[0], np.zeros(len(w))
-        system = self.A.gram(members, self.shares * self.loss.tangent(z, width).curvature)
+        system = self.A.gram(members, self.shares * curvature)
         lengths = np.sqrt(system.diagonal()[:-1])
         if not lengths.all():
             return 0.0
@@ -222,8 +230,7 @@ class Newton:
         solved = np.linalg.lstsq(system * scales * scales[:, None], scales * excess)[0]
         step[members] = -(scales * solved)[:-1]
         slope = self.loss.tangent(z + self.A.blend(step), width).slope
-        lowest = self.A.products(self.shares * slope)[allowed].min()
-        return float(np.sum(self.shares * self.loss.intercept(z, slope)) + lowest)
+        return float(self.A.products(self.shares * slope)[allowed].min())
 
     def _tolerance(self, w: Floats, value: float) -> float:
         """Return the gap allowed. The members' own `Loss.sizes` stand in for a loss near 0."""

@@ -46,7 +46,7 @@ def is_wide(rows: WeightedRows) -> bool:
 def solve(rows: WeightedRows, constraints: Constraints, w0: ArrayLike | None) -> Result:
     """Return the optimum."""
     if not is_wide(rows):
-        stats = from_rows(*rows[:3])
+        stats = from_rows(rows)
         return exact.solve_from(stats, constraints.on(stats), w0)
     return solve_wide(rows, constraints, {"w0": w0}, iterate=False)
 
@@ -79,6 +79,6 @@ def solve_wide(
         if not has_room:
             warn_uncertified(stats, result)
             return result
-    # Also where rounding spoils the proof: the status is then the one that all of G gives.
-    stats = from_rows(*rows[:3])
+    # The optimum is dense, or rounding spoilt the working set's proof: solve on all of G.
+    stats = from_rows(rows)
     return exact.solve(stats, constraints.on(stats), np.zeros(n), 0, **stages)

@@ -8,10 +8,9 @@ from numpy.typing import NDArray
 
 from ..common.arrays import Floats, as_floats
 from ..kernels import by_folds
-from ..kernels.dense import complete
 from ..kernels.policy import COMPILED
 from .core import Statistics
-from .guards import LARGEST, RESOLUTION, SMALLEST
+from .gram import complete
 from .layout import for_kernel
 
 Columns = NDArray[Any] | Sequence[NDArray[Any]]  # A matrix with the members first, or vectors.
@@ -71,7 +70,7 @@ def errors_by_fold(
     for padded, count in zip(grams, counts.tolist(), strict=True):
         gram = padded[: n + 1, : n + 1].copy()
         # NaN and infinity reach the diagonal even from a row without weight, as 0 * NaN.
-        in_range, _ = complete(gram, SMALLEST, LARGEST, RESOLUTION)
+        in_range, _ = complete(gram)
         if not in_range:
             return None
         found.append(Statistics(gram, 0, count))

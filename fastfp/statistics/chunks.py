@@ -10,6 +10,7 @@ import numpy as np
 from ..common import validation
 from .core import Statistics, join
 from .rows import from_rows
+from .weighted import WeightedRows
 
 
 class PartialSum(NamedTuple):
@@ -31,7 +32,7 @@ def reduce_chunk(name: str, first_row: int, X: Any, y: Any, weights: Any = None)
     """Check and reduce one chunk, which may be empty. Errors give its `name`."""
     with _naming(name):
         X, y, weights = validation.rows(X, y, weights, allow_empty=True)
-        stats = from_rows(X, y, weights, first_row)
+        stats = from_rows(WeightedRows(X, y, weights), first_row)
     return PartialSum(stats, bool(len(X) if weights is None else weights.any()))
 
 

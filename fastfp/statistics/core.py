@@ -39,6 +39,11 @@ class Statistics(NamedTuple):
         """Undo `scaled`."""
         return shift(value, 2 * self.exponent) if self.exponent else value
 
+    def unscaled_array(self, values: Floats) -> Floats:
+        """As `unscaled`, for each entry."""
+        with np.errstate(over="ignore"):
+            return np.ldexp(values, 2 * self.exponent)
+
     def times(self, factor: float) -> "Statistics":
         """Return the statistics of the same rows with every weight multiplied by `factor`."""
         mantissa, power = math.frexp(factor)

@@ -102,7 +102,7 @@ def reduce_parts(
     rows: WeightedRows, parts: NDArray[np.intp]
 ) -> tuple[dict[int, Statistics], dict[int, float]]:
     """Read each row once. Return the statistics and the weight of each part that has any weight."""
-    X, y, weights, _ = rows
+    X, weights = rows.X, rows.weights
     counts, size = np.bincount(parts), max(block_rows(X.shape[1]), _LEAST_CHUNK_ROWS)
     resources.require_room_for_gram(len(X), X.shape[1], extra=len(counts))
     order, sums, totals = np.argsort(parts.astype(np.uint16), kind="stable"), {}, {}
@@ -110,11 +110,11 @@ def reduce_parts(
         with np.errstate(over="ignore"):
             totals[part] = float(len(own) if weights is None else weights[own].sum(dtype=float))
         try:
-            chunks = (from_rows(*rows.cut(own[span])[:3]) for span in spans(len(own), size))
+            chunks = (from_rows(rows.cut(own[span])) for span in spans(len(own), size))
             if len(own):
                 sums[part] = functools.reduce(join, chunks)
         except ValueError:
-            from_rows(X, y, weights)  # Names a fault by its row in X, not in the part.
+            from_rows(rows)  # Names a fault by its row in X, not in the part.
             raise
     return {part: stats for part, stats in sums.items() if totals[part]}, totals
 

@@ -5,9 +5,9 @@ from numpy.typing import ArrayLike
 
 from ..common import validation
 from ..common.arrays import Floats
-from ..kernels.dense import complete
 from .core import Statistics
-from .guards import GRAM_TOLERANCE, LARGEST, RESOLUTION, SMALLEST, choose_exponent
+from .gram import complete
+from .guards import GRAM_TOLERANCE, choose_exponent
 
 
 def from_gram(G: ArrayLike, b: ArrayLike, yty: float) -> Statistics:
@@ -34,7 +34,7 @@ def from_gram(G: ArrayLike, b: ArrayLike, yty: float) -> Statistics:
             raise ValueError("G must be positive semidefinite; compute X.T @ X in float64")
         raise ValueError("b and yty do not belong with G: no X and y give all three")
     gram = np.ldexp(gram, -2 * exponent)
-    complete(gram, SMALLEST, LARGEST, RESOLUTION)
+    complete(gram)
     return Statistics(gram, exponent)
 
 

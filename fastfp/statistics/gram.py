@@ -10,6 +10,7 @@ from ..common.arrays import Floats, as_floats, block_rows, spans
 from ..kernels import dense
 from ..kernels.policy import COMPILED
 from ..kernels.simd import LANES
+from .guards import LARGEST, RESOLUTION, SMALLEST
 from .layout import for_kernel, is_readable, padded
 from .parts import LEAST_SHARED_ENTRIES, NEVER, sum_over_parts
 from .votes import add_votes, recognise
@@ -95,3 +96,8 @@ def lower_gram(
     # Scattered members each cost a cache line.
     entries = n if members is None else min(8 * n, rows.X.shape[1])
     return sum_over_parts(reduce, rows, entries, n * n, in_place)
+
+
+def complete(gram: Floats) -> tuple[bool, bool]:
+    """Mirror the lower triangle. Return whether it is in range, and any member parallel to y."""
+    return dense.complete(gram, SMALLEST, LARGEST, RESOLUTION)

@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 
 from ..common.arrays import Floats, as_floats
 from ..kernels.by_members import SCRATCH, add_weighted_products, blend_members, transpose_rows
-from ..kernels.dense import complete
 from ..kernels.policy import COMPILED
 from ..kernels.simd import LANES
-from .gram import lower_gram
+from .gram import complete, lower_gram
 from .layout import for_kernel, is_readable, padded
 from .weighted import WeightedRows
 
@@ -126,7 +125,7 @@ class StoredMatrix:
                 continue
             rows = WeightedRows(block.T, np.zeros(len(own)), own)
             total += lower_gram(rows.cut(used) if _FEW * len(used) < len(own) else rows, members)
-        complete(total, 0.0, 0.0, 0.0)
+        complete(total)
         return total
 
     def condensed(self, kept: NDArray[np.bool_], mixtures: Sequence[Floats]) -> "StoredMatrix":

@@ -9,11 +9,10 @@ from numpy.typing import NDArray
 from ..common import resources
 from ..common.arrays import Floats, Indices, as_floats, block_rows, read_only, spans
 from ..kernels import pricing
-from ..kernels.dense import complete
 from ..kernels.simd import LANES
 from . import guards
 from .core import Statistics
-from .gram import lower_gram
+from .gram import complete, lower_gram
 from .layout import for_kernel, is_readable, padded
 from .parts import sum_over_parts
 from .weighted import WeightedRows
@@ -50,7 +49,7 @@ class WidePool:
     def moments(self, members: NDArray[np.intp], w: Floats, *, own: bool = True) -> Floats:
         """Return every member's d, b and Gw as three rows. w is the weights of `members`.
 
-        Unless their `own` moments are wanted, those may be left as 0.
+        With `own=False`, the columns of `members` may be left as 0.
         """
         kept = w.nonzero()[0]
         support, shares = padded(members[kept], LANES), np.zeros(len(kept) + -len(kept) % LANES)
@@ -77,7 +76,7 @@ class WidePool:
         gram = lower_gram(self.rows, members, count)
         if known is not None:
             gram[:count, :count] = known.gram[:-1, :-1]
-        complete(gram, guards.SMALLEST, guards.LARGEST, guards.RESOLUTION)
+        complete(gram)
         return self.described(gram)
 
     def described(self, gram: Floats) -> Statistics:
