@@ -134,7 +134,6 @@ class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
         `sample_weight` applies to both steps. `groups` goes to the splitter.
         """
         fitted = copy.copy(self)  # A fit that fails leaves the last one whole.
-        self._pool()  # A compact copy is refused as such.
         settings = self._settings()
         source = fitted._held_out(X, y, sample_weight, groups)
         objective = read_source(source, settings)
@@ -183,6 +182,7 @@ class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
         return Pool(self._default_estimator() if self.estimator is None else self.estimator)
 
     def _settings(self) -> Settings:
+        self._pool()  # Refuses a compact copy, whose metric may have been dropped too.
         # Margins have a scale of their own, which a sum fixed at 1 could not undo.
         margins = self._blends_margins()
         t1 = 1.0 if margins and self.t1 is None else self.t1

@@ -50,8 +50,9 @@ def partition(cv: Any, y: NDArray[Any]) -> Partition:
     if isinstance(cv, str | bytes | bool | float) or cv is None:
         raise TypeError(f"cv must be {_FORMS}, not {cv!r}")
     if isinstance(cv, int | np.integer):
-        require_few_folds(min(validation.count(cv, "cv", 2), len(y)))
-        return Partition(interleaved(0, len(y), int(cv)))
+        folds = min(validation.count(cv, "cv", 2), len(y))
+        require_few_folds(folds)
+        return Partition(interleaved(0, len(y), folds))
     if hasattr(cv, "split"):
         return _from_splitter(cv, y)
     if isinstance(cv, Iterator):

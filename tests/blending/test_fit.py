@@ -310,3 +310,7 @@ def test_new_class_probabilities_that_do_not_sum_to_one_draw_a_warning():
     assert_allclose(blend.apply({"a": P}), P)
     with pytest.warns(UserWarning, match="'a' do not sum to 1"):
         blend.apply({"a": P / 2})
+
+
+def test_more_folds_than_rows_leave_one_row_out():
+    assert Blend.fit(X, y, cv=10**12).report == Blend.fit(X, y, cv=len(y)).report

@@ -419,3 +419,13 @@ def test_blend_fit_on_the_same_outputs_gives_the_same_weights(labels):
     outputs = np.stack([getattr(tree, method)(X[HELD]) for tree in pool], axis=-1)
     blend = fastfp.Blend.fit(outputs, labels[HELD], sample_weight=weights[HELD], cv=None, **options)
     assert blend.weights == dict(zip(map(str, model.support_), model.weights_, strict=True))
+
+
+def test_a_compact_copy_cannot_be_drawn_and_says_why():
+    def metric(y, prediction):
+        return np.abs(y - prediction).mean()
+
+    pool = RandomForestRegressor(20, random_state=0)
+    compact = SparseEnsembleRegressor(pool, metric=metric).fit(XR, yr).compact()
+    with pytest.raises(ValueError, match="compact copy"):
+        PruningCurveDisplay.from_estimator(compact, XR, yr, XR, yr, plot=False)
