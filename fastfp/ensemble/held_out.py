@@ -163,6 +163,11 @@ class HeldOut(Source):
                 outputs = self._outputs(self._members, block, unseen)
                 yield self._block(self._imputer.fill(outputs, unseen, weights), block)
             progress.update(count)
+        if self._weights is not None and not self._weights[self._used].any():
+            raise ValueError(
+                "every row that has weight is in every bag, as class or sample weights can cause; "
+                'use more members, cv="prefit" with unseen rows, or folds with an unfitted ensemble'
+            )
 
     def _outputs(
         self, members: list[Member], rows: NDArray[np.intp], asked: NDArray[np.bool_] | None = None

@@ -181,3 +181,10 @@ def test_whatever_can_be_fitted_can_be_drawn():
     assert curve.scores == pytest.approx([Ridge().fit(X, amounts).score(X, amounts)])
     with pytest.raises(ValueError, match="only once"):
         listed.fit(X, amounts)
+
+
+def test_weight_on_rows_that_every_member_saw_is_refused_as_such():
+    forest = RandomForestClassifier(3, random_state=0).fit(X, y)
+    seen_by_all = np.all([np.isin(range(600), bag) for bag in forest.estimators_samples_], axis=0)
+    with pytest.raises(ValueError, match="every row that has weight is in every bag"):
+        out_of_bag(forest, weights=seen_by_all.astype(float))
