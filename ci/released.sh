@@ -6,7 +6,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
 version=$(python -c 'import json, sys; print(json.load(sys.stdin)["scikit-learn"])' \
-    <tests/data/released/answers.json)
+    <tests/data/a62abb3/answers.json)
 grep -v '^scikit-learn==' ci/constraints.txt >"$work/constraints.txt"
 uv venv --quiet --python "$(command -v python)" "$work/env"
 uv pip install --quiet --python "$work/env" --constraint "$work/constraints.txt" --editable . \

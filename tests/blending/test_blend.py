@@ -14,7 +14,7 @@ from fastfp.blending.blend import KeptMember as Member
 
 from ..support import run_python
 
-VERSION_1 = Path(__file__).parents[1] / "data" / "blend_v1.json"  # Never to be edited.
+VERSION_1 = Path(__file__).parents[1] / "data" / "80b39d9" / "blend_v1.json"
 NEW = {"forest": [0.8, 0.2], "svm": [1, -1], "rule": ["no", "yes"], "bayes": [0.4, 1.0]}
 EXPECTED = [0.4 + 0.25 + 0.075, 0.1 + 0.125]
 ANIMALS = Blend(

@@ -37,7 +37,7 @@ def solver_answers(rng):
     store("huge_problem", fastfp.Problem(1e200 * X, 1e200 * y))
     store("result", result)
     store("paper_settings", fastfp.PAPER_SETTINGS)
-    store("blend", fastfp.Blend.load(HERE.parent / "blend_v1.json"))
+    store("blend", fastfp.Blend.load(HERE / "blend_v1.json"))
     fields = ("weights", "raw_weights", "objective", "diversity", "gap", "violation", "multiplier")
     return {
         "t2": t2,
