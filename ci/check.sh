@@ -10,7 +10,7 @@ python3 -m venv "$work/tools"
 export PATH="$work/env/bin:$work/tools/bin:$PATH"
 export VIRTUAL_ENV="$work/env" UV_PROJECT_ENVIRONMENT="$work/env"
 uv venv --quiet --python "$work/tools/bin/python" "$work/env"
-uv pip install --quiet --constraint ci/constraints.txt --editable ".[test,bench]" ruff mypy import-linter
+uv pip install --quiet --constraint ci/constraints.txt --editable ".[test,bench,convert]" ruff mypy import-linter
 
 ruff check .
 ruff format --check .
@@ -18,6 +18,13 @@ mypy
 lint-imports
 bash ci/smoke-benchmarks.sh
 bash ci/installs.sh
-bash ci/released.sh
-bash ci/lower-bounds.sh
-UV_NO_SYNC=1 uv run --extra test pytest # The README's command, on the pinned versions.
+
+# The oldest and the newest versions take turns on one core, while the pinned ones have the other.
+{ bash ci/lower-bounds.sh && bash ci/newest.sh; } >"$work/others.log" 2>&1 &
+others=$!
+status=0
+# The README's command. Here nothing may skip for want of a converter or the right scikit-learn.
+FASTFP_NO_SKIP=1 UV_NO_SYNC=1 uv run --extra test pytest || status=$?
+wait "$others" || status=$?
+cat "$work/others.log"
+exit "$status"

@@ -222,7 +222,10 @@ class Problem:
         raise AttributeError("a Problem is immutable")
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"format": _PICKLE_FORMAT, **self._stats._asdict()}
+        fields = self._stats._asdict()
+        if self._stats.errors is None:
+            del fields["errors"]
+        return {"format": _PICKLE_FORMAT, **fields}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         fields = dict(state)

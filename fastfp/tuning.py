@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from .common import plotting, validation
 from .common.arrays import Floats, read_only
+from .common.pairing import by_index
 from .result import Result
 from .solvers import exact
 from .solvers.certify import objective_at
@@ -114,6 +115,16 @@ def _mean_squared_errors(test: Statistics, weights: Floats, total_weight: float)
     return errors
 
 
+def _strata(rows: WeightedRows) -> NDArray[np.uint8] | None:
+    """Return what the default folds share out evenly: two classes, and rows without weight."""
+    y, weights = rows.y, rows.weights
+    high = y == y.max()
+    strata = high.view(np.uint8) if np.all(high | (y == y.min())) else None
+    if weights is None or weights.all():
+        return strata
+    return np.where(weights > 0, 0 if strata is None else strata, 2).astype(np.uint8)
+
+
 def tune(
     X: ArrayLike,
     y: ArrayLike,
@@ -135,17 +146,18 @@ def tune(
     t1, diversity : sequence of float
         The values to try. A diversity is a fraction of the training rows' own range.
     cv : int, array-like of shape (M,) or splitter
-        The number of folds (row i is in fold ``i % cv``), a fold label for each row, or a
-        scikit-learn splitter whose test sets do not overlap.
+        The number of folds, a fold label for each row, or a scikit-learn splitter whose test sets
+        do not overlap. A number gives runs of neighbouring rows, within each class if y has two.
     """
     if validation.is_dask(X):
         raise TypeError("tune needs its rows in memory or memory-mapped, not in Dask")
+    X, y, sample_weight, cv = by_index({"X": X, "y": y, "sample_weight": sample_weight, "cv": cv})
     rows = WeightedRows(*validation.rows(X, y, sample_weight))
     t1_values, diversity_values = _values(t1, "t1"), _values(diversity, "diversity")
     sum_to_t1 = validation.flag(sum_to_t1, "sum_to_t1")
     if isinstance(cv, int | np.integer) and cv > len(rows.y):
         raise ValueError(f"cv asks for {cv} folds, but X has only {len(rows.y)} rows")
-    parts, splits = partition(cv, rows.y)
+    parts, splits = partition(cv, rows.y, _strata(rows))
     sums, weights = reduce_parts(rows, parts)
 
     by_fold = []

@@ -3,6 +3,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from .cli_support import Shell
+
 settings.register_profile(
     "quick",
     derandomize=True,
@@ -27,7 +29,5 @@ def shared():
 @pytest.fixture
 def shell(tmp_path, monkeypatch, capsys):
     """The commands, run in a scratch folder."""
-    from .cli_support import Shell  # It needs pandas, which ci/released.sh does not install.
-
     monkeypatch.chdir(tmp_path)
     return Shell(capsys)

@@ -8,6 +8,7 @@ import textwrap
 import clarabel
 import numpy as np
 import scipy.sparse
+from sklearn.model_selection import KFold, StratifiedKFold
 
 import fastfp
 
@@ -90,3 +91,16 @@ def blend_weights(blend):
     w = np.zeros(blend.n_offered)
     w[[member.position for member in blend.members]] = list(blend.weights.values())
     return w
+
+
+def default_folds(y, count, by_class):
+    """Return each row's fold, from scikit-learn, which wants the classes to occur in order."""
+    order, folds = (
+        np.argsort(y, kind="stable") if by_class else np.arange(len(y)),
+        np.empty(len(y), int),
+    )
+    for k, (_, test) in enumerate(
+        (StratifiedKFold if by_class else KFold)(count).split(y, y[order])
+    ):
+        folds[order[test]] = k
+    return folds

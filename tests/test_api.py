@@ -121,10 +121,25 @@ def test_bad_settings_are_named(solver, name, value):
 
 
 @pytest.mark.parametrize("weights", [None, np.ones(90)])
-def test_votes_against_zero_one_labels_warn(weights):
-    with pytest.warns(UserWarning, match="0/1 labels") as caught:
+def test_votes_and_labels_in_different_codings_are_refused(weights):
+    with pytest.raises(ValueError, match="y holds 0/1 labels"):
         fastfp.solve(X, y > 0, 1, sample_weight=weights)
-    assert caught[0].filename == __file__
+    with pytest.raises(ValueError, match="X holds 0/1 votes"):
+        fastfp.solve_incremental(X > 0, y, 1, sample_weight=weights)
+    assert_allclose(fastfp.solve(np.eye(2), [1, -1], 1).weights, [1, 0])
+
+
+@pytest.mark.parametrize("call", [fastfp.solve, fastfp.solve_incremental, fastfp.solve_cyclic])
+def test_pandas_objects_are_paired_by_index_or_refused(call):
+    ids, s = np.arange(len(y)) + 7, np.arange(len(y)) % 3
+    frame, target, weights = pd.DataFrame(X, ids), pd.Series(y, ids), pd.Series(s, ids)
+    expected = call(X, y, 1, sample_weight=s).weights
+    for own in (frame, frame.set_axis(pd.Index(ids, dtype="Int64"))):
+        found = call(own, target[::-1], 1, sample_weight=weights.sample(frac=1, random_state=0))
+        assert_allclose(found.weights, expected)
+    for other in (pd.Series(y), target.set_axis(ids + 1)):
+        with pytest.raises(ValueError, match="indexes of y and X differ"):
+            call(frame, other, 1)
 
 
 def test_a_problem_saves_the_pass_but_must_be_the_right_one():
@@ -166,3 +181,18 @@ def test_from_gram():
     ]:
         with pytest.raises(ValueError, match=message):
             fastfp.Problem.from_gram(*arguments)
+
+
+def test_an_xarray_in_memory_is_no_dask_collection():
+    class DataArray:  # As xarray's, which has Dask's hook whatever its data.
+        data, coords = X, ()
+
+        def __dask_graph__(self):
+            return None
+
+        def __array__(self, dtype=None, copy=None):
+            return X
+
+    assert_allclose(
+        fastfp.solve_incremental(DataArray(), y, 1).weights, fastfp.solve(X, y, 1).weights
+    )

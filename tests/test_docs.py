@@ -8,14 +8,17 @@ import numpy as np
 import pytest
 from matplotlib import pyplot
 
+from .trees.support import converter
+
 ROOT = Path(__file__).resolve().parents[1]
 matplotlib.use("agg")
 
 
-def run_page(name):
+def run_page(name, without=None):
     page, names = (ROOT / name).read_text(encoding="utf-8"), {}
     for block in re.findall(r"```python\n(.*?)```", page, re.S):
-        exec(block, names)
+        if without is None or without not in block:
+            exec(block, names)
     return names
 
 
@@ -72,11 +75,17 @@ def test_estimator_guide():
     assert list(curve.ax_.lines[0].get_ydata()) == list(curve.scores)
 
 
-def test_forest_guide():
+def test_the_onnx_recipe():
+    converter("onnxruntime"), converter("skl2onnx")
     names = run_page("docs/forests.md")
-    small, X_test, y_test = names["small"], names["X_test"], names["y_test"]
+    expected = names["small"].predict_proba(names["X_test"])
     assert Path("forest.onnx").stat().st_size > 0
-    assert names["probabilities"] == pytest.approx(small.predict_proba(X_test), abs=1e-5)
+    assert names["probabilities"] == pytest.approx(expected, abs=1e-5)
+
+
+def test_forest_guide():
+    names = run_page("docs/forests.md", without="skl2onnx")
+    small, X_test, y_test = names["small"], names["X_test"], names["y_test"]
     assert small.score(X_test, y_test) > names["forest"].score(X_test, y_test) - 0.03
     assert names["plain"].predict_proba(X_test) == pytest.approx(
         names["pruned"].predict_proba(X_test), abs=1e-12

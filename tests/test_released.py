@@ -7,6 +7,7 @@ import pickle
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
@@ -95,7 +96,6 @@ def test_a_fitted_blend_and_its_file(name, tmp_path):
 
 
 def test_a_blend_file_with_two_key_columns_and_chosen_members(tmp_path):
-    pd = pytest.importorskip("pandas")
     for name, table in SECOND["keyed"]["new"].items():
         pd.DataFrame(table).to_csv(tmp_path / f"{name}.csv", index=False)
     files = [DATA / "a62abb3" / "keyed.json", tmp_path / "a.csv", tmp_path / "b.csv"]

@@ -244,3 +244,29 @@ def test_the_compiler_may_be_turned_off():
     """
     compiled, interpreted = (run_python(SETUP + code, NUMBA_DISABLE_JIT=flag) for flag in "01")
     assert np.array(interpreted.split(), float) == pytest.approx(np.array(compiled.split(), float))
+
+
+@pytest.mark.parametrize("name", ["CompileResultCacheImpl", "Cache._load_overload"])
+def test_without_numbas_private_cache_classes_its_public_cache_serves(tmp_path, name):
+    code = f"""
+        import numpy as np
+        from numba.core import caching
+        if hasattr(caching.Cache, "_load_overload"):  # Renamed, so that Numba itself still works.
+            load = caching.Cache._load_overload
+            caching.Cache.load_overload = lambda self, *args: (args[1].refresh(), load(self, *args))[1]
+        del caching.{name}
+        from fastfp.kernels.iterations import measure_scales
+        print(measure_scales(np.full((2, 2), 3.0)), len(measure_scales.stats.cache_hits))
+    """  # noqa: E501
+    runs = [run_python(code, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)]
+    assert runs == ["(3.0, 1.0) 0", "(3.0, 1.0) 1"]
+
+
+def test_the_package_runs_from_a_zip_file(tmp_path):
+    archive = shutil.make_archive(tmp_path / "libs", "zip", copy_package(tmp_path).parent, "fastfp")
+    code = f"""
+        import sys; sys.path.insert(0, {archive!r})
+        import fastfp
+        print("libs.zip" in fastfp.__file__, fastfp.solve_closed_form([[2.0]], [1.0])[0])
+    """
+    assert run_python(code, NUMBA_DISABLE_JIT="1") == "True 0.5"

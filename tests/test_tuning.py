@@ -10,11 +10,11 @@ from sklearn.model_selection import KFold, TimeSeriesSplit
 
 import fastfp
 
-from .support import active_t2, outputs, votes
+from .support import active_t2, default_folds, outputs, votes
 
 ROWS = np.arange(120)
 CVS = {
-    "number": (4, [(k != ROWS % 4, k == ROWS % 4) for k in range(4)]),
+    "number": (4, None),
     "labels": (np.where(ROWS < 50, "b", "a"), [(ROWS < 50, ROWS >= 50), (ROWS >= 50, ROWS < 50)]),
     "shuffled": (cv := KFold(3, shuffle=True, random_state=0), list(cv.split(ROWS))),
     "time": (cv := TimeSeriesSplit(2, gap=5), list(cv.split(ROWS))),
@@ -26,6 +26,7 @@ CVS = {
 @given(st.integers(0, 10**6), st.sampled_from([votes, outputs]), st.booleans(), st.booleans())
 def test_errors_are_those_of_a_plain_cross_validation(form, seed, make, weighted, sum_to_t1):
     (cv, splits), (X, y) = CVS[form], make(120, 7, seed)
+    splits = splits or [(k != (own := default_folds(y, 4, True)), k == own) for k in range(4)]
     X, s = (
         np.asfortranarray(X[:, [0, 1, 2, 2, 3, 4, 5, 6]]),
         ROWS % 3 + 0.5 if weighted else np.ones(120),
@@ -70,7 +71,7 @@ X, y = outputs()
         ({"t1": []}, "t1 must be one value or a list"),
         ({"diversity": [2]}, "diversity must lie"),
         ({"cv": None}, "cv must be"),
-        ({"sample_weight": np.arange(200) % 3}, "every fold needs rows"),
+        ({"sample_weight": np.arange(200) % 3, "cv": np.arange(200) % 3}, "every fold needs rows"),
         ({"X": np.where(np.arange(200)[:, None] == 100, np.nan, X)}, "row 100, member 0"),
         ({"X": 1e200 * X, "y": 1e200 * y}, "rescale"),
     ],
@@ -87,8 +88,13 @@ def test_evaluate_needs_no_rows():
     for weights, message in [(np.ones(11), "last axis"), (np.r_[np.nan, np.ones(11)], "finite")]:
         with pytest.raises(ValueError, match=message):
             problem.evaluate(weights)
-    with pytest.warns(fastfp.AccuracyWarning, match="offset"):
-        fastfp.Problem(X + 1e9, y + 1e9).evaluate(np.full(12, 1 / 12))
+
+
+def test_the_default_folds_are_runs_of_the_rows_that_have_weight():
+    values, s = y + X[:, 0], np.arange(200) >= 80
+    expected = fastfp.tune(X[s], values[s], t1=1, cv=KFold(3)).errors
+    assert_allclose(fastfp.tune(X[s], values[s], t1=1).errors, expected)
+    assert_allclose(fastfp.tune(X, values, t1=1, sample_weight=s).errors, expected)
 
 
 @pytest.mark.parametrize("factor", [0, 0.3, np.float64(2), 1e-300, 1e300])

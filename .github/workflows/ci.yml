@@ -13,10 +13,28 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v6
+        with:
+          fetch-depth: 0 # The check installs from a git URL, which a shallow clone cannot serve.
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
       - run: bash .ci/run
+
+  newest:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-latest, macos-latest, windows-latest]
+    runs-on: ${{ matrix.os }}
+    steps:
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.x"
+          check-latest: true
+      - run: pip install uv
+      - run: uv run fastfp demo
+      - run: uv run --extra test pytest
 
   compare:
     if: github.event_name == 'pull_request'

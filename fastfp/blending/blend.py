@@ -139,8 +139,8 @@ class Blend:
             A weight of 2 counts a row twice.
         cv : int, array-like of shape (rows,), splitter or None
             The folds of the report's cross-validated error, which have no effect on the weights:
-            their number (row i is in fold ``i % cv``), a fold label for each row, or a
-            scikit-learn splitter whose test sets do not overlap. None skips it.
+            their number, a fold label for each row, or a scikit-learn splitter whose test sets do
+            not overlap. A number gives runs of neighbouring rows within each class. None skips it.
         metric : str or callable
             "squared_error", "log_loss", "absolute_error", "pinball" and "squared_log_error" are
             solved to a proved optimum. "roc_auc" and a callable ``(y, prediction) -> loss`` get a

@@ -20,6 +20,7 @@ from ..common.threads import map_in_order
 from ..statistics import Statistics
 from ..statistics.by_folds import errors_by_fold
 from ..statistics.core import join
+from ..statistics.folds import require_room_for_folds
 from ..statistics.gram import BLAS_FROM
 from ..statistics.rows import from_rows
 from ..statistics.weighted import WeightedRows
@@ -40,14 +41,16 @@ class Sums(NamedTuple):
         The statistics and the total sample weight of each part that has any weight.
     rows
         The number of samples.
-    worse_than_chance
-        For each member, whether it tends to the wrong side of the source's baseline.
+    member_errors, worse_than_chance
+        For each member, its sum of squared errors, and whether it tends to the wrong side of the
+        source's baseline.
     """
 
     total: Statistics
     parts: dict[int, Statistics]
     weights: dict[int, float]
     rows: int
+    member_errors: Floats
     worse_than_chance: NDArray[np.bool_]
 
     def require_finite(self) -> None:
@@ -83,6 +86,8 @@ class _Reducer(threading.local):
         order, counts = np.argsort(parts.astype(np.uint16), kind="stable"), np.bincount(parts)
         present = np.flatnonzero(counts)
         counts = counts[present]
+        # A block's own matrices are held beside the sums.
+        require_room_for_folds(self.source.n_members, int(present[-1]) + 1, copies=2)
         found = None
         fits_in_cache = self.source.n_members < BLAS_FROM and len(counts) <= _MOST_PARTS_AT_ONCE
         if fits_in_cache and block.targets.ndim == 1 and not self.centred:
@@ -164,7 +169,7 @@ def _pieces(source: Source, centred: bool) -> Iterator[_Piece]:
 def _with_zero_target(stats: Statistics) -> Statistics:
     gram = stats.gram.copy()
     gram[-1] = gram[:, -1] = 0.0
-    return stats._replace(gram=gram, blurred=False)
+    return Statistics(gram, stats.exponent, stats.rows)
 
 
 def reduce_source(source: Source, *, centred: bool = False) -> Sums:
@@ -192,5 +197,8 @@ def reduce_source(source: Source, *, centred: bool = False) -> Sums:
         total = join(total, Statistics(np.diag(diagonal), rows=0))
     if not centred:
         total = _with_zero_target(total)
-        parts = {part: _with_zero_target(stats) for part, stats in parts.items()}
-    return Sums(total, parts, weights, rows, agreement < 0)
+        for part, stats in parts.items():
+            parts[part] = _with_zero_target(stats)
+    d, b = total.gram.diagonal(), total.gram[-1, :-1]
+    errors = total.unscaled_array(d[:-1] - 2 * b + d[-1]) / _unit(source, centred) ** 2
+    return Sums(total, parts, weights, rows, errors, agreement < 0)

@@ -10,7 +10,7 @@ from .blend import Blend, KeptMember
 from .errors import Sums
 from .metrics import require_suited
 from .naming import is_numeric
-from .objectives import Objective, read_source
+from .objectives import Objective, Validation, read_source
 from .report import Report
 from .roles import Roles
 from .table_source import TableSource
@@ -114,16 +114,17 @@ def _report(
     source: TableSource, objective: Objective, result: Result, duplicates: list[list[str]]
 ) -> Report:
     roles, settings = source.roles, objective.settings
-    names, own_scores = [member.name for member in roles.members], objective.member_scores()
-    folds, cross_validated = 0, None
+    names = [member.name for member in roles.members]
+    folds, cross_validated, parts = Validation()
     if source.parts_of is not None:
-        folds, cross_validated = objective.cross_validate(source.splits)
+        folds, cross_validated, parts = objective.cross_validate(source.splits)
         folds = max(folds, 1)
+    own_scores = objective.member_scores(parts)
     scores = {
         "cross_validated": cross_validated,
         "fitted": objective.fitted(result),
         "best_member": float(own_scores.min()),
-        "plain_mean": objective.score(np.full(len(names), 1 / len(names))),
+        "plain_mean": objective.score(np.full(len(names), 1 / len(names)), parts),
     }
     if settings.metric_name == "roc_auc":
         scores = {key: None if loss is None else 1 - loss for key, loss in scores.items()}

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..common import validation
+from ..common.pairing import by_index
 from ..common.text import listing
 from ..statistics.folds import partition
 from .columns import Hints
@@ -19,30 +20,6 @@ from .task import TASKS
 from .totals import TAIL_ROWS, count_totals
 
 _SCAN_ROWS = 1 << 16
-
-
-def _counts_rows(index: Any) -> bool:
-    """Return whether a pandas index is the default one, which says nothing of whose row it is."""
-    return index.name is None and np.array_equal(index, np.arange(len(index)))
-
-
-def _aligned(value: Any, name: str, first: Any, first_name: str) -> Any:
-    """Return `value` in the order of `first`, if pandas' indexes say what that is."""
-    if not (is_pandas(value) and is_pandas(first)):
-        return value
-    own, wanted = value.index, first.index
-    if own.name is not None and own.name in getattr(first, "columns", ()):
-        wanted = first.set_index(own.name).index
-    if own.equals(wanted):
-        return value
-    if own.is_unique and wanted.is_unique and not (_counts_rows(own) or _counts_rows(wanted)):
-        order = own.get_indexer(wanted)
-        if len(own) == len(wanted) and order.min() >= 0:
-            return value.iloc[order]
-    raise ValueError(
-        f"the pandas indexes of {name} and {first_name} differ. To pair rows by index, reorder "
-        f"{name} with .loc; to pair them by position, pass it with .to_numpy()"
-    )
 
 
 def _by_member(predictions: Any) -> dict[str, Any] | None:
@@ -117,8 +94,7 @@ def source_in_memory(
         "sample_weight": sample_weight,
         "cv": cv,
     }
-    first = next((name for name, value in given.items() if is_pandas(value)), "y")
-    given = {name: _aligned(value, name, given[first], first) for name, value in given.items()}
+    given = dict(zip(given, by_index(given), strict=True))
     y, sample_weight, cv = (given.pop(name) for name in ("y", "sample_weight", "cv"))
 
     tables = [Frame(value, name) for name, value in given.items()]
@@ -135,11 +111,11 @@ def source_in_memory(
     require_equal_ids(tables)
     if not len(labels):
         raise ValueError("the predictions have no rows")
-    parts, splits = (None, None) if cv is None else partition(cv, labels.columns[0])
     if members is None and tables[0].named:
         footer = _count_totals(tables[0], predictions)
         for frame in frames:
             frame.drop_last(footer)
+        cv = cv[: len(labels)] if footer and np.ndim(cv) else cv
 
     classes = None
     if task != "regression":
@@ -162,6 +138,12 @@ def source_in_memory(
         for name, value in {"y": y, "sample_weight": sample_weight, "cv": cv}.items():
             _warn_if_a_member_has_its_name(tables[0], value, name)
         roles = roles._replace(copies=())
+
+    parts, splits = None, None
+    if cv is not None:
+        by_class = roles.task.classes and isinstance(cv, int | np.integer)
+        codes = labels.rows().codes(0, roles.task.classes) if by_class else None
+        parts, splits = partition(cv, labels.columns[0], codes)
 
     def read() -> Iterator[Sequence[Cells]]:
         # Half a file's block, since each is read several times and should stay in the cache.

@@ -8,6 +8,8 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,10 +19,12 @@ from ..common import validation
 from ..common.arrays import Floats
 from ..result import AccuracyWarning, Result, Status
 from ..solvers.capped_loss import least_squares, minimise
+from ..solvers.certify import FAR_OFF, PERFECT_FIT
 from ..solvers.climb import climb, mixed
 from ..solvers.losses import LogLoss, Loss, Pinball
 from ..solvers.newton import Newton, Solution, member_losses
 from ..statistics import Statistics
+from ..statistics.core import join
 from ..statistics.folds import Split, train_and_test
 from ..statistics.stored import affine
 from . import scores
@@ -33,6 +37,15 @@ from .weighting import Settings, choose_weights
 _PROGRESS_AFTER = 1.0  # Seconds.
 
 Rows = NDArray[np.bool_] | slice
+Parts = Sequence[int] | None
+
+
+class Validation(NamedTuple):
+    """The number of splits, their pooled score, and the parts that it was taken on."""
+
+    folds: int = 0
+    score: float | None = None
+    parts: Parts = None
 
 
 class Objective(ABC):
@@ -48,16 +61,16 @@ class Objective(ABC):
         """Return the best weights for at most `cap` members."""
 
     @abstractmethod
-    def score(self, w: Floats) -> float:
-        """Return the score of a weighted mean."""
+    def score(self, w: Floats, parts: Parts = None) -> float:
+        """Return the score of a weighted mean, on some parts of the rows or on all."""
 
     @abstractmethod
-    def member_scores(self) -> Floats:
-        """Return each member's own score."""
+    def member_scores(self, parts: Parts = None) -> Floats:
+        """Return each member's own score, likewise."""
 
     @abstractmethod
-    def cross_validate(self, splits: Sequence[Split] | None) -> tuple[int, float | None]:
-        """Return the number of splits, and the score of blends that were chosen without each."""
+    def cross_validate(self, splits: Sequence[Split] | None) -> Validation:
+        """Score each split's test rows by a blend that was chosen without them."""
 
     def fitted(self, result: Result) -> float:
         """Return the score of a result from `best`."""
@@ -74,20 +87,28 @@ class SquaredError(Objective):
     def best(self, cap: int | None) -> Result:
         return choose_weights(self.sums.total, self.settings._replace(max_members=cap))
 
-    def score(self, w: Floats) -> float:
-        return _sum_of_squares(self.sums.total, w) / self.weight
+    def _on(self, parts: Parts) -> tuple[Statistics, float]:
+        if parts is None or len(parts) == len(self.sums.parts):
+            return self.sums.total, self.weight
+        errors = reduce(join, (self.sums.parts[part] for part in parts))
+        return errors, math.fsum(self.sums.weights[part] for part in parts)
 
-    def member_scores(self) -> Floats:
-        errors = self.sums.total
-        return errors.unscaled_array(errors.gram.diagonal()[:-1]) / self.weight
+    def score(self, w: Floats, parts: Parts = None) -> float:
+        errors, weight = self._on(parts)
+        return _sum_of_squares(errors, w) / weight
 
-    def cross_validate(self, splits: Sequence[Split] | None) -> tuple[int, float | None]:
-        folds, error, weight = 0, 0.0, 0.0
+    def member_scores(self, parts: Parts = None) -> Floats:
+        errors, weight = self._on(parts)
+        return errors.unscaled_array(errors.gram.diagonal()[:-1]) / weight
+
+    def cross_validate(self, splits: Sequence[Split] | None) -> Validation:
+        folds, error, tested = 0, 0.0, list[int]()
         for train, test, split in train_and_test(self.sums.parts, splits):
             folds += 1
             error += _sum_of_squares(test, choose_weights(train, self.settings).weights)
-            weight += sum(self.sums.weights[part] for part in split.test)
-        return folds, error / weight if folds else None
+            tested += split.test
+        weight = math.fsum(self.sums.weights[part] for part in tested)
+        return Validation(folds, error / weight, tested) if folds else Validation()
 
     def fitted(self, result: Result) -> float:
         return self.score(result.weights)
@@ -129,21 +150,27 @@ class _OnRows(Objective):
         with self._progress("fitting"):
             return self._weigh(self.sums.total, slice(None), cap)
 
-    def score(self, w: Floats) -> float:
-        return self._score(self._blend(w), slice(None))
+    def _rows(self, parts: Parts) -> Rows:
+        if parts is None or self._parts is None or len(parts) == len(self.sums.parts):
+            return slice(None)
+        return np.isin(self._parts, parts)
 
-    def cross_validate(self, splits: Sequence[Split] | None) -> tuple[int, float | None]:
+    def score(self, w: Floats, parts: Parts = None) -> float:
+        return self._score(self._blend(w), self._rows(parts))
+
+    def cross_validate(self, splits: Sequence[Split] | None) -> Validation:
         """Score all held-out predictions together, since a small fold may lack a class."""
-        assert self._parts is not None
-        folds, tested, pooled = 0, np.zeros(len(self._parts), bool), None
+        folds, tested, pooled = 0, list[int](), None
         for train, _, split in train_and_test(self.sums.parts, splits):
             with self._progress(f"fold {(folds := folds + 1)}"):
-                rows = np.isin(self._parts, split.train)
-                w = self._weigh(train, rows, self.settings.max_members).weights
-            blended, test = self._blend(w), np.isin(self._parts, split.test)
+                w = self._weigh(train, self._rows(split.train), self.settings.max_members).weights
+            blended, test = self._blend(w), self._rows(split.test)
             pooled = blended if pooled is None else pooled
-            pooled[test], tested[test] = blended[test], True
-        return folds, None if pooled is None else self._score(pooled, tested)
+            pooled[test] = blended[test]
+            tested += split.test
+        if pooled is None:
+            return Validation()
+        return Validation(folds, self._score(pooled, self._rows(tested)), tested)
 
     def _shares(self, rows: Rows) -> Floats:
         """Return each row's share of the weight of `rows`."""
@@ -187,6 +214,11 @@ class ConvexLoss(_OnRows):
         _, found, subset_gap = self._minimise(errors, rows, cap)
         gap = max(found.loss - found.bound, 0.0)
         if not found.optimal:
+            if gap > FAR_OFF * max(found.loss, PERFECT_FIT * float(self.member_scores().min())):
+                raise ValueError(
+                    f"the weights may be far from the optimum: the loss is {found.loss:.3g} and "
+                    f"the gap {gap:.3g}; rescale the predictions, or use squared error"
+                )
             validation.warn(
                 f"the weights could not be proved optimal: the gap is {gap:.1e}", AccuracyWarning
             )
@@ -196,8 +228,8 @@ class ConvexLoss(_OnRows):
     def _score(self, blended: Floats, rows: Rows) -> float:
         return float(self._shares(rows) @ self._loss.value(blended))
 
-    def member_scores(self) -> Floats:
-        return member_losses(self._loss, self._matrices[0], self._shares(slice(None)))
+    def member_scores(self, parts: Parts = None) -> Floats:
+        return member_losses(self._loss, self._matrices[0], self._shares(self._rows(parts)))
 
 
 class LocalSearch(_OnRows):
@@ -209,15 +241,15 @@ class LocalSearch(_OnRows):
         self._labels = source.labels
         if callable(settings.metric):
             scores.require_arguments(settings.metric, weighted=self._weights is not None)
-            self._warn_if_higher_is_better()
+            self._require_lower_is_better()
 
-    def cross_validate(self, splits: Sequence[Split] | None) -> tuple[int, float | None]:
+    def cross_validate(self, splits: Sequence[Split] | None) -> Validation:
         """Give no score if the metric is undefined on a fold, as when that lacks a class."""
         try:
             return super().cross_validate(splits)
         except ValueError as error:
             validation.warn(f"there is no cross-validated score, since on a fold: {error}")
-            return len(splits or self.sums.parts), None
+            return Validation(len(splits or self.sums.parts))
 
     def _blend(self, w: Floats) -> Floats:
         return mixed(self._matrices[-1], w)
@@ -229,11 +261,14 @@ class LocalSearch(_OnRows):
             return scores.users_loss(metric, targets, weights, self._labels)
         return scores.one_minus_auc(targets, weights)
 
-    def _warn_if_higher_is_better(self) -> None:
+    def _require_lower_is_better(self) -> None:
         predictions, loss = self._matrices[-1], self._scorer(slice(None))
         mean = predictions.blend(np.full(predictions.n, 1 / predictions.n))
-        if loss(0.9 * self._targets + 0.1 * mean) > loss(mean):
-            validation.warn(
+        # A sound loss may prefer the mean to the truth, as a lopsided one can, but not noise.
+        near = loss(0.9 * self._targets + 0.1 * mean)
+        shuffled = loss(np.random.default_rng(0).permutation(mean))
+        if near > shuffled and near >= loss(mean):
+            raise ValueError(
                 "the metric is minimised, but it rises as the predictions come nearer the truth; "
                 "if higher is better, pass lambda y, p: -metric(y, p)"
             )
@@ -250,9 +285,9 @@ class LocalSearch(_OnRows):
     def _score(self, blended: Floats, rows: Rows) -> float:
         return self._scorer(rows)(blended[rows])
 
-    def member_scores(self) -> Floats:
-        predictions, loss = self._matrices[-1], self._scorer(slice(None))
-        return np.array([loss(predictions.member(j)) for j in range(predictions.n)])
+    def member_scores(self, parts: Parts = None) -> Floats:
+        predictions, loss = self._matrices[-1], self._scorer(rows := self._rows(parts))
+        return np.array([loss(predictions.member(j)[rows]) for j in range(predictions.n)])
 
 
 def read_source(source: Source, settings: Settings) -> Objective:

@@ -47,6 +47,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Read the files once, weight the members, save the blend and print its report."""
+    from threadpoolctl import threadpool_limits
+
     from ..blending.fit import fit_blend
     from ..blending.weighting import Settings
     from ..files.paths import expand
@@ -67,7 +69,9 @@ def run(args: argparse.Namespace) -> None:
     args.dialect = dialect_of(args)
     request = Request(**{flag: getattr(args, flag) for flag in Request._fields})
     source = source_in_files(paths, request)
-    blend = fit_blend(source, settings, positive_given=args.positive is not None)
+    # The limit holds for the whole process, so only a command may set it, and no library call.
+    with threadpool_limits(1 if source.threads > 1 else None, "blas"):
+        blend = fit_blend(source, settings, positive_given=args.positive is not None)
     if args.output:
         blend.save(args.output)
     if args.json:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .arrays import Floats
+from .pairing import by_index
 
 _PACKAGE = str(Path(__file__).parents[1])
 
@@ -23,10 +24,13 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     warnings.warn(message, category, stacklevel=level)
 
 
-def is_dask(value: object) -> bool:
+def is_dask(value: Any) -> bool:
     """Return whether `value` is a Dask collection, without importing Dask."""
     # Small problems are built in loops, so a plain array skips the search for the hook.
-    return type(value) is not np.ndarray and hasattr(type(value), "__dask_graph__")
+    if type(value) is np.ndarray or not hasattr(type(value), "__dask_graph__"):
+        return False
+    # An xarray has the hook whether or not its data is Dask's.
+    return is_dask(value.data) if hasattr(type(value), "coords") else True
 
 
 def real_array(value: Any, name: str) -> NDArray[Any]:
@@ -86,8 +90,10 @@ def rows(
 ) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any] | None]:
     """Check types and shapes. The pass over the data finds NaN and infinity at no extra cost.
 
-    With `allow_empty`, there may be no rows, or none with weight.
+    pandas objects are paired by index. With `allow_empty`, there may be no rows, or no weight.
     """
+    if not (type(X) is type(y) is np.ndarray):
+        X, y, sample_weight = by_index({"X": X, "y": y, "sample_weight": sample_weight})
     X, y = real_array(X, "X"), real_array(y, "y")
     if X.ndim != 2:
         raise ValueError(f"X must be 2-D, samples by members, but has shape {X.shape}")

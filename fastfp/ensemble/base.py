@@ -1,6 +1,7 @@
 """What the classifier and the regressor share: fitting, and the weighted sum of kept members."""
 
 import copy
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
@@ -19,15 +20,46 @@ from ..common.arrays import Floats
 from ..result import Result
 from ..solvers import subset
 from ..solvers.constraints import Constraints
+from ..trees.building import require_numerical, thaw
 from .export import as_forest
-from .held_out import HeldOut, resolve_cv
+from .folds import resolve_cv
+from .held_out import HeldOut
 from .members import Member, Response, block_size, count_rows, outputs_of, take_rows
 from .naming import addressable, name_and_model
 from .pools import Pool
 
 _DROPPED = "dropped"  # Stands for the pool in a compact copy.
 _FAR_WORSE = 2.0  # Times a constant's squared error. A lone tree on pure noise comes close.
-_FEW_ROWS = 20  # On so few, chance alone can add 1 to that ratio.
+_BY_CHANCE = 10.0  # Over the root of the rows: what chance alone can add to that ratio.
+
+
+def read_pool(source: HeldOut, settings: Settings) -> Objective:
+    """Read the members' out-of-sample predictions, and refuse ones that no weights can mend."""
+    objective = read_source(source, settings)
+    source.require_no_recall(objective.sums)
+    _require_better_than_constant(source, objective)
+    return objective
+
+
+def _require_better_than_constant(source: HeldOut, objective: Objective) -> None:
+    settings, sums = objective.settings, objective.sums
+    if settings.quantile != 0.5 or callable(settings.metric):
+        return  # A good blend for such a metric may well be far from the mean.
+    if settings.centred and (source.task.classes or not sums.worse_than_chance.all()):
+        return  # These weights need not sum to 1, so they can undo the members' scale.
+    constant = source.constant_error()
+    limit = (_FAR_WORSE + _BY_CHANCE / math.sqrt(sums.rows)) * constant
+    if chance := source.task.chance:  # Balancing rare classes costs less than a blind guess does.
+        limit = max(limit, objective.weight * source.task.width * chance * (1 - chance))
+    if not 0 < limit < sums.member_errors.min():
+        return
+    best = subset.select(sums.total, Constraints(1.0, None, True), None, warn=False)
+    if (error := 2 * best.objective) > limit:
+        raise ValueError(
+            f"Out of sample, the blend has {error / constant:.3g} times the squared error of a "
+            "constant prediction. Each member must predict y by itself, and on y's scale: the "
+            "stages of a boosted model, for example, do not."
+        )
 
 
 def weights_or_fallback(objective: Objective, cap: int | None) -> Result:
@@ -43,19 +75,12 @@ def weights_or_fallback(objective: Objective, cap: int | None) -> Result:
     return choose_weights(sums.total, Settings(cap))
 
 
-def _warn_if_far_worse_than_constant(result: Result, source: HeldOut, objective: Objective) -> None:
-    if objective.settings.centred and source.task.classes:
-        return  # Predictions rescale these weights, so the objective is not their error.
-    if not isinstance(objective, SquaredError):
-        if objective.settings.quantile != 0.5 or callable(objective.settings.metric):
-            return  # A good blend for such a metric may well be far from the mean.
-        result = subset.select(objective.sums.total, Constraints(1.0, None, True), None, warn=False)
-    error, constant = 2 * result.objective, source.constant_error()
-    if error > (_FAR_WORSE + _FEW_ROWS / objective.sums.rows) * constant > 0:
-        validation.warn(
-            f"Out of sample, the blend has {error / constant:.3g} times the squared error of a "
-            "constant prediction. Each member must predict y by itself, and on y's scale: the "
-            "stages of a boosted model, for example, do not."
+def _require_within(result: Result, t1: float) -> None:
+    if (total := np.abs(result.weights).sum()) > t1 * (1 + 1e-9):
+        raise ValueError(
+            f'solver="closed_form" cannot hold the weights to t1={t1:g}, and theirs come to '
+            f'{total:.3g}. Leave t1 out and give an "l1_penalty" in solver_options, or use '
+            "another solver"
         )
 
 
@@ -131,15 +156,14 @@ class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
     ) -> Self:
         """Fit what is unfitted, weight the members out of sample, and keep those with weight.
 
-        `sample_weight` applies to both steps. `groups` goes to the splitter.
+        `sample_weight` applies to both steps. The folds keep each of the `groups` together.
         """
         fitted = copy.copy(self)  # A fit that fails leaves the last one whole.
         settings = self._settings()
         source = fitted._held_out(X, y, sample_weight, groups)
-        objective = read_source(source, settings)
-        result = weights_or_fallback(objective, settings.max_members)
-        if not objective.sums.worse_than_chance.all():  # That has had its own warning.
-            _warn_if_far_worse_than_constant(result, source, objective)
+        result = weights_or_fallback(read_pool(source, settings), settings.max_members)
+        if self.solver == "closed_form" and self.t1 is not None:
+            _require_within(result, self.t1)
         fitted.result_ = source.pool.with_dropped(result)
         fitted.n_rows_left_out_ = source.rows_left_out
         members = source.members(result.support.tolist())
@@ -191,19 +215,13 @@ class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
                 "margins can be blended as they are by squared error only; for another metric, "
                 "pass logits=True"
             )
-        options = self.solver_options or {}
-        if self.solver == "closed_form" and self.t1 is not None:
-            validation.warn(
-                'solver="closed_form" does not hold the weights to t1. Give it an "l1_penalty" '
-                "in solver_options, or use another solver."
-            )
         return Settings(
             self.max_members,
             self.diversity,
             t1,
             self.t2,
             self.solver,
-            options,
+            self.solver_options or {},
             self.metric,
             self.quantile,
         ).checked()
@@ -212,7 +230,7 @@ class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
         """Check the data, record its features and classes, and return the pool's predictions."""
         pool = self._pool()
         pool.require_kind(is_classifier(self))
-        cv = resolve_cv(pool, self.cv)
+        cv = resolve_cv(pool, self.cv, groups is not None)
         if isinstance(cv, str) and cv == "prefit":
             pool.freeze()
         pool.configure(self.random_state, self.n_jobs)
@@ -223,6 +241,7 @@ class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
         # Listed models get X as it is, since a pipeline may want column names or text.
         self._array_checks = None
         if pool.bagged:
+            require_numerical(thaw(pool.models[0]), None if pool.frozen else X)
             finite = "allow-nan" if pool.accepts("allow_nan") else True
             self._array_checks = {
                 "accept_sparse": "csr",

@@ -9,12 +9,11 @@ from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
 
-from ..blending.objectives import read_source
 from ..common import validation
 from ..common.arrays import Floats
 from ..common.plotting import pyplot
 from ..result import InfeasibleError
-from .base import SparseEnsemble, weights_or_fallback
+from .base import SparseEnsemble, read_pool, weights_or_fallback
 
 
 class PruningCurveDisplay:
@@ -96,7 +95,7 @@ class PruningCurveDisplay:
         scorer = check_scoring(model, scoring)
         settings = model._settings()
         source = model._held_out(X, y, sample_weight, groups)
-        objective, n = read_source(source, settings), source.n_members
+        objective, n = read_pool(source, settings), source.n_members
         members = source.members(range(n))
         caps = sorted({min(k, n) for k in caps or [2**k for k in range(n.bit_length() + 1)]})
 

@@ -36,8 +36,8 @@ class SparseEnsembleClassifier(ClassifierMixin, SparseEnsemble):
     cv : "auto", "oob", "prefit", int or splitter
         Where out-of-sample predictions come from. "oob": the rows are the ensemble's training rows.
         "prefit": the members never saw these rows. Otherwise folds, after which the kept members
-        are fitted on all rows. "auto" is "oob" for an unfitted ensemble whose members leave rows
-        out, five folds for other unfitted models, and an error for frozen ones.
+        are fitted on all rows. "auto" is "oob" for an unfitted ensemble whose out-of-bag rows
+        represent the data, five folds for other unfitted models, and an error for frozen ones.
     response_method : "auto", "predict_proba", "predict" or "decision_function"
         Weight probabilities, votes or margins. "auto" takes probabilities from the members that
         have them and votes from the rest.

@@ -37,6 +37,7 @@ def as_forest(model: Any, members: Sequence[Member], weights: Floats, offset: fl
                 f"to_forest needs members that are scikit-learn decision trees, but {member} is "
                 "not one. compact() gives a small copy of any pruned ensemble"
             )
+        building.require_numerical(member.estimator)
     if members[0].logarithmic:
         raise ValueError(
             "a forest takes a plain mean, but under squared_log_error the mean is of logarithms; "

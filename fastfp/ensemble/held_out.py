@@ -5,45 +5,30 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.model_selection import check_cv
 from tqdm.auto import tqdm
 
+from ..blending.errors import Sums
 from ..blending.outputs import NO_LOGARITHM, on_common_scale
 from ..blending.source import Block, Source
 from ..common import validation
 from ..common.arrays import Floats, spans
-from . import bags, out_of_bag
+from ..trees.building import FORESTS
+from . import bags, out_of_bag, traces
+from .copies import find_copies
+from .folds import DEFAULT_FOLDS, make_folds
 from .members import Member, Response, block_size, outputs_of, take_rows
 from .pools import Pool
 
-
-def resolve_cv(pool: Pool, cv: Any) -> Any:
-    """Return "oob", "prefit" or what describes the folds; refuse what would be in-sample."""
-    if not isinstance(cv, str):
-        if pool.all_frozen:
-            raise ValueError('frozen models cannot be refitted in folds; use cv="oob" or "prefit"')
-        return cv
-    if cv == "auto":
-        if pool.frozen:
-            mixed = not pool.all_frozen
-            raise ValueError(
-                'cv="auto" cannot know whether frozen models have seen these rows. Use cv="oob" '
-                'for a bagged ensemble\'s own training rows, or cv="prefit" for unseen rows'
-                + (", or a number of folds to fit the unfrozen models too" if mixed else "")
-            )
-        return "oob" if pool.has_bags else 5
-    if cv not in ("oob", "prefit"):
-        raise ValueError(f'cv must be "auto", "oob", "prefit", a number or a splitter, not {cv!r}')
-    if cv == "oob" and not pool.bagged:
-        raise ValueError('a list of models has no out-of-bag rows; use folds or cv="prefit"')
-    return cv
+_FEW_ROWS = 30  # On fewer, a member may have no error by chance.
+_OTHERS_ERR = 0.1  # Of a constant's squared error. With less, the task may just be easy.
+_UNSEEN = 'give it unseen rows, pass it unfitted, or for a bagged ensemble use cv="oob"'
 
 
 class HeldOut(Source):
     """Fits a pool as far as its out-of-sample predictions require, and yields them.
 
-    `data` is X, y and the sample weights, and `cv` is what `resolve_cv` returned. Under folds,
-    the pass fits the folds' members.
+    `data` is X, y and the sample weights, and `cv` is what `folds.resolve_cv` returned. Under
+    folds, the pass fits the folds' members.
     """
 
     def __init__(
@@ -72,23 +57,54 @@ class HeldOut(Source):
         self._folds: list[tuple[Any, Any]] = []
         self._unseen: NDArray[np.uint8] | None = None
         self._imputer: out_of_bag.Imputer | None = None
-        if groups is not None and (isinstance(cv, str) or not hasattr(cv, "split")):
-            validation.warn(
-                "groups is ignored, since only a splitter reads it. To keep each group out of "
-                "the rows that predict it, use cv=GroupKFold() with unfitted models."
-            )
-            groups = None
-        if not isinstance(cv, str):
-            splitter = check_cv(cv, self._y, classifier=bool(self.task.classes))
-            self._folds = list(splitter.split(self._X, self._y, groups))
-            if not self._folds:
-                raise ValueError("cv gave no folds; a generator of folds can be used only once")
+        if not isinstance(cv, str) or cv == "prefit":
+            self._require_unseen()
+        if isinstance(cv, str):
+            self._members, parent = self._fit(None)
+            if cv == "prefit" or (fault := self._use_bags(parent)) is None:
+                return
+            if cv == "oob":
+                raise ValueError(
+                    f"The out-of-bag rows do not represent the data: {fault}. Use more members, "
+                    'cv="prefit" with unseen rows, folds with an unfitted ensemble, or, for a '
+                    "forest, fastfp.compress_forest, which needs no bags"
+                )
+            cv = DEFAULT_FOLDS
+        self._folds = make_folds(cv, self._X, self._y, groups, bool(self.task.classes))
+
+    def _use_bags(self, parent: Any) -> str | None:
+        """Take the out-of-bag rows, or return why they would mislead."""
+        X, y, classify = self._X, self._y, bool(self.task.classes)
+        unseen = bags.find_unseen(parent, self._members, X, bool(self.pool.frozen))
+        if fault := out_of_bag.starved_rows(unseen, y, self._weights, classify):
+            return f"{fault}, as class or sample weights can cause"
+        # A forest's trees all recall copies alike, so copies favour none of them.
+        if not isinstance(parent, FORESTS) and (copies := find_copies(X, y)) is not None:
+            unseen, with_copies = bags.without_copies(unseen, copies), unseen
+            if out_of_bag.is_starved_by_copies(with_copies, unseen, y, classify):
+                return "rows repeat, and nearly every bag holds one of their copies"
+        self._unseen = unseen
+        return None
+
+    def _require_unseen(self) -> None:
+        for k, model in self.pool.frozen_by_place().items():
+            if traces.shows_these_rows(model, self._X):
+                with self.pool.blaming(k):
+                    raise ValueError(f"the frozen model has seen these rows; {_UNSEEN}")
+
+    def require_no_recall(self, sums: Sums) -> None:
+        """Refuse a frozen member that has no error where all the others have much."""
+        errors = sums.member_errors
+        frozen = [] if self.pool.bagged else list(self.pool.frozen_by_place())
+        perfect = [k for k in frozen if not errors[k]]
+        if not perfect or len(self._y) < _FEW_ROWS or not errors.any():
             return
-        self._members, parent = self._fit(None)
-        if cv == "oob":
-            self._unseen = bags.find_unseen(parent, self._members, self._X, bool(pool.frozen))
-            classify = response.classes is not None
-            out_of_bag.warn_if_unrepresentative(self._unseen, self._y, self._weights, classify)
+        if errors[errors > 0].min() > _OTHERS_ERR * self.constant_error():
+            with self.pool.blaming(perfect[0]):
+                raise ValueError(
+                    "the frozen model has no error at all, unlike the others. If it has seen these "
+                    f"rows, {_UNSEEN}; if not, it needs no blend"
+                )
 
     @property
     def rows_left_out(self) -> int:
@@ -106,7 +122,7 @@ class HeldOut(Source):
         return error / 2 if self.task.name == "binary" else error  # One column stands for two.
 
     def members(self, positions: Sequence[int]) -> list[Member]:
-        """Return these members, fitted on all rows. After folds, only they are fitted."""
+        """Return these members, fitted on all rows. After folds, only they may need fitting."""
         if not self._members:
             return self._fit(None, positions)[0]
         return [self._members[k] for k in positions]
@@ -119,7 +135,7 @@ class HeldOut(Source):
         with tqdm(total=total, **options) as progress:
             if self._unseen is not None:
                 yield from self._out_of_bag(self._unseen, progress)
-            elif self._members:
+            elif not self._folds:
                 yield from self._held_out(self._members, everything, progress)
             for train, test in self._folds:
                 members = self._fit(everything[train])[0]
@@ -163,11 +179,6 @@ class HeldOut(Source):
                 outputs = self._outputs(self._members, block, unseen)
                 yield self._block(self._imputer.fill(outputs, unseen, weights), block)
             progress.update(count)
-        if self._weights is not None and not self._weights[self._used].any():
-            raise ValueError(
-                "every row that has weight is in every bag, as class or sample weights can cause; "
-                'use more members, cv="prefit" with unseen rows, or folds with an unfitted ensemble'
-            )
 
     def _outputs(
         self, members: list[Member], rows: NDArray[np.intp], asked: NDArray[np.bool_] | None = None

@@ -8,12 +8,12 @@ import numpy as np
 from joblib import effective_n_jobs
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.utils import _safe_indexing
 from sklearn.utils.parallel import Parallel, delayed
 
 from ..blending.outputs import NO_LOGARITHM, logits_as_probabilities, margins_as_probabilities
 from ..blending.task import Task
 from ..common.arrays import Floats
+from ..trees import sklearn_private
 from .naming import blaming, describe
 
 _BLOCK_ENTRIES = 1 << 20  # Outputs held at a time: 8 MB.
@@ -196,7 +196,8 @@ def take_rows(X: Any, rows: NDArray[np.intp] | slice) -> Any:
     """Return some samples of X, in X's own type."""
     if isinstance(X, np.ndarray):
         return X[rows]
-    return _safe_indexing(X, np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows)
+    listed = np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows
+    return sklearn_private.take_rows(X, listed)
 
 
 def take_columns(X: Any, columns: NDArray[np.intp]) -> Any:

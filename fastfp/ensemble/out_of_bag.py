@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import binom
 
-from ..common import validation
 from ..common.arrays import Floats
 
 _STARVED = 0.25  # A row is starved below this fraction of the usual number of unseeing members.
@@ -20,23 +19,40 @@ _BY_CHANCE = 1e-4
 _BANDS = 10
 
 
-def warn_if_unrepresentative(
+def _unseeing(bits: NDArray[np.uint8], rows: int) -> NDArray[np.int64]:
+    """Return how many members have not seen each row."""
+    counts = np.zeros(rows, np.int64)
+    for member in bits:
+        counts += np.unpackbits(member, count=rows)
+    return counts
+
+
+def is_starved_by_copies(
+    bits: NDArray[np.uint8], without: NDArray[np.uint8], y: NDArray[Any], classify: bool
+) -> bool:
+    """Return whether a class, or all rows, have few out-of-bag outputs left `without` copies."""
+    groups = np.unique(y, return_inverse=True)[1] if classify else np.zeros(len(y), np.intp)
+    before, after = (np.bincount(groups, _unseeing(each, len(y))) for each in (bits, without))
+    return bool(np.any(after < _STARVED * before))
+
+
+def starved_rows(
     bits: NDArray[np.uint8], y: NDArray[Any], weights: Floats | None, classify: bool
-) -> None:
-    """Warn if a class, a band of y or much of the sample weight is in nearly every bag.
+) -> str | None:
+    """Describe a class, a band of y or much of the sample weight that is in nearly every bag.
 
     `bits` is what `bags.find_unseen` returned. With even bags, the number of members that have
     not seen a row is binomial, which tells how many starved rows to expect.
     """
-    counts: NDArray[np.int64] = np.zeros(len(y), np.int64)
-    for member in bits:
-        counts += np.unpackbits(member, count=len(y))
+    counts = _unseeing(bits, len(y))
     weights = np.ones(len(y)) if weights is None else weights
     counts, y, weights = counts[weights > 0], y[weights > 0], weights[weights > 0]
     limit = int(_STARVED * counts.mean())
     starved, chance = counts <= limit, binom.cdf(limit, len(bits), counts.mean() / len(bits))
+    if not counts.any():
+        return "every row that has weight is in every bag"
     if not starved.any():
-        return
+        return None
 
     if classify:
         labels, groups = np.unique(y, return_inverse=True)
@@ -51,13 +67,8 @@ def warn_if_unrepresentative(
         if not found or binom.sf(found - 1, np.count_nonzero(rows), chance) > _BY_CHANCE:
             continue
         if (share := np.average(starved[rows], weights=weights[rows])) > chance + _TOLERATED_SHARE:
-            validation.warn(
-                f"The out-of-bag rows do not represent the data: of the weight of {name}, "
-                f"{share:.0%} is in nearly every bag, as class or sample weights can cause. "
-                'Use cv="prefit" with unseen rows, folds with an unfitted ensemble, or, for a '
-                "forest, fastfp.compress_forest, which needs no bags."
-            )
-            return
+            return f"of the weight of {name}, {share:.0%} is in nearly every bag"
+    return None
 
 
 class Imputer:

@@ -157,7 +157,11 @@ class Pool:
     @property
     def frozen(self) -> list[Any]:
         """The fitted models that will not be refitted."""
-        return [thaw(model) for model in self.models if isinstance(model, FrozenEstimator)]
+        return list(self.frozen_by_place().values())
+
+    def frozen_by_place(self) -> dict[int, Any]:
+        """Return the frozen models, by their places in `models`."""
+        return {k: thaw(m) for k, m in enumerate(self.models) if isinstance(m, FrozenEstimator)}
 
     @property
     def all_frozen(self) -> bool:

@@ -152,6 +152,13 @@ def _find(source: _Source, folder: Path) -> Path:
     )
 
 
+def _root_cause(error: BaseException) -> str:
+    """Return the message of the first error in a chain, which requests wraps several times."""
+    while (earlier := error.__cause__ or error.__context__) is not None:
+        error = earlier
+    return str(error)[:200] or type(error).__name__
+
+
 def _download(source: _Source, folder: Path) -> Path:
     import pooch
     import requests  # Comes with pooch.
@@ -173,8 +180,16 @@ def _download(source: _Source, folder: Path) -> Path:
         cause = f"the server answered {getattr(error.response, 'status_code', 'with an error')}"
     except requests.exceptions.ChunkedEncodingError:
         cause = "the download was cut short"
-    except requests.RequestException:
-        cause = "the server cannot be reached or stopped answering; are you offline?"
+    except requests.exceptions.SSLError as error:
+        cause = f"its certificate or TLS was refused: {_root_cause(error)}"
+    except requests.exceptions.ProxyError as error:
+        cause = f"the proxy failed: {_root_cause(error)}"
+    except requests.Timeout:
+        cause = f"the server stopped answering for {_TIMEOUT:g} s"
+    except requests.ConnectionError as error:
+        cause = f"{_root_cause(error)}; are you offline?"
+    except requests.RequestException as error:
+        cause = _root_cause(error)
     except ValueError:
         cause = "wrong checksum: the download was cut short, or the file has changed"
     except OSError as error:
@@ -183,6 +198,6 @@ def _download(source: _Source, folder: Path) -> Path:
             "choose another folder with --cache-dir"
         ) from error
     raise OSError(
-        f"could not download {source.url} ({cause}). Try again, or save the file in a folder "
-        "and pass that as --data-dir"
+        f"could not download {source.url} ({cause}). Try again, or save it by hand as "
+        f"{source.file} in a folder, and pass that folder as --data-dir"
     )

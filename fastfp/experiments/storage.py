@@ -10,6 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from ..common import atomic
+from ..common.source_code import source_of
 
 Folder = str | os.PathLike[str]
 
@@ -24,11 +25,8 @@ def cache_folder(chosen: Folder | None = None) -> Path:
 @functools.cache
 def code_fingerprint() -> str:
     """Return a digest that changes with any of the package's code, and with NumPy and Numba."""
-    package = Path(__file__).parents[1]
-    digest = hashlib.sha256(f"{version('numpy')} {version('numba')}".encode())
-    for source in sorted(package.rglob("*.py")):
-        digest.update(source.read_bytes())
-    return digest.hexdigest()
+    versions = f"{version('numpy')} {version('numba')}".encode()
+    return hashlib.sha256(versions + source_of()).hexdigest()
 
 
 def cached(folder: Path, key: str, compute: Callable[[], bytes]) -> bytes:

@@ -2,14 +2,13 @@
 
 import zlib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.extending import register_jitable
 
-from ..common import arrays
+from ..common.source_code import source_of
 from .cache import enable_cache
 
 COMPILED = not numba.config.DISABLE_JIT  # If not, kernels run as plain Python.
@@ -26,8 +25,7 @@ _OPTIONS = {
     "no_cfunc_wrapper": True,
 }
 # Every file whose code or constants are compiled into a kernel.
-_SOURCES = [*sorted(Path(__file__).parent.rglob("*.py")), Path(arrays.__file__)]
-_SOURCE_DIGEST = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES))
+_SOURCE_DIGEST = zlib.crc32(source_of("kernels", "common/arrays.py"))
 
 
 def kernel(function: _Function) -> _Function:

@@ -13,7 +13,7 @@ from ..kernels.active_set import EXHAUSTED
 from ..result import Status
 from ..statistics import Statistics
 from . import exact
-from .certify import Limits, certify, warn_uncertified
+from .certify import Limits, certify, report_uncertified
 
 # Where many weights fit equally well, a small θ picks the most diverse, and θ = 0 then keeps them.
 TIE_BREAKING_THETA = 1e-7
@@ -29,6 +29,10 @@ class DiversityRange:
     def __call__(self, limits: Limits) -> tuple[float, float]:
         """Return the greatest diversity that costs no loss, and the greatest of all."""
         limits = Limits(limits.t1, -math.inf, limits.sum_to_t1)
+        if (errors := self._stats.errors) is not None:
+            ends = (TIE_BREAKING_THETA, 0.0), (1.0,)
+            low, high = (exact.run_on_errors(errors, limits, each)[2].diversity for each in ends)
+            return min(low, high), high
         self._ends *= min(limits.t1 / self._t1, 2.0)
         self._t1, (best, most_diverse) = limits.t1, self._ends
         exact.run(self._stats, limits, best, len(best), TIE_BREAKING_THETA)
@@ -38,7 +42,7 @@ class DiversityRange:
     def _diversity(self, limits: Limits, w: Floats, theta: float) -> float:
         stats = self._stats
         if exact.run(stats, limits, w, len(w), theta)[0] == EXHAUSTED:
-            warn_uncertified(stats, certify(stats, limits, w, otherwise=Status.MAX_ITER))
+            report_uncertified(stats, limits, certify(stats, limits, w, otherwise=Status.MAX_ITER))
         return diversity_of(stats, w)
 
 

@@ -8,13 +8,15 @@ from numpy.typing import ArrayLike
 
 from ..common import validation
 from ..common.arrays import Floats, Indices
-from ..kernels.active_set import EXHAUSTED, PAUSED
+from ..kernels.active_set import EXHAUSTED, PAUSED, SOLVED
 from ..kernels.exact import OUT_OF_REACH, RESUME, buffer_sizes, exact_steps, multiplier_at
 from ..result import InfeasibleError, Result, Status
 from ..statistics import Statistics
-from .certify import Limits, certify, warn_uncertified
+from .certify import Limits, certify, is_resolved, report_uncertified
+from .on_errors import Posed, widening
 
 _DIAGONAL, NOBODY = np.empty(0), np.empty(0, bool)
+_RESOLVED_GAP = 1e-3  # Of an objective on errors, which is itself under 1e-7 of f(0).
 
 Report = tuple[int, float, int]  # How a run ended, its θ, and its steps.
 
@@ -52,7 +54,45 @@ def solve(
     stats: Statistics, limits: Limits, w: Floats, keep: int, *, warn: bool = True, **stages: Any
 ) -> Result:
     """Solve and certify, starting from the `keep` largest entries of w, which is taken over."""
+    if stats.errors is not None and (result := _solve_on_errors(stats, limits, stages)):
+        return result
     return conclude(stats, limits, w, run(stats, limits, w, keep), warn=warn, **stages)
+
+
+def run_on_errors(
+    errors: Floats, limits: Limits, thetas: tuple[float, ...] = (0.0,)
+) -> tuple[Posed, Report, Result]:
+    """Run at each θ in turn, on the problem of `on_errors`. Return it, and how v fares in it."""
+    for posed in widening(errors, limits):
+        v = np.zeros(len(posed.d))
+        for theta in thetas:
+            report = run(posed.stats, posed.limits, v, len(v), theta, d=posed.d)
+        found = posed.certify(v, report[1], slack=not limits.sum_to_t1)
+        if v[-1] > 0 or (found.objective == 0 and report[:2] == (SOLVED, 0.0)):
+            break
+    return posed, report, found
+
+
+def _solve_on_errors(stats: Statistics, limits: Limits, stages: dict[str, Any]) -> Result | None:
+    """Solve and certify on the members' errors. Return None if those are no better than G."""
+    assert stats.errors is not None
+    posed, (outcome, _, steps), found = run_on_errors(stats.errors, limits)
+    if outcome == OUT_OF_REACH:
+        raise _infeasible(stats, limits, stats.unscaled(found.diversity))
+    v, norms = found.weights, np.sqrt(np.abs(posed.stats.gram.diagonal()[:-1]))
+    near = outcome == SOLVED and abs(found.gap) <= _RESOLVED_GAP * found.objective
+    if not (near or found.status is Status.OPTIMAL) or not is_resolved(stats, norms, v):
+        return None
+    w, gap = posed.sigma * v[: len(stats.gram) - 1], found.gap
+    if posed.sigma < limits.t1 and v[-1] > 0:  # By convexity, the bound falls at most linearly.
+        gap = min(abs(gap) * (1 + (limits.t1 / posed.sigma - 1) / v[-1]), found.objective)
+    w.setflags(write=False)
+    objective, diversity, gap = map(stats.unscaled, (found.objective, found.diversity, gap))
+    violation = max(float(w.sum()) - limits.t1, stats.unscaled(limits.t2 - found.diversity), 0.0)
+    stages = stages | {"n_exact_steps": steps}
+    return Result(
+        w, objective, diversity, gap, violation, found.multiplier, Status.OPTIMAL, **stages
+    )
 
 
 def conclude(
@@ -67,7 +107,7 @@ def conclude(
     if outcome == OUT_OF_REACH:
         raise _infeasible(stats, limits, result.diversity)
     if warn and result.status is not Status.OPTIMAL:
-        warn_uncertified(stats, result)
+        report_uncertified(stats, limits, result)
     w.setflags(write=False)
     return result
 

@@ -12,7 +12,7 @@ from ..kernels import grid as kernels
 from ..result import AccuracyWarning, Grid, InfeasibleError, Status
 from ..statistics import Statistics
 from . import exact
-from .certify import Limits, is_blurred
+from .certify import Limits, require_near_optimum
 from .constraints import DiversityRange, along_range
 
 MOST_POINTS = 10_000_000
@@ -105,8 +105,7 @@ def solve_grid(
     fields = _in_callers_units(stats, limits, weights, figures)
     verdicts = figures[:, kernels.VERDICT]
     status = np.where(verdicts == kernels.INFEASIBLE, Status.INFEASIBLE, Status.OPTIMAL)
-    blurred = (verdicts == kernels.OPTIMAL) & is_blurred(stats, figures[:, kernels.OBJECTIVE])
-    for point in np.flatnonzero(blurred | (verdicts == kernels.UNCERTIFIED)):
+    for point in np.flatnonzero(stats.blurred | (verdicts == kernels.UNCERTIFIED)):
         # Solved from nothing, the point gets the status that a single solve would give it.
         own = Limits(float(limits[point, 0]), float(limits[point, 1]), sum_to_t1)
         try:
@@ -114,6 +113,8 @@ def solve_grid(
         except InfeasibleError:
             status[point] = Status.INFEASIBLE
             continue
+        if result.status is not Status.OPTIMAL:
+            require_near_optimum(stats, own, result)
         status[point] = result.status
         for field, array in fields.items():
             array[point] = getattr(result, field)

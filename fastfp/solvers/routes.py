@@ -16,7 +16,7 @@ from ..statistics.votes import recognise
 from ..statistics.weighted import WeightedRows
 from ..statistics.wide import WidePool
 from . import exact, incremental
-from .certify import warn_uncertified
+from .certify import report_uncertified
 from .constraints import Constraints
 from .forecast import first_set, sample_size
 from .iterative import Options
@@ -67,6 +67,8 @@ def solve_wide(
     has_room = resources.has_room_for_gram(n)
     with suppress(DenseOptimumError):
         working = first_set(WidePool(rows), sampled, start, constraints, may_give_up=has_room)
+        if working.stats.blurred and has_room:  # Only the whole pool can be posed on its errors.
+            raise DenseOptimumError
         limits = constraints.on(working.stats, working.diversity_range)
         report = working.run(limits)
         working.prefer_first_of_identical()
@@ -77,7 +79,7 @@ def solve_wide(
         if result.status is Status.OPTIMAL:
             return result
         if not has_room:
-            warn_uncertified(stats, result)
+            report_uncertified(stats, limits, result, working.moments)
             return result
     # The optimum is dense, or rounding spoilt the working set's proof: solve on all of G.
     stats = from_rows(rows)

@@ -15,7 +15,7 @@ from ..kernels.exact import OUT_OF_REACH, multiplier_at
 from ..result import InfeasibleError, Result
 from ..statistics import Statistics
 from . import branch_and_bound, exact
-from .certify import Limits, certify, is_blurred
+from .certify import Limits, certify, is_blurred, require_near_optimum
 from .constraints import Constraints
 from .local_search import good_subset, rounding_error
 
@@ -159,6 +159,8 @@ def select(
         return result if cap is None else dataclasses.replace(result, subset_gap=0.0)
 
     limits = constraints._replace(diversity=0.0).on(stats)
+    if stats.errors is not None and limits.sum_to_t1 and limits.t1 == 1:
+        stats = Statistics(np.pad(stats.errors[:-1, :-1], (0, 1)), stats.exponent)
     choice = _choose(stats._replace(exponent=0), limits, cap, max_nodes)
     if choice.objective == math.inf:
         raise _out_of_reach(stats, limits, cap, choice)
@@ -166,4 +168,6 @@ def select(
     part = stats.subset(members)
     own = exact.solve(part, constraints.on(part), np.zeros(len(members)), 0, warn=warn)
     result = expand(own, members, n)
+    if warn and is_blurred(stats, choice.objective):  # The members were chosen on G.
+        require_near_optimum(stats, limits, result)
     return dataclasses.replace(result, subset_gap=_subset_gap(stats, choice, result.objective))

@@ -1,13 +1,14 @@
 """`Statistics`: all that the solvers need of the rows."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..common.arrays import EPSILON, Floats
-from .guards import RESOLUTION, choose_exponent
+from ..common.arrays import Floats
+from .guards import choose_exponent, is_blurred_by_gram
 
 
 class Statistics(NamedTuple):
@@ -23,6 +24,8 @@ class Statistics(NamedTuple):
         How many rows were added; None if unknown.
     blurred, near_perfect
         Whether cancellation in G hides differences between members and y; see `guards.Blur`.
+    errors
+        If so, and the rows were at hand: `gram` again, with X - y in place of X.
     """
 
     gram: Floats
@@ -30,6 +33,7 @@ class Statistics(NamedTuple):
     rows: int | None = None
     blurred: bool = False
     near_perfect: bool = False
+    errors: Floats | None = None
 
     def scaled(self, value: float) -> float:
         """Convert an objective or a diversity from the caller's units to those of `gram`."""
@@ -50,8 +54,16 @@ class Statistics(NamedTuple):
         with np.errstate(divide="ignore"):
             logs = 0.5 * (np.log2(mantissa * self.gram.diagonal()) + power) + self.exponent
         exponent = choose_exponent(logs)
-        gram = np.ldexp(mantissa * self.gram, power + 2 * (self.exponent - exponent))
-        return self._replace(gram=gram, exponent=exponent)
+        power += 2 * (self.exponent - exponent)
+        return self._mapped(lambda gram: np.ldexp(mantissa * gram, power), exponent)
+
+    def with_exponent(self, exponent: int) -> "Statistics":
+        """Return the same statistics in other units."""
+        return self._mapped(lambda gram: np.ldexp(gram, 2 * (self.exponent - exponent)), exponent)
+
+    def _mapped(self, change: Callable[[Floats], Floats], exponent: int) -> "Statistics":
+        errors = None if self.errors is None else change(self.errors)
+        return Statistics(change(self.gram), exponent, *self[2:5], errors)
 
     def objective(self, weights: Floats) -> Floats:
         """Return f for each vector along the last axis, in the units of `gram`."""
@@ -63,7 +75,7 @@ class Statistics(NamedTuple):
     def subset(self, members: ArrayLike) -> "Statistics":
         """Return the statistics of some members alone."""
         kept = np.append(members, len(self.gram) - 1).astype(np.intp)
-        return self._replace(gram=self.gram.take(kept, 0).take(kept, 1))
+        return self._mapped(lambda gram: gram.take(kept, 0).take(kept, 1), self.exponent)
 
 
 def shift(value: float, exponent: int) -> float:
@@ -85,14 +97,12 @@ def join(first: Statistics, second: Statistics) -> Statistics:
         with np.errstate(divide="ignore"):
             logs = [0.5 * np.log2(part.gram.diagonal()) + part.exponent for part in (first, second)]
         exponent = choose_exponent(np.maximum(*logs))
-        gram = np.add(*(np.ldexp(p.gram, 2 * (p.exponent - exponent)) for p in (first, second)))
-    else:
-        gram = first.gram + second.gram
+        first, second = first.with_exponent(exponent), second.with_exponent(exponent)
+    gram = first.gram + second.gram
     rows = None if first.rows is None or second.rows is None else first.rows + second.rows
     # Offset rows may come one a chunk, where none is blurred by itself.
-    d, b, yty = gram.diagonal()[:-1], gram[-1, :-1], gram[-1, -1]
-    apart = d * yty - b * b
-    near = apart < RESOLUTION * d * yty
-    hidden = np.count_nonzero(near) > 1 and np.any(near & (apart > 64 * EPSILON * d * yty))
-    blurred = bool((first.blurred or second.blurred or hidden) and near.any())
-    return Statistics(gram, exponent, rows, blurred, first.near_perfect or second.near_perfect)
+    if not is_blurred_by_gram(gram, suspected=first.blurred or second.blurred):
+        return Statistics(gram, exponent, rows)
+    a, b = (part.errors if part.gram.any() else part.gram for part in (first, second))
+    errors = None if a is None or b is None else a + b
+    return Statistics(gram, exponent, rows, True, first.near_perfect or second.near_perfect, errors)

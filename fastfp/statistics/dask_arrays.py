@@ -10,6 +10,7 @@ from .chunks import finish, join_sums, reduce_chunk
 from .core import Statistics
 
 _FAN_IN = 8  # How many partial sums one task joins.
+_UNORDERED = ("diskshuffle", "shuffle-transfer", "hash-join-transfer")  # Dask's names of tasks.
 
 
 def _as_array(value: Any, name: str) -> Any:
@@ -19,6 +20,7 @@ def _as_array(value: Any, name: str) -> Any:
         return value.to_dask_array()
     if not validation.is_dask(value):
         return da.from_array(validation.real_array(value, name), name=False)
+    value = value.data if hasattr(type(value), "coords") else value  # An xarray.
     if not isinstance(value, da.Array):
         raise TypeError(f"{name} must be a Dask array or DataFrame, not {type(value).__name__}")
     return value
@@ -37,10 +39,53 @@ def _with_known_rows(array: Any) -> Any:
     return array.copy().compute_chunk_sizes() if math.isnan(array.shape[0]) else array
 
 
+def _shuffles(collection: Any) -> set[str]:
+    """Return the steps of a graph that leave rows in an order which differs from run to run."""
+    names = {key[0] if isinstance(key, tuple) else key for key in collection.__dask_graph__()}
+    return {name for name in map(str, names) if name.startswith(_UNORDERED)}
+
+
+def _partitions(frames: list[Any]) -> list[Any]:
+    """Return the partitions of frames, which share any shuffle that they have in common.
+
+    Optimising gives each frame a shuffle of its own, on its own columns.
+    """
+    blocks = [frame.to_delayed() for frame in frames]
+    if any(_shuffles(own[0]) for own in blocks):
+        return [frame.to_delayed(optimize_graph=False) for frame in frames]
+    return blocks
+
+
 def from_dask(X: Any, y: Any, sample_weight: Any) -> Statistics:
     """Reduce the rows on the current Dask scheduler. `y` and the weights may be in memory."""
     import dask
 
+    given = [X, y] if sample_weight is None else [X, y, sample_weight]
+    if all(hasattr(each, "to_dask_array") and each.npartitions == X.npartitions for each in given):
+        starts, blocks = [0] * X.npartitions, _partitions(given)
+    else:
+        starts, blocks = _array_blocks(X, y, sample_weight)
+    if any(_shuffles(own[0]) != _shuffles(blocks[0][0]) for own in blocks[1:]):
+        raise ValueError(
+            "the rows of X and y may not pair up: a merge, sort or set_index in Dask keeps no "
+            "order, and they do not share it. Pass columns of one Dask DataFrame, as in "
+            "Problem(frame[members], frame[target]), or persist() the frame first"
+        )
+    parts = [
+        dask.delayed(reduce_chunk)(f"Dask block {index}", starts[index], *block)
+        for index, block in enumerate(zip(*blocks, strict=True))
+    ]
+    while len(parts) > 1:
+        parts = [
+            dask.delayed(join_sums)(*parts[i : i + _FAN_IN]) for i in range(0, len(parts), _FAN_IN)
+        ]
+    stats = finish(parts[0].compute())
+    # What came over the wire may be read-only, which would mean a recompile.
+    return stats._replace(gram=np.array(stats.gram))
+
+
+def _array_blocks(X: Any, y: Any, sample_weight: Any) -> tuple[list[int], list[Any]]:
+    """Return the first row of each block, and the blocks of X, y and any sample weights."""
     X = _as_array(X, "X")
     if X.ndim != 2:
         raise ValueError(f"X must be 2-D, samples by members, but has shape {X.shape}")
@@ -48,7 +93,7 @@ def from_dask(X: Any, y: Any, sample_weight: Any) -> Statistics:
     if sample_weight is not None:
         vectors["sample_weight"] = _as_vector(sample_weight, "sample_weight")
 
-    # Columns of one DataFrame have blocks of unknown but equal lengths, which each task checks.
+    # Arrays from one DataFrame have blocks of unknown but equal lengths, which each task checks.
     # Anything else of unknown length costs a pass to count.
     arrays = [X, *vectors.values()]
     if not all(math.isnan(a.shape[0]) and a.numblocks[0] == X.numblocks[0] for a in arrays):
@@ -65,15 +110,4 @@ def from_dask(X: Any, y: Any, sample_weight: Any) -> Statistics:
 
     starts = np.nan_to_num(np.cumsum([0, *X.chunks[0]])).astype(int).tolist()  # 0 if unknown.
     # Fusing each array's graph apart would read a source that they share once for each.
-    blocks = [a.to_delayed(optimize_graph=False).ravel() for a in (X, *vectors.values())]
-    parts = [
-        dask.delayed(reduce_chunk)(f"Dask block {index}", starts[index], *block)
-        for index, block in enumerate(zip(*blocks, strict=True))
-    ]
-    while len(parts) > 1:
-        parts = [
-            dask.delayed(join_sums)(*parts[i : i + _FAN_IN]) for i in range(0, len(parts), _FAN_IN)
-        ]
-    stats = finish(parts[0].compute())
-    # What came over the wire may be read-only, which would mean a recompile.
-    return stats._replace(gram=np.array(stats.gram))
+    return starts, [a.to_delayed(optimize_graph=False).ravel() for a in (X, *vectors.values())]

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ..common import resources, validation
-from ..common.arrays import block_rows, spans
+from ..common.arrays import Flags, block_rows, spans
 from .core import Statistics, join
 from .rows import from_rows
 from .weighted import WeightedRows
@@ -32,9 +32,37 @@ class Partition(NamedTuple):
     splits: list[Split] | None = None
 
 
-def interleaved(start: int, rows: int, folds: int) -> NDArray[np.intp]:
-    """Put row i in fold i mod `folds`, which needs no count of the rows and suits sorted ones."""
-    return np.tile(np.arange(start, start + folds) % folds, rows // folds + 1)[:rows]
+class Runs:
+    """The default folds: runs of neighbouring rows within each class, for rows that come in blocks.
+
+    Neighbours are often alike, as in a time series, so scattering them over the folds would
+    flatter the score. `counts` gives the rows of each class. One class gives scikit-learn's
+    ``KFold``, and several its ``StratifiedKFold``.
+    """
+
+    def __init__(self, counts: ArrayLike, folds: int) -> None:
+        ends = np.cumsum(np.append(0, counts))
+        # Dealing the rows out in order of class gives each fold its number of each class.
+        dealt = (ends[:, None] + np.arange(folds - 1, -1, -1)) // folds
+        self._ends, self._folds = np.diff(dealt, axis=0).cumsum(), folds
+        self._next = ends[:-1]  # Each class's next place in that order.
+
+    def take(self, rows: int, classes: NDArray[Any] | None = None) -> NDArray[np.intp]:
+        """Return the folds of the next `rows`, given the indices of their classes, if any."""
+        counts = (
+            np.array([rows]) if classes is None else np.bincount(classes, None, len(self._next))
+        )
+        starts, self._next = self._next, self._next + counts
+        # How many of these rows each run holds.
+        ends = self._ends.reshape(-1, self._folds).clip(starts[:, None], self._next[:, None])
+        ends[:, -1] = self._next
+        lengths = np.diff(ends, prepend=starts[:, None])
+        folds = np.tile(np.arange(self._folds), len(counts)).repeat(lengths.ravel())
+        if classes is None:
+            return folds
+        found = np.empty(rows, np.intp)
+        found[np.argsort(classes.astype(np.uint16), kind="stable")] = folds
+        return found
 
 
 def require_few_folds(count: int) -> None:
@@ -45,14 +73,25 @@ def require_few_folds(count: int) -> None:
         )
 
 
-def partition(cv: Any, y: NDArray[Any]) -> Partition:
-    """Read the `cv` argument, for the rows whose targets are y."""
+def require_room_for_folds(members: int, folds: int, copies: int = 1) -> None:
+    """Refuse folds whose Gram matrices, `copies` for each, cannot fit in memory."""
+    extra = copies * folds + folds.bit_length()  # With the sums that `train_and_test` holds.
+    if not resources.has_room_for_gram(members, extra):
+        raise ValueError(
+            f"{folds} folds of {members} members need {8 * extra * members**2 / 2**30:.1f} GiB for "
+            "their Gram matrices, which does not fit in memory; use fewer folds"
+        )
+
+
+def partition(cv: Any, y: NDArray[Any], classes: NDArray[Any] | None = None) -> Partition:
+    """Read the `cv` argument, for rows with the targets y and, if any, these classes' indices."""
     if isinstance(cv, str | bytes | bool | float) or cv is None:
         raise TypeError(f"cv must be {_FORMS}, not {cv!r}")
     if isinstance(cv, int | np.integer):
         folds = min(validation.count(cv, "cv", 2), len(y))
         require_few_folds(folds)
-        return Partition(interleaved(0, len(y), folds))
+        counts = [len(y)] if classes is None else np.bincount(classes)
+        return Partition(Runs(counts, folds).take(len(y), classes))
     if hasattr(cv, "split"):
         return _from_splitter(cv, y)
     if isinstance(cv, Iterator):
@@ -94,6 +133,8 @@ def _from_splitter(splitter: Any, y: NDArray[Any]) -> Partition:
     except ValueError as error:
         hint = "; pass each row's fold label as cv instead" if "groups" in str(error) else ""
         raise ValueError(f"cannot use the splitter in cv: {error}{hint}") from error
+    if not roles.size:
+        raise ValueError("the splitter in cv gave no folds")
     return Partition(
         parts, [Split(*(np.flatnonzero(role == k).tolist() for k in (1, 2))) for role in roles.T]
     )
@@ -105,7 +146,7 @@ def reduce_parts(
     """Read each row once. Return the statistics and the weight of each part that has any weight."""
     X, weights = rows.X, rows.weights
     counts, size = np.bincount(parts), max(block_rows(X.shape[1]), _LEAST_CHUNK_ROWS)
-    resources.require_room_for_gram(len(X), X.shape[1], extra=len(counts))
+    require_room_for_folds(X.shape[1], len(counts))
     order, sums, totals = np.argsort(parts.astype(np.uint16), kind="stable"), {}, {}
     for part, own in enumerate(np.split(order, np.cumsum(counts)[:-1])):
         with np.errstate(over="ignore"):
@@ -120,6 +161,31 @@ def reduce_parts(
     return {part: stats for part, stats in sums.items() if totals[part]}, totals
 
 
+def _total(
+    start: Statistics | None, parts: Sequence[Statistics], chosen: Flags
+) -> Statistics | None:
+    terms = [parts[k] for k in np.flatnonzero(chosen).tolist()]
+    terms = terms if start is None else [start, *terms]
+    return functools.reduce(join, terms) if terms else None
+
+
+def _sums(
+    parts: Sequence[Statistics], wanted: Flags, start: Statistics | None = None
+) -> Iterator[Statistics | None]:
+    """Yield `start` plus the parts that each row of `wanted` marks.
+
+    What all the rows want is added once, and the rest is left to each half of them. So K folds
+    take K log K additions, and no subtraction, which would keep an outlier's rounding error.
+    """
+    shared = np.asarray(wanted.all(axis=0))
+    start = _total(start, parts, shared)
+    if len(wanted) == 1:
+        yield start
+        return
+    for half in np.array_split(wanted & ~shared, 2):
+        yield from _sums(parts, half, start)
+
+
 def train_and_test(
     sums: Mapping[int, Statistics], splits: Sequence[Split] | None
 ) -> Iterator[tuple[Statistics, Statistics, Split]]:
@@ -127,12 +193,12 @@ def train_and_test(
 
     `sums` lacks the parts that have no weight, and a split with an empty side is skipped.
     """
+    numbers = np.array(sorted(sums))
+    parts = [sums[number] for number in numbers]
     if splits is None:
-        splits = [Split([k for k in sorted(sums) if k != part], [part]) for part in sorted(sums)]
-    for split in splits:
-        train, test = ([part for part in side if part in sums] for side in split)
-        if train and test:
-            fitted, scored = (
-                functools.reduce(join, map(sums.__getitem__, s)) for s in (train, test)
-            )
-            yield fitted, scored, Split(train, test)
+        trains = ~(tests := np.eye(len(parts), dtype=bool))
+    else:
+        trains, tests = (np.array([np.isin(numbers, s[side]) for s in splits]) for side in (0, 1))
+    for fitted, train, test in zip(_sums(parts, trains), trains, tests, strict=True):
+        if fitted is not None and (scored := _total(None, parts, test)) is not None:
+            yield fitted, scored, Split(numbers[train].tolist(), numbers[test].tolist())

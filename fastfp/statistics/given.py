@@ -7,7 +7,7 @@ from ..common import validation
 from ..common.arrays import Floats
 from .core import Statistics
 from .gram import complete
-from .guards import GRAM_TOLERANCE, choose_exponent
+from .guards import GRAM_TOLERANCE, choose_exponent, is_blurred_by_gram
 
 
 def from_gram(G: ArrayLike, b: ArrayLike, yty: float) -> Statistics:
@@ -35,7 +35,7 @@ def from_gram(G: ArrayLike, b: ArrayLike, yty: float) -> Statistics:
         raise ValueError("b and yty do not belong with G: no X and y give all three")
     gram = np.ldexp(gram, -2 * exponent)
     complete(gram)
-    return Statistics(gram, exponent)
+    return Statistics(gram, exponent, blurred=is_blurred_by_gram(gram))
 
 
 def _is_semidefinite(cosines: Floats) -> bool:

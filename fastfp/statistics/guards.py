@@ -16,6 +16,7 @@ SMALLEST, LARGEST = 2.0**-_RANGE_EXPONENT, 2.0**_RANGE_EXPONENT
 # is this much of their squares.
 RESOLUTION = 1e-10
 _OFFSET_SPREAD = 1e-2  # A y whose range is under this share of its size has an offset.
+_FIRST_ROWS = 8  # They rule most input out quickly. Fewer rows of 0 and 1 are no votes.
 GRAM_TOLERANCE = 1e-9  # The relative error allowed in statistics that the caller supplies.
 
 
@@ -96,11 +97,36 @@ def find_blur(
     return Blur()
 
 
-def warn_of_zero_one_labels(X: NDArray[Any], y: NDArray[Any]) -> None:
-    """Warn of ±1 votes against 0/1 labels, a slip that gives plausible but useless weights."""
-    if len(X) and X.item(0) in (1, -1) and y.min() == 0 and y.max() == 1:
-        blocks = spans(len(X), block_rows(X.shape[1]))
-        labels = np.count_nonzero(y) == np.count_nonzero(y == 1)
-        signed = labels and X.dtype.kind in "fi" and X[0].all() and X[:1000].min() < 0
-        if signed and all(np.all(np.abs(X[span]) == 1) for span in blocks):
-            validation.warn("X holds ±1 votes but y holds 0/1 labels; pass 2 * y - 1 as y")
+def is_blurred_by_gram(gram: Floats, *, suspected: bool = False) -> bool:
+    """As `find_blur`, without the rows. If `suspected`, one member parallel to y is enough."""
+    d, b, yty = gram.diagonal()[:-1], gram[-1, :-1], gram[-1, -1]
+    apart = d * yty - b * b
+    near = apart < RESOLUTION * d * yty
+    if suspected or np.count_nonzero(near) < 2:
+        return suspected and bool(near.any())
+    # An angle may round to nothing, while the norms still show that a member is not quite y.
+    unequal = (d != yty) & (np.abs(d - yty) < math.sqrt(RESOLUTION) * yty)
+    return bool(np.any(near & ((apart > 64 * EPSILON * d * yty) | unequal)))
+
+
+def _holds_only(values: NDArray[Any], low: int) -> bool:
+    """Return whether the entries are `low` and 1, and some are `low`."""
+    found = False
+    for span in spans(len(values), block_rows(values[0].size)):
+        is_low = values[span] == low
+        if not np.all(is_low | (values[span] == 1)):
+            return False
+        found = found or bool(is_low.any())
+    return found
+
+
+def require_one_coding(X: NDArray[Any], y: NDArray[Any]) -> None:
+    """Refuse ±1 votes against 0/1 labels, or the reverse: the weights would be useless."""
+    if not len(X) or X.item(0) not in (1, 0, -1) or y.item(0) not in (1, 0, -1):
+        return
+    lowest, first_rows = y.min(), X[:_FIRST_ROWS]
+    if lowest == 0 and first_rows.all() and y.any() and _holds_only(y, 0) and _holds_only(X, -1):
+        raise ValueError("X holds ±1 votes but y holds 0/1 labels; pass 2 * y - 1 as y")
+    unsigned = lowest == -1 and len(X) >= _FIRST_ROWS and first_rows.min() >= 0
+    if unsigned and _holds_only(y, -1) and _holds_only(X, 0) and X.any():
+        raise ValueError("X holds 0/1 votes but y holds ±1 labels; pass 2 * X - 1 as X")

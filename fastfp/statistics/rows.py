@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ..common import resources
-from ..common.arrays import as_floats, block_rows, spans
+from ..common.arrays import Floats, as_floats, block_rows, spans
 from .core import Statistics
 from .gram import complete, lower_gram
 from .guards import (
@@ -13,8 +13,8 @@ from .guards import (
     choose_exponent,
     find_blur,
     measure_norms,
+    require_one_coding,
     require_representable,
-    warn_of_zero_one_labels,
 )
 from .weighted import WeightedRows
 
@@ -22,7 +22,7 @@ from .weighted import WeightedRows
 def from_rows(rows: WeightedRows, first_row: int = 0, *, as_given: bool = True) -> Statistics:
     """Reduce rows that `validation.rows` has checked. Errors count rows from `first_row`.
 
-    Only rows `as_given` by the user draw advice on how to code y.
+    Only rows `as_given` by the user are checked for how they code classes.
     """
     X, y, weights, _ = rows
     resources.require_room_for_gram(*X.shape)
@@ -36,11 +36,25 @@ def from_rows(rows: WeightedRows, first_row: int = 0, *, as_given: bool = True) 
             require_representable(gram)
     # ±1 votes with ±1 labels have equal norms, and need no look at the rows.
     if as_given and gram[0, 0] != gram[-1, -1]:
-        warn_of_zero_one_labels(X, y)
+        require_one_coding(X, y)
     if not parallel:
         return Statistics(gram, exponent, len(X))
     blur = find_blur(gram.diagonal()[:-1], gram[-1, :-1], gram[-1, -1], X, y, weights)
-    return Statistics(gram, exponent, len(X), *blur)
+    errors = _gram_of_errors(rows._replace(scale=2.0**-exponent)) if blur.blurred else None
+    return Statistics(gram, exponent, len(X), *blur, errors)
+
+
+def _gram_of_errors(rows: WeightedRows) -> Floats:
+    """Return the Gram matrix of ``[X - y, y]``, in which an offset has cancelled exactly."""
+    n = rows.X.shape[1]
+    resources.require_room_for_gram(len(rows.X), n, extra=3)
+    gram = np.zeros((n + 1, n + 1))
+    for span in spans(len(rows.X), max(block_rows(n), n)):
+        block = rows.cut(span)
+        X, y = (np.multiply(a, rows.scale, dtype=np.float64) for a in (block.X, block.y))
+        gram += lower_gram(WeightedRows(np.subtract(X, y[:, None], out=X), y, block.weights))
+    complete(gram)
+    return gram
 
 
 def is_consistent(stats: Statistics, rows: WeightedRows) -> bool:

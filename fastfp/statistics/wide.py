@@ -42,7 +42,7 @@ class WidePool:
             moments, yty = self.moments(members, w), self._target_square()
             guards.require_representable(np.append(moments[0], yty))
         if moments[0, 0] != yty:
-            guards.warn_of_zero_one_labels(X, y)
+            guards.require_one_coding(X, y)
         self._blur = guards.find_blur(moments[0], moments[1], yty, X, y, weights)
         return moments
 

@@ -14,6 +14,7 @@ from sklearn.tree import BaseDecisionTree
 from ..common.arrays import Flags, Floats
 from ..kernels import trees as kernels
 from ..kernels.trees import Unsigned
+from . import sklearn_private as private
 
 FORESTS = (
     ensemble.RandomForestClassifier,
@@ -40,13 +41,14 @@ def is_plain_tree(model: Any) -> bool:
     return isinstance(model, BaseDecisionTree) and predicts_as_scikit_learn_does(model)
 
 
-def _rebuilt(tree: Any, nodes: NDArray[Any], values: Floats, n_features: int, depth: int) -> Any:
-    """Return a `Tree` like `tree`, by the route that unpickling takes."""
-    _, outputs, classes = values.shape
-    new = type(tree)(n_features, np.full(outputs, classes, np.intp), outputs)
-    state = {"max_depth": depth, "node_count": len(nodes), "nodes": nodes}
-    new.__setstate__(state | {"values": np.ascontiguousarray(values, np.float64)})
-    return new
+def require_numerical(model: Any, X: Any = None) -> None:
+    """Refuse a tree or a forest that splits on categories, or would if it were fitted on X."""
+    if private.has_categorical_features(model, X):
+        raise ValueError(
+            f"this {type(model).__name__} has categorical_features, whose trees cannot be used "
+            "apart from it. Encode those columns as numbers, and fit it with "
+            "categorical_features=None; or blend it whole, as one model of a list"
+        )
 
 
 def with_values(tree: Any, values: Floats, features: NDArray[np.intp] | None, width: int) -> Any:
@@ -54,11 +56,11 @@ def with_values(tree: Any, values: Floats, features: NDArray[np.intp] | None, wi
 
     `values` is (nodes, outputs, classes).
     """
-    nodes = tree.__getstate__()["nodes"].copy()
+    nodes = private.node_table(tree)
     if features is not None:
         splits = nodes["left_child"] != _LEAF
         nodes["feature"][splits] = features[nodes["feature"][splits]]
-    return _rebuilt(tree, nodes, values, width, tree.max_depth)
+    return private.new_tree(tree, nodes, values, width, tree.max_depth)
 
 
 def cut(children: Unsigned, kept: Flags) -> tuple[NDArray[np.intp], Unsigned, Unsigned, int]:
@@ -80,7 +82,7 @@ def subtree(tree: Any, nodes: NDArray[np.intp], children: Unsigned, leaf_values:
 
     A split gets the mean of its leaves by training weight, as in a fitted tree.
     """
-    table, leaves = tree.__getstate__()["nodes"][nodes], children[:, 0] == 0
+    table, leaves = private.node_table(tree, nodes), children[:, 0] == 0
     table["left_child"], table["right_child"] = np.where(leaves, _LEAF, children.T.astype(np.intp))
     table["feature"][leaves] = table["threshold"][leaves] = _UNDEFINED
     weights = table["weighted_n_node_samples"][:, None]
@@ -88,7 +90,8 @@ def subtree(tree: Any, nodes: NDArray[np.intp], children: Unsigned, leaf_values:
     kernels.sum_upwards(children, sums)
     values = np.divide(sums[:, :-1], sums[:, -1:], out=leaf_values.copy(), where=~leaves[:, None])
     depth = cut(children, ~leaves)[3]
-    return _rebuilt(tree, table, values.reshape(-1, *tree.value.shape[1:]), tree.n_features, depth)
+    values = values.reshape(-1, *tree.value.shape[1:])
+    return private.new_tree(tree, table, values, tree.n_features, depth)
 
 
 def fill(forest: Any, trees: Sequence[Any], like: Any) -> Any:
@@ -102,6 +105,8 @@ def fill(forest: Any, trees: Sequence[Any], like: Any) -> Any:
         forest.classes_, forest.n_classes_ = like.classes_.copy(), len(like.classes_)
     settings = {name: getattr(forest, name) for name in forest.estimator_params}
     blank = clone(forest.estimator).set_params(**settings)
+    private.mark_as_numerical(forest)
+    private.mark_as_numerical(blank)
     forest.estimators_ = []
     for tree in trees:
         member = copy.copy(blank)

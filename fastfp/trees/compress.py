@@ -16,7 +16,7 @@ from ..common import validation
 from ..common.threads import map_in_order
 from ..kernels import trees as kernels
 from ..kernels.trees import Singles, Splits, Unsigned
-from . import budget, building, refit, safeguards
+from . import budget, building, refit, safeguards, sklearn_private
 from .routing import leaves_of, splits_of
 from .scale import Amounts, Probabilities, Scale
 from .synthetic import SyntheticRows
@@ -66,12 +66,12 @@ def compress_forest(
     max_nodes = None if max_nodes is None else validation.count(max_nodes, "max_nodes")
     generator = np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
     threads = effective_n_jobs(n_jobs)
-    X = forest._validate_X_predict(X)  # noqa: SLF001  Exactly the checks of `predict`.
+    X = sklearn_private.checked_for_predict(forest, X)
     trees = [member.tree_ for member in forest.estimators_]
 
     small_enough = max_nodes is None or sum(tree.node_count for tree in trees) <= max_nodes
     if len(trees) <= max_trees and small_enough:
-        return _like(forest, copy.deepcopy(trees))
+        return _like(forest, [building.with_values(t, t.value, None, t.n_features) for t in trees])
     scale = Probabilities(forest.n_classes_) if is_classifier(forest) else Amounts(trees)
     columns, splits = _splits(trees)
     safeguards.warn_if_unlike_training_rows(trees, splits, X)
@@ -119,6 +119,7 @@ def _checked(forest: Any) -> Any:
             "pipeline, pass its last step and the transformed X; for a search, its best_estimator_"
         )
     check_is_fitted(forest)
+    building.require_numerical(forest)
     if not building.predicts_as_scikit_learn_does(forest):
         raise TypeError(f"{name} predicts in its own way, which refitted leaves would not follow")
     if is_classifier(forest) and forest.n_outputs_ > 1:
@@ -169,13 +170,23 @@ def _predict(
 def _refit(
     trees: list[refit.Tree], targets: Singles, scale: Scale, max_nodes: int | None
 ) -> list[refit.Tree]:
-    if max_nodes is not None:
+    """Refit the leaves. Where a few extreme outputs would spoil the rest, keep their own values."""
+    own, cut = [copy.copy(tree) for tree in trees], False
+    if max_nodes is not None and (cut := sum(len(tree.nodes) for tree in trees) > max_nodes):
         trees = budget.within_budget(trees, targets, scale, max_nodes)
     residual = refit.residual_of(trees, targets)
     refit.back_fit(trees, residual, scale, _SWEEPS)
-    if isinstance(scale, Amounts):
-        safeguards.warn_if_ruled_by_outliers(targets, residual / np.float32(len(trees)))
-    return trees
+    if not isinstance(scale, Amounts) or not safeguards.is_ruled_by_outliers(
+        targets, residual / len(trees), refit.residual_of(own, targets) / len(own), cut
+    ):
+        return trees
+    if cut:
+        raise ValueError(
+            "a few of the forest's predictions are extreme, and cutting its trees to max_nodes "
+            "would spoil the ordinary ones. Leave max_nodes out, or fit the forest on a clipped or "
+            "log-transformed y"
+        )
+    return own
 
 
 def _like(forest: Any, trees: Sequence[Any]) -> Any:

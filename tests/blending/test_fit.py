@@ -98,12 +98,14 @@ def test_units_and_offsets_do_not_matter(scale):
         model_selection.PredefinedSplit(np.arange(60) % 3 - 1),
     ],
 )
-def test_cross_validation(cv):
+@pytest.mark.parametrize("block", [7, 250])
+def test_cross_validation(cv, block, monkeypatch):
+    monkeypatch.setattr(tables, "_BLOCK_ROWS", (block, block))
     s = np.arange(60) % 4 + 1.0
     if hasattr(cv, "split"):
         splits = list(cv.split(X))
     else:
-        labels = np.arange(60) % cv if isinstance(cv, int) else cv
+        labels = np.arange(60) // 20 if isinstance(cv, int) else cv
         splits = [(labels != label, labels == label) for label in set(labels)]
     blend = Blend.fit(X, y, sample_weight=s, cv=cv)
     assert blend.report["folds"] == len(splits)

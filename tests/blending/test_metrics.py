@@ -15,7 +15,8 @@ from sklearn import metrics
 from sklearn.model_selection import TimeSeriesSplit
 
 from fastfp import AccuracyWarning, Blend
-from fastfp.solvers.losses import Loss, Pinball, Tangent
+from fastfp.solvers import newton as newton_module
+from fastfp.solvers.losses import LogLoss, Loss, Pinball, Tangent
 from fastfp.solvers.newton import Newton
 from fastfp.statistics import stored
 
@@ -191,16 +192,17 @@ def test_the_reports_figures_are_in_the_metric(name, cv):
     s = np.random.default_rng(1).integers(0, 4, len(y))
     blend = Blend.fit(X, y, sample_weight=s, max_members=3, cv=cv, **options)
     figures = blend.report[blend.report["metric"]]
-    own = [score(y, X[..., j], sample_weight=s) for j in range(5)]
+    splits = list(cv.split(y)) if hasattr(cv, "split") else [(cv != k, cv == k) for k in range(3)]
+    rows = np.concatenate([np.arange(len(y))[test] for _, test in splits])  # The same for all.
+    own = [score(y[rows], X[rows][..., j], sample_weight=s[rows]) for j in range(5)]
     best = int(np.argmax(own) if "auc" in name else np.argmin(own))
     mean = np.expm1(np.log1p(X).mean(-1)) if name == "squared_log_error" else X.mean(-1)
     assert len(blend.members) <= 3
     assert blend.report["best_member"] == str(best)
     assert figures["best_member"] == pytest.approx(own[best])
-    assert figures["plain_mean"] == pytest.approx(score(y, mean, sample_weight=s))
+    assert figures["plain_mean"] == pytest.approx(score(y[rows], mean[rows], sample_weight=s[rows]))
     assert figures["fitted"] == pytest.approx(score(y, blend.apply(X), sample_weight=s))
 
-    splits = cv.split(y) if hasattr(cv, "split") else [(cv != k, cv == k) for k in range(3)]
     held_out = []
     for train, test in splits:
         fold = Blend.fit(X[train], y[train], sample_weight=s[train], max_members=3, **options)
@@ -288,8 +290,10 @@ def test_a_callable_gets_the_labels_as_given_and_may_work_in_place():
     assert blend.report["custom"] == pytest.approx(Blend.fit(P, y).report["squared_error"])
 
 
-def test_a_score_that_should_be_maximised_draws_a_warning():
-    with pytest.warns(UserWarning, match="if higher is better"):
+def test_a_score_that_should_be_maximised_is_refused():
+    with pytest.raises(ValueError, match="if higher is better"):
+        Blend.fit(*probabilities(), metric=metrics.roc_auc_score, cv=None)
+    with pytest.raises(ValueError, match="if higher is better"):
         Blend.fit(*values(), metric=metrics.r2_score, cv=None)
 
 
@@ -510,3 +514,26 @@ def test_a_new_loss_needs_three_methods_and_holds_in_any_unit(unit):
     best = optimize.minimize_scalar(lambda t: Expectile().value([t, 1 - t] @ errors).mean())
     assert found.optimal
     assert found.loss / unit**2 == pytest.approx(best.fun, rel=1e-8)
+
+
+@pytest.mark.parametrize("loss", [LogLoss(), Pinball(1.0, 1.0)], ids=["smooth", "kinked"])
+@pytest.mark.parametrize("steps", [2, 3])
+def test_newton_stopped_early_claims_no_more_than_it_has_proved(loss, steps, monkeypatch):
+    P, y = probabilities(members=30)
+    A = stored.StoredMatrix(30)
+    A.append(
+        np.ascontiguousarray((P - y[:, None] if loss.kinked else np.abs(P - 1 + y[:, None])).T)
+    )
+    newton, start = Newton(loss, A, np.full(200, 1 / 200)), np.eye(30)[0]
+    best = newton.solve(start, np.arange(30))
+    monkeypatch.setattr(newton_module, "_MAX_STEPS", steps)
+    early = newton.solve(start, np.arange(30))
+    assert best.optimal
+    assert not early.optimal
+    assert early.bound <= best.loss < early.loss
+
+
+def test_weights_that_may_be_far_from_the_least_loss_are_refused(monkeypatch):
+    monkeypatch.setattr(newton_module, "_MAX_STEPS", 2)
+    with pytest.raises(ValueError, match="far from the optimum"):
+        Blend.fit(*values(), metric="pinball", quantile=0.9, cv=None)

@@ -18,7 +18,7 @@ from fastfp.blending import tables
 from fastfp.blending.blend import Blend
 
 from ..cli_support import binary_table, write, write_members
-from ..support import clarabel_weights, run_python
+from ..support import clarabel_weights, default_folds, run_python
 
 FILES = "oof/* --labels train.csv --target label"
 
@@ -76,7 +76,11 @@ def test_real_models_match_the_python_api(shell, monkeypatch, task, suffix):
         squares = ((predicted - targets) ** 2).reshape(len(y), -1).sum(axis=1)
         return np.average(squares, weights=weights)
 
-    w, held_out, fold = api(slice(None)), np.empty(targets.shape), np.arange(len(y)) % 5
+    w, held_out, fold = (
+        api(slice(None)),
+        np.empty(targets.shape),
+        default_folds(y, 5, classes is not None),
+    )
     for k in range(5):
         held_out[fold == k] = oof[fold == k] @ api(fold != k)
     assert (report["task"], report["status"], report["rows"]) == (task, "optimal", len(y))

@@ -20,7 +20,7 @@ from sklearn.ensemble import (
 )
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import GridSearchCV, GroupKFold, TimeSeriesSplit, cross_val_predict
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
@@ -180,11 +180,12 @@ def test_the_cap_is_hard(options):
     assert model.predict_proba(X).min() >= 0
 
 
-@pytest.mark.parametrize("t1", [None, 1.0])
-def test_members_worse_than_chance_warn_and_fall_back(t1):
+def test_members_worse_than_chance_are_refused_or_under_t1_fall_back():
     labels = y == 1
+    with pytest.raises(ValueError, match="times the squared error of a constant"):
+        prefit(forest(labels=~labels), labels)
     with pytest.warns(UserWarning, match="better than chance"):
-        model = prefit(forest(labels=~labels), labels, t1=t1)
+        model = prefit(forest(labels=~labels), labels, t1=1.0)
     assert_allclose(model.predict_proba(X).sum(axis=1), 1)
 
 
@@ -377,7 +378,7 @@ def test_out_of_bag_classifiers_get_the_variance_correction(labels, t1):
 
 @pytest.mark.parametrize("labels", [y, y % 2])
 def test_the_decision_function_is_the_weighted_mean_of_the_margins(labels):
-    models = [LogisticRegression(C=C).fit(X[TRAIN], labels[TRAIN]) for C in (0.01, 1)]
+    models = [RidgeClassifier(alpha).fit(X[TRAIN], labels[TRAIN]) for alpha in (100, 1)]
     frozen = list(map(FrozenEstimator, models))
     model = SparseEnsembleClassifier(frozen, cv="prefit", response_method="decision_function")
     w = model.fit(X[HELD], labels[HELD]).result_.weights

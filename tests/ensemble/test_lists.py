@@ -18,6 +18,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.utils.fixes import parse_version
 
 from fastfp import SparseEnsembleClassifier, SparseEnsembleRegressor
 
@@ -222,5 +223,9 @@ def test_sample_weights_with_metadata_routing():
         assert_weighted_as_in_voting(KNeighborsRegressor())
         unasked = SparseEnsembleRegressor([Ridge(30)]).fit(X, y, WEIGHTS)
         assert_allclose(unasked.predict(X), Ridge(30).fit(X, y, WEIGHTS).predict(X))
+        unset = make_pipeline(asking(StandardScaler(), None), asking(Ridge(), None))
+        if parse_version(sklearn.__version__).release >= (1, 10):  # It requests them by itself.
+            assert_weighted_as_in_voting(make_pipeline(StandardScaler(), Ridge(30)))
+            return
         with pytest.raises(UnsetMetadataPassedError, match="member 0"):
-            SparseEnsembleRegressor([make_pipeline(StandardScaler(), Ridge())]).fit(X, y, WEIGHTS)
+            SparseEnsembleRegressor([unset]).fit(X, y, WEIGHTS)

@@ -1,10 +1,11 @@
 """What would be wrong without a word draws a warning or an error, and nothing else does."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn
 from numpy.testing import assert_allclose
-from sklearn.base import is_classifier
+from sklearn.base import clone, is_classifier
 from sklearn.ensemble import (
     BaggingClassifier,
     GradientBoostingRegressor,
@@ -16,9 +17,15 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import KFold
 from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils.fixes import parse_version
 
-from fastfp import PruningCurveDisplay, SparseEnsembleClassifier, SparseEnsembleRegressor
+from fastfp import (
+    PruningCurveDisplay,
+    SparseEnsembleClassifier,
+    SparseEnsembleRegressor,
+    compress_forest,
+)
 
 rng = np.random.default_rng(1)
 X = rng.normal(size=(600, 4))
@@ -39,12 +46,12 @@ def out_of_bag(forest, rows=X, target=y, weights=None):
         (RandomForestClassifier(30), y, 1 + 30 * (X[:, 3] > 2), "class"),
     ],
 )
-def test_rows_that_weights_put_in_every_bag_draw_a_warning(forest, target, weights, group):
+def test_rows_that_weights_put_in_every_bag_are_refused(forest, target, weights, group):
     forest.set_params(random_state=0).fit(X, target, weights)
     if parse_version(sklearn.__version__).release < (1, 9):  # Weights did not steer the bags.
         assert out_of_bag(forest, X, target, weights).n_rows_left_out_ == 0
         return
-    with pytest.warns(UserWarning, match=f'weight of {group}.*cv="prefit"'):
+    with pytest.raises(ValueError, match=f'weight of {group}.*cv="prefit"'):
         out_of_bag(forest, X, target, weights)
 
 
@@ -106,26 +113,21 @@ def test_a_frozen_forest_that_is_not_fitted_is_refused(forest):
 def test_a_blend_far_worse_than_a_constant_says_how_far():
     stage = GradientBoostingRegressor(n_estimators=1).fit(X, amounts).estimators_[0, 0]
     ratio = np.mean((stage.predict(X) - amounts) ** 2) / amounts.var()
-    with pytest.warns(UserWarning, match=f"{ratio:.3g} times the squared error of a constant"):
+    with pytest.raises(ValueError, match=f"{ratio:.3g} times the squared error of a constant"):
         SparseEnsembleRegressor([FrozenEstimator(stage)], cv="prefit").fit(X, amounts)
-    eager = LogisticRegression(class_weight={True: 3000}).fit(X, RARE)
+    balanced = FrozenEstimator(LogisticRegression(class_weight="balanced").fit(X[:, 1:], RARE))
+    assert SparseEnsembleClassifier([balanced], cv="prefit").fit(X[:, 1:], RARE).weights_ == [1]
+    eager = LogisticRegression(class_weight={True: 3000}).fit(X[:, ::-1], RARE)
     ratio = np.mean((eager.predict_proba(X)[:, 1] - RARE) ** 2) / RARE.var()
-    with pytest.warns(UserWarning, match=f"{ratio:.3g} times"):
+    with pytest.raises(ValueError, match=f"{ratio:.3g} times"):
         SparseEnsembleClassifier([FrozenEstimator(eager)], cv="prefit").fit(X, RARE)
 
 
-@pytest.mark.parametrize(
-    ("options", "groups", "message"),
-    [
-        ({"solver": "closed_form", "t1": 0.1}, None, "does not hold the weights to t1"),
-        ({"cv": "oob"}, y, "groups is ignored"),
-        ({"cv": 2}, y, "groups is ignored"),
-    ],
-)
-def test_an_option_without_effect_draws_a_warning(options, groups, message):
-    model = SparseEnsembleRegressor(RandomForestRegressor(6), random_state=0, **options)
-    with pytest.warns(UserWarning, match=message):
-        model.fit(X, amounts, groups=groups)
+def test_the_closed_form_is_refused_a_t1_that_it_breaks():
+    model = SparseEnsembleRegressor(RandomForestRegressor(6), solver="closed_form", random_state=0)
+    assert abs(model.set_params(t1=9).fit(X, amounts).weights_).sum() <= 9
+    with pytest.raises(ValueError, match=r"cannot hold the weights to t1=0\.1"):
+        model.set_params(t1=0.1).fit(X, amounts)
 
 
 @pytest.mark.parametrize("pool", [RandomForestClassifier(6), [LogisticRegression()]])
@@ -188,3 +190,27 @@ def test_weight_on_rows_that_every_member_saw_is_refused_as_such():
     seen_by_all = np.all([np.isin(range(600), bag) for bag in forest.estimators_samples_], axis=0)
     with pytest.raises(ValueError, match="every row that has weight is in every bag"):
         out_of_bag(forest, weights=seen_by_all.astype(float))
+
+
+@pytest.mark.skipif(
+    "categorical_features" not in RandomForestRegressor().get_params(),
+    reason="needs scikit-learn 1.10",
+)
+def test_categorical_features_are_refused_by_name_unless_the_forest_is_used_whole():
+    table = pd.DataFrame({"shop": pd.Categorical(7 * y + 100), "x": X[:, 1]})
+    forest = RandomForestRegressor(5, categorical_features="from_dtype", random_state=0)
+    fitted, tree = (
+        clone(forest).fit(table, amounts),
+        DecisionTreeRegressor(categorical_features=[0]),
+    )
+    for call in (
+        lambda: SparseEnsembleRegressor(forest).fit(table, amounts),
+        lambda: out_of_bag(fitted, table, amounts),
+        lambda: compress_forest(fitted, table, 2),
+        lambda: SparseEnsembleRegressor([tree]).fit(table, amounts).to_forest(),
+    ):
+        with pytest.raises(ValueError, match="categorical_features"):
+            call()
+    assert SparseEnsembleRegressor([forest]).fit(table, amounts).score(table, amounts) > 0.8
+    plain = SparseEnsembleRegressor(forest).fit(X, amounts)  # No column of X is categorical.
+    assert_allclose(plain.to_forest().predict(X), plain.predict(X))

@@ -180,3 +180,11 @@ def test_real_data_has_the_shape_in_table_1(shared, monkeypatch, name, shape, po
     features, labels = datasets.load(name, shared / "data")
     assert (features.shape, features.dtype) == (shape, np.float64)
     assert (np.sum(labels == 1), np.sum(labels == -1)) == (positives, shape[0] - positives)
+
+
+def test_a_failure_of_tls_is_not_called_offline(server, tmp_path, monkeypatch):
+    source = datasets._SOURCES["heart"]  # The server speaks plain HTTP.
+    monkeypatch.setitem(datasets._SOURCES, "heart", source._replace(url=f"https{source.url[4:]}"))
+    with pytest.raises(OSError, match=r"TLS was refused: .*SSL.* by hand as heart_scale") as caught:
+        datasets.load("heart", cache_dir=tmp_path)
+    assert "offline" not in str(caught.value)

@@ -195,9 +195,12 @@ def test_warm_start_saves_steps_and_any_start_gives_the_optimum():
 
 
 def test_running_out_of_steps_is_reported(monkeypatch):
+    nearly = fastfp.solve(*votes(), 1).weights * (1 - 3e-4)
     monkeypatch.setattr(exact, "run", lambda *_: (exact.EXHAUSTED, 0.0, 7))
     with pytest.warns(fastfp.AccuracyWarning, match="limit of steps"):
-        assert fastfp.solve(*votes(), 1).status == "max_iter"
+        assert fastfp.solve(*votes(), 1, w0=nearly).status == "max_iter"
+    with pytest.raises(ValueError, match=r"far from the optimum.*limit of steps"):
+        fastfp.solve(*votes(), 1)
 
 
 def test_closed_form_is_the_pseudoinverse():

@@ -75,14 +75,6 @@ def test_large_supports_are_solved_across_pauses():
     )
 
 
-def test_points_that_cannot_be_certified_draw_one_warning():
-    X, y = outputs()
-    with pytest.warns(fastfp.AccuracyWarning, match="2 of the 2 points") as caught:
-        grid = fastfp.Problem(X + 1e9, y + 1e9).solve_grid([1, 2])
-    assert len(caught) == 1
-    assert grid.status.tolist() == ["inaccurate"] * 2
-
-
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

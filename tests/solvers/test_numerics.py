@@ -40,9 +40,10 @@ def test_squares_that_overflow(solver):
 
 
 @pytest.mark.parametrize("offset", [1e6, 1e9, 1e12])
-def test_an_offset_that_defeats_the_gram_matrix_is_reported(solver, offset):
-    with pytest.warns(fastfp.AccuracyWarning, match="offset"):
-        assert solver(offset + SWAP, [offset, offset], 1, 0).status == "inaccurate"
+def test_an_offset_that_defeats_the_gram_matrix_is_taken_out(solver, offset):
+    result = solver(offset + SWAP, [offset, offset], 1, 0)
+    assert result.status == "optimal"
+    assert_allclose(result.weights, [0.5, 0.5], atol=1e-14)
 
 
 def test_a_perfect_member_is_not_mistaken_for_an_offset(solver):
@@ -52,8 +53,8 @@ def test_a_perfect_member_is_not_mistaken_for_an_offset(solver):
 
 def test_members_that_cancel_are_never_silently_wrong(solver):
     a, b = np.random.default_rng(0).normal(size=(2, 50))
-    with pytest.warns(fastfp.AccuracyWarning):
-        assert solver(np.c_[1e9 + a, b - 1e9], a + b, 2).status != "optimal"
+    with pytest.raises(ValueError, match=r"far from the optimum.*centre or rescale"):
+        solver(np.c_[1e9 + a, b - 1e9], a + b, 2)
 
 
 @pytest.mark.parametrize("factor", [1e-300, 1e-140, 1e-30, 1e30, 1e140, 1e300])
@@ -103,8 +104,8 @@ def test_near_perfect_members_are_not_mistaken_for_an_offset(solver):
     assert result.status == "optimal"
     assert_allclose(result.weights, [0, 1, 0, 0], atol=1e-6)
     X[:, 0] = y + 1e-6 * rng.normal(size=500)
-    with pytest.warns(fastfp.AccuracyWarning, match="several members match y"):
-        solver(X, y, 1)
+    expected = fastfp.solve(X - y[:, None], 0 * y, 1, sum_to_t1=True).weights
+    assert_allclose(solver(X, y, 1).weights, expected, atol=1e-3)
 
 
 def test_a_zero_target_keeps_no_member_from_any_start(solver):

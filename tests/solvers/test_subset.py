@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastfp
-from fastfp.solvers import exact
+from fastfp.solvers import branch_and_bound, exact
+from fastfp.solvers.certify import Limits
 
 from ..support import assert_feasible, clarabel_weights, diversity, objective, outputs, votes
 from .test_exact import KINDS, draw_pool
@@ -203,6 +204,7 @@ def test_faulty_chunks_are_named():
 @pytest.mark.filterwarnings("ignore::fastfp.AccuracyWarning")
 @pytest.mark.parametrize("fault", ["offset", "cancelling members"])
 def test_a_choice_that_rounding_decides_is_not_called_proved(fault):
+    refusals = []
     for seed in range(20):
         rng = np.random.default_rng(seed)
         y = rng.normal(size=100)
@@ -211,7 +213,11 @@ def test_a_choice_that_rounding_decides_is_not_called_proved(fault):
             X, y = X + 1e6, y + 1e6
         else:
             X[:, :2] += 1e8 * np.outer(rng.normal(size=100), [1, -1])
-        result = fastfp.Problem(X, y).select(3, sum_to_t1=True)
+        try:
+            result = fastfp.Problem(X, y).select(3, sum_to_t1=True)
+        except ValueError as error:
+            refusals.append(str(error))
+            continue
         best = min(
             objective(
                 X[:, S], y, fastfp.solve(X[:, S] - y[:, None], 0 * y, 1, sum_to_t1=True).weights
@@ -219,6 +225,8 @@ def test_a_choice_that_rounding_decides_is_not_called_proved(fault):
             for S in combinations(range(8), 3)
         )
         assert objective(X, y, result.weights) - result.subset_gap <= best * (1 + 1e-6)
+    assert all("far from the optimum" in message for message in refusals)
+    assert len(refusals) <= (0 if fault == "offset" else 15)
 
 
 def test_select_takes_none_for_diversity_and_names_the_forms_of_max_nodes():
@@ -226,3 +234,12 @@ def test_select_takes_none_for_diversity_and_names_the_forms_of_max_nodes():
     assert_array_equal(problem.select(3, diversity=None).weights, problem.select(3).weights)
     with pytest.raises(TypeError, match='an integer, "auto" or None'):
         problem.select(3, max_nodes="all")
+
+
+def test_members_that_only_look_alike_are_not_taken_for_copies():
+    # 2 and 4 have the same norm, and the same products with y and with the members 0 and 3.
+    first, second, third, other, apart, again = np.eye(6)
+    X = np.c_[apart, 0.8 * second - other, first + third, again, first + other]
+    problem, limits = fastfp.Problem(X, first + 0.8 * second), Limits(9.0)
+    proof = branch_and_bound.search(problem._stats, limits, 2, np.zeros(5), np.inf, 1e-12, 1000)
+    assert_allclose(proof.weights, [0, 1, 0, 0, 1], atol=1e-12)

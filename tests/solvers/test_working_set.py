@@ -188,11 +188,30 @@ def test_units_do_not_matter(wide, solver, factor, members):
     assert_allclose(weighted.weights, solver(X, y, 1, t2).weights, atol=1e-10)
 
 
-def test_an_offset_and_zero_one_labels_are_reported(wide):
-    with pytest.warns(fastfp.AccuracyWarning, match="offset"):
-        assert fastfp.solve_incremental(wide[0] + 1e9, wide[1] + 1e9, 1).status == "inaccurate"
+def test_an_offset_needs_all_of_g(wide, monkeypatch):
+    X, y = wide[0] + 1e9, wide[1] + 1e9
+    found, mean = fastfp.solve_incremental(X, y, 1), fastfp.solve(*wide, 1, sum_to_t1=True)
+    assert found.status == "optimal"
+    assert 0.5 * mean.objective < found.objective <= mean.objective * (1 + 1e-6)
+    monkeypatch.setattr(resources, "has_room_for_gram", lambda n, extra=0: n < X.shape[1])
+    with pytest.raises(ValueError, match=r"far from the optimum.*offset"):
+        fastfp.solve_incremental(X, y, 1)
+
+
+@pytest.mark.parametrize("solver", [fastfp.solve, fastfp.solve_incremental])
+def test_the_per_sample_loop_starts_the_working_set(wide, solver, monkeypatch):
+    starts, first_set = [], routes.first_set
+    monkeypatch.setattr(
+        routes, "first_set", lambda *args, **kw: starts.append(args[2]) or first_set(*args, **kw)
+    )
+    result, (X, y) = solver(*wide, 1), wide
+    assert objective(X, y, starts[0]) - result.objective < 0.5 * (y @ y / 2 - result.objective)
+    assert result.raw_weights is None or np.array_equal(result.raw_weights, starts[0])
+
+
+def test_zero_one_labels_are_refused():
     X, y = votes()
-    with on_the_rows(), pytest.warns(UserWarning, match="0/1 labels"):
+    with on_the_rows(), pytest.raises(ValueError, match="0/1 labels"):
         fastfp.solve(X, y > 0, 1)
 
 

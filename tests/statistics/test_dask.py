@@ -1,8 +1,10 @@
 """`Problem` on Dask arrays, with threads and with two worker processes."""
 
 import os
+from contextlib import nullcontext
 
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -53,7 +55,6 @@ def test_blocks_of_unknown_length():
 
 
 def test_a_dask_dataframe():
-    dd = pytest.importorskip("dask.dataframe")
     X, y = outputs(members=3)
     frame = dd.from_pandas(pd.DataFrame(X, columns=list("abc")).assign(y=y), npartitions=3)
     assert_statistics(Problem(frame[list("abc")], frame["y"]), X, y)
@@ -115,3 +116,24 @@ def test_two_worker_processes_reduce_their_own_blocks(monkeypatch):
         monkeypatch.undo()
     assert_statistics(problem, X, y)
     assert_allclose(problem.solve(1.0, t2).weights, clarabel_weights(X, y, 1.0, t2), atol=1e-4)
+
+
+def merged_frame():
+    X, y = outputs(2000, 3)
+    table = pd.DataFrame(X, columns=list("abc")).assign(id=range(2000))
+    labels = pd.DataFrame({"id": range(2000), "y": y, "s": np.arange(2000) % 3})
+    frames = (dd.from_pandas(t, 4) for t in (table, labels[::-1].reset_index(drop=True)))
+    return next(frames).merge(next(frames), on="id"), (X, y, np.arange(2000) % 3)
+
+
+@pytest.mark.parametrize("cluster", [False, True])
+def test_columns_of_a_merged_frame_stay_paired_and_other_rows_are_refused(cluster):
+    options = {"processes": False, "n_workers": 2, "dashboard_address": None}
+    with Client(**options) if cluster else nullcontext():
+        frame, rows = merged_frame()
+        members = frame[list("abc")]
+        for _ in range(2 if cluster else 8):  # The order depends on which task finishes first.
+            assert_statistics(Problem(members, frame["y"], frame["s"]), *rows)
+        for pair in (members, rows[1]), (members.values, frame["y"].values):
+            with pytest.raises(ValueError, match="may not pair up"):
+                Problem(*pair)

@@ -72,6 +72,7 @@ def test_one_stray_entry_is_noticed(dtype, rows, place, stray, layout):
 def test_real_outputs(rows, members, dtype, layout, weighted):
     X, y = outputs(rows, members)
     X = LAYOUTS[layout]((np.maximum(X, 0) * 9).astype(dtype))
+    y = 2 * y  # Truth values against ±1 are refused.
     weights = np.arange(1, rows + 1) % 3 if weighted else None
     assert_allclose(gram_of(X, y, weights), expected(X, y, weights if weighted else 1), atol=1e-9)
 
@@ -122,10 +123,12 @@ def test_zero_one_and_weighted_votes_are_counted(
 ):
     X, y = votes(rows, members, rows)
     signed = signed and dtype in SIGNED and target != (0, 1)
+    target = (0, 1) if target == (-1, 1) and not signed else target
     X, y = X if signed else X > 0, np.take(target, y > 0)
     weights = levels and np.append(np.random.default_rng(rows).choice(levels, rows - 1), levels[-1])
     with pytest.MonkeyPatch.context() as patch:
         patch.delattr(dense, "add_rows")
+        patch.setattr("fastfp.statistics.rows._gram_of_errors", lambda _: None)  # Not of votes.
         found = gram_of(LAYOUTS[layout](X.astype(dtype)), y, weights)
     total = rows if levels is None else weights.sum()
     assert_allclose(found, expected(X, y, 1 if levels is None else weights), 0, 1e-11 * total)

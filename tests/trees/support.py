@@ -1,18 +1,15 @@
 """The ways in which a forest is shipped, each checked against the forest's own predictions."""
 
+import importlib
+import os
 import pickle
 import subprocess
 import sys
 import warnings
 
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-
-with warnings.catch_warnings():  # Theirs, about the packages that they import.
-    warnings.simplefilter("ignore")
-    import onnxruntime
-    import shap
-    import skl2onnx
 
 WITHOUT_FASTFP = """
 import pickle, sys
@@ -21,6 +18,14 @@ pairs = pickle.load(sys.stdin.buffer)
 outputs = [getattr(forest, "predict_proba", forest.predict)(X) for forest, X in pairs]
 pickle.dump(outputs, sys.stdout.buffer)
 """
+
+
+def converter(name):
+    """Import a package of the `convert` extra, which may lag behind Python or scikit-learn."""
+    with warnings.catch_warnings(action="ignore"):  # Theirs, about the packages that they import.
+        if "FASTFP_NO_SKIP" in os.environ:
+            return importlib.import_module(name)
+        return pytest.importorskip(name, exc_type=ImportError)
 
 
 def outputs(model, X):
@@ -38,6 +43,7 @@ def outputs_without_fastfp(pairs):
 
 
 def assert_onnx_gives(expected, forest, X):
+    skl2onnx, onnxruntime = converter("skl2onnx"), converter("onnxruntime")
     classifier = hasattr(forest, "classes_")
     graph = skl2onnx.to_onnx(forest, X[:1], options={"zipmap": False} if classifier else None)
     found = onnxruntime.InferenceSession(graph.SerializeToString()).run(None, {"X": X})
@@ -49,6 +55,6 @@ def assert_onnx_gives(expected, forest, X):
 
 
 def assert_shap_gives(expected, forest, X):
-    explainer = shap.TreeExplainer(forest)
+    explainer = converter("shap").TreeExplainer(forest)
     total = explainer.shap_values(X).sum(axis=1) + explainer.expected_value
     assert_allclose(total, expected, atol=1e-8)

@@ -21,8 +21,10 @@ from sklearn.ensemble import (
     RandomForestRegressor,
 )
 from sklearn.frozen import FrozenEstimator
+from threadpoolctl import ThreadpoolController
 
 from fastfp import SparseEnsembleRegressor, compress_forest
+from fastfp.trees import compress
 
 from .support import count_nodes, outputs
 
@@ -189,11 +191,18 @@ def test_training_rows_and_random_samples_draw_no_warning(forest):
     assert distance(small, balanced) < distance_of_any(balanced, 4)
 
 
-def test_an_outlier_that_spoils_ordinary_rows_draws_a_warning():
+@pytest.mark.parametrize("extreme", [1e3, 1e5, 1e7])
+def test_an_outlier_does_not_spoil_ordinary_rows(extreme):
+    forest = RandomForestRegressor(24, random_state=0).fit(X, np.r_[extreme, y[1:]])
+    small, full = compress_forest(forest, X, 6, random_state=0), forest.predict(NEW)
+    any_six = np.mean([tree.predict(NEW) for tree in forest[:6]], axis=0)
+    assert np.median(abs(small.predict(NEW) - full)) < 2 * np.median(abs(any_six - full))
+
+
+def test_an_outlier_that_would_spoil_cut_trees_is_refused():
     forest = RandomForestRegressor(24, random_state=0).fit(X, np.r_[1e7, y[1:]])
-    with pytest.warns(UserWarning, match="predictions are extreme.*log-transformed y"):
-        small = compressed(forest)
-    assert np.median(abs(small.predict(NEW) - forest.predict(NEW))) > y.std() / 4
+    with pytest.raises(ValueError, match=r"predictions are extreme.*log-transformed y"):
+        compress_forest(forest, X, 6, max_nodes=500, random_state=0)
 
 
 def test_the_result_claims_no_out_of_bag_rows(forest):
@@ -248,3 +257,18 @@ class Median(RandomForestRegressor):
 def test_bad_input_is_refused(forest, make, rows, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         compressed(make() if make else forest, rows, **options)
+
+
+def test_overlapping_calls_never_touch_the_processs_blas_threads(monkeypatch):
+    forest = RandomForestRegressor(6, max_depth=3, random_state=0).fit(X, y)
+    seen, leaves_of = set(), compress.leaves_of
+
+    def spy(*args):
+        seen.update(library["num_threads"] for library in blas.info())
+        return leaves_of(*args)
+
+    monkeypatch.setattr(compress, "leaves_of", spy)
+    with (blas := ThreadpoolController().select(user_api="blas")).limit(limits=2):
+        before = {library["num_threads"] for library in blas.info()}
+        compress_forest(forest, X, 2, n_jobs=2)
+    assert seen == before

@@ -50,3 +50,11 @@ def test_pickles_load_in_a_process_without_fastfp(shipped):
 def test_onnx_runtime_and_shap_give_the_same_predictions(shipped, way, case, check):
     forest, expected = shipped[way, case]
     check(expected, forest, X)
+
+
+def test_no_freed_memory_is_shipped_between_the_fields_of_a_node(shipped):
+    for forest, _ in shipped.values():
+        for tree in forest:
+            nodes = tree.tree_.__getstate__()["nodes"]
+            used = max(kind.itemsize + offset for kind, offset in nodes.dtype.fields.values())
+            assert not nodes.view(np.uint8).reshape(len(nodes), -1)[:, used:].any()
