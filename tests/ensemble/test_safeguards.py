@@ -6,6 +6,7 @@ import pytest
 import sklearn
 from numpy.testing import assert_allclose
 from sklearn.base import clone, is_classifier
+from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import (
     BaggingClassifier,
     GradientBoostingRegressor,
@@ -117,7 +118,7 @@ def test_a_blend_far_worse_than_a_constant_says_how_far():
         SparseEnsembleRegressor([FrozenEstimator(stage)], cv="prefit").fit(X, amounts)
     balanced = FrozenEstimator(LogisticRegression(class_weight="balanced").fit(X[:, 1:], RARE))
     assert SparseEnsembleClassifier([balanced], cv="prefit").fit(X[:, 1:], RARE).weights_ == [1]
-    eager = LogisticRegression(class_weight={True: 3000}).fit(X[:, ::-1], RARE)
+    eager = DummyClassifier(strategy="constant", constant=1).fit(X, RARE)
     ratio = np.mean((eager.predict_proba(X)[:, 1] - RARE) ** 2) / RARE.var()
     with pytest.raises(ValueError, match=f"{ratio:.3g} times"):
         SparseEnsembleClassifier([FrozenEstimator(eager)], cv="prefit").fit(X, RARE)
