@@ -1,1 +1,1 @@
-"""The asv suite (``bench_*.py``), and commands that run as ``python -m benchmarks.NAME``."""
+"""Comparisons that run by hand, as ``python -m benchmarks.NAME``. asv's are in `tracked`."""

@@ -13,18 +13,13 @@ import numpy as np
 
 import fastfp
 
-from . import (
-    bench_inputs,
-    bench_iterations,
-    bench_loops,
-    bench_process,
-    command,
-    measure,
-    peers,
-    pools,
-)
+from . import command, measure, peers, pools
 from .measure import Call, format_seconds
 from .pools import Case
+from .tracked import inputs as bench_inputs
+from .tracked import iterations as bench_iterations
+from .tracked import loops as bench_loops
+from .tracked import process as bench_process
 
 _LARGE = 5000 if pools.SMALL else 10**6
 _NUMBA_ALONE = """

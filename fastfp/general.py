@@ -106,7 +106,7 @@ def minimize(
     radius
         The radius of the ball K; None for no K.
     max_iter, step_tol
-        Stop after so many iterations, or at one that moves w by less than `step_tol`.
+        Stop after this many iterations, or at one that moves w by less than `step_tol`.
     callback
         Called with each iterate.
     """

@@ -8,10 +8,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from .common import validation
 from .result import Grid, Result
-from .solvers import closed_form, exact, grid, on_gram, subset
+from .solvers import closed_form, exact, grid, on_gram
 from .solvers.certify import objective_at
 from .solvers.constraints import DiversityRange, check_constraints
 from .solvers.on_gram import GramOptions
+from .solvers.subset import selection
 from .statistics import Statistics
 from .statistics.chunks import from_chunks
 from .statistics.core import join
@@ -173,7 +174,7 @@ class Problem:
         *,
         diversity: float | None = 0.0,
         sum_to_t1: bool = False,
-        max_nodes: subset.Budget = "auto",
+        max_nodes: selection.Budget = "auto",
     ) -> Result:
         """Choose the best `max_members` members or fewer, and return their optimal weights.
 
@@ -207,7 +208,7 @@ class Problem:
         if diversity is not None:  # The default, 0, may come with a t2.
             diversity = validation.fraction(diversity, "diversity") or None
         constraints = check_constraints(t1, t2, sum_to_t1, diversity)
-        return subset.select(self._stats, constraints, cap, max_nodes)
+        return selection.select(self._stats, constraints, cap, max_nodes)
 
     def diversity_range(self, t1: float, *, sum_to_t1: bool = False) -> tuple[float, float]:
         """Return ``(low, high)``: t2 costs no loss up to `low`, and is infeasible above `high`."""

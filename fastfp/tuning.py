@@ -16,8 +16,9 @@ from .solvers import exact
 from .solvers.certify import objective_at
 from .solvers.constraints import Constraints
 from .solvers.grid import checked_values, solve_grid
+from .statistics.by_folds import Parts, reduce_parts
 from .statistics.core import Statistics, join
-from .statistics.folds import partition, reduce_parts, train_and_test
+from .statistics.folds import partition, require_room_for_folds, train_and_test
 from .statistics.weighted import WeightedRows
 
 _SHOWN = 5  # The best settings that are printed.
@@ -158,7 +159,11 @@ def tune(
     if isinstance(cv, int | np.integer) and cv > len(rows.y):
         raise ValueError(f"cv asks for {cv} folds, but X has only {len(rows.y)} rows")
     parts, splits = partition(cv, rows.y, _strata(rows))
-    sums, weights = reduce_parts(rows, parts)
+    own = Parts.of(parts, rows.weights)
+    require_room_for_folds(rows.X.shape[1], len(own.numbers))
+    weights = dict(zip(own.numbers, own.weights, strict=True))
+    reduced = zip(own.numbers, reduce_parts(rows, own), strict=True)
+    sums = {part: stats for part, stats in reduced if weights[part]}
 
     by_fold = []
     for train, test, split in train_and_test(sums, splits):

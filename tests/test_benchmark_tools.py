@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastfp
-from benchmarks import bench_iterations, measure, peers, pools, table, targets
+from benchmarks import measure, peers, pools, table, targets
+from benchmarks.tracked import iterations as bench_iterations
 
 from . import support
 

@@ -145,7 +145,7 @@ def copy_package(folder):
 @posix_only
 def test_works_where_no_cache_can_be_written(tmp_path):
     # A file in a folder's place stops even root from writing there.
-    blocked = copy_package(tmp_path) / "kernels" / "__pycache__"
+    blocked = copy_package(tmp_path) / "kernels" / "gram" / "__pycache__"
     blocked.touch()
     code = f"""
         import sys; sys.path.insert(0, {str(tmp_path)!r})
@@ -161,7 +161,7 @@ def test_a_changed_helper_retires_the_cache(tmp_path):
     code = f"""
         import sys; sys.path.insert(0, {str(tmp_path)!r})
         import numpy as np
-        from fastfp.kernels.iterations import fixed_point_residual as residual
+        from fastfp.kernels.paper.iterations import fixed_point_residual as residual
         print(residual(np.eye(2), np.ones(1), (9.0, -np.inf), (0.5, 0.2, 0.3), np.ones((2, 1))))
     """
     assert run_python(code) == "0.0"
@@ -172,7 +172,7 @@ def test_a_changed_helper_retires_the_cache(tmp_path):
 @pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="names an x86 processor")
 def test_narrow_vector_registers(tmp_path):
     code = """
-        from fastfp.kernels.simd import LANES
+        from fastfp.kernels.compiler.simd import LANES
         for A in (np.tile(X, (40, 1)).astype("i1"), 2 * X):
             b = np.resize(y, len(A))
             full = np.c_[A, b]
@@ -186,7 +186,7 @@ def test_narrow_vector_registers(tmp_path):
 def test_a_damaged_or_unusable_cache_stops_nothing(tmp_path):
     code = """
         import numpy as np
-        from fastfp.kernels.iterations import measure_scales
+        from fastfp.kernels.paper.iterations import measure_scales
         print(measure_scales(np.full((2, 2), 3.0)), len(measure_scales.stats.cache_hits))
     """
 
@@ -255,7 +255,7 @@ def test_without_numbas_private_cache_classes_its_public_cache_serves(tmp_path, 
             load = caching.Cache._load_overload
             caching.Cache.load_overload = lambda self, *args: (args[1].refresh(), load(self, *args))[1]
         del caching.{name}
-        from fastfp.kernels.iterations import measure_scales
+        from fastfp.kernels.paper.iterations import measure_scales
         print(measure_scales(np.full((2, 2), 3.0)), len(measure_scales.stats.cache_hits))
     """  # noqa: E501
     runs = [run_python(code, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)]

@@ -2,23 +2,27 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..common import validation
 from ..common.arrays import Floats
 from ..common.text import listing
-from . import naming, storage
-from .changes import Fitted, rechecked
-from .frames import Frame, column_name, is_pandas, keys_of, require_equal_ids, require_equal_lengths
-from .member import MemberColumns, Seen
+from ..tables import new_predictions
+from ..tables.columns import leave_out
+from ..tables.frames import Frame, is_frame
+from ..tables.keys import checking_witnesses, find_key, find_witnesses
+from ..tables.table import Member, Request, Rows
+from . import arguments, storage
+from .member import Seen, describe, read, warn_unless_logits
 from .outputs import OUTPUTS, weighted_sum
 from .report import Report
 from .task import TASKS, Task
+
+_ENOUGH_ROWS, _OTHER_SCALE = 20, 30.0
 
 
 class KeptMember(NamedTuple):
@@ -73,7 +77,7 @@ class Blend:
             raise ValueError("the names of members, classes and columns must be text")
         n = len(self.classes)
         fits = n != 1 and Task(self.classes).name == self.task
-        if not fits or len(naming.sorted_classes(self.classes)) != n:
+        if not fits or len(set(self.classes)) != n:
             raise ValueError(f"a {self.task} blend cannot have the classes {list(self.classes)}")
         validation.count(self.n_offered, "n_offered")
         for name, weight, output, position in self.members:
@@ -113,10 +117,14 @@ class Blend:
         max_members: int | None = None,
         diversity: float = 0.0,
         sample_weight: Any = None,
-        cv: Any = 5,
+        cv: Any = "auto",
         metric: str | Callable[..., float] = "squared_error",
         quantile: float = 0.5,
         logits: bool = False,
+        members: Any = None,
+        ignore: Any = None,
+        id: Any = None,
+        positive: Any = None,
     ) -> "Blend":
         """Find the weighted mean of out-of-fold predictions that scores best by a metric.
 
@@ -127,7 +135,7 @@ class Blend:
             each member's name to a vector, or to a column for each class; or an array of shape
             (rows, members) or (rows, classes, members), whose members are named "0", "1", ...
         y : array-like of shape (rows,)
-            The true values or classes. pandas objects are paired by index, or refused.
+            The true values or classes. Rows pair up by a key, a pandas index or their position.
         task : {"binary", "multiclass", "regression"}, optional
             By default it is inferred.
         max_members : int, optional
@@ -137,10 +145,11 @@ class Blend:
             For the two squared errors only.
         sample_weight : array-like of shape (rows,), optional
             A weight of 2 counts a row twice.
-        cv : int, array-like of shape (rows,), splitter or None
+        cv : "auto", int, array-like of shape (rows,), splitter or None
             The folds of the report's cross-validated error, which have no effect on the weights:
             their number, a fold label for each row, or a scikit-learn splitter whose test sets do
-            not overlap. A number gives runs of neighbouring rows within each class. None skips it.
+            not overlap. A number gives runs of neighbouring rows within each class.
+            "auto" takes a column of folds if there is one, and otherwise five runs. None skips it.
         metric : str or callable
             "squared_error", "log_loss", "absolute_error", "pinball" and "squared_log_error" are
             solved to a proved optimum. "roc_auc" and a callable ``(y, prediction) -> loss`` get a
@@ -150,24 +159,33 @@ class Blend:
         logits : bool
             Whether the predictions are margins or logits. Each member's are turned into
             probabilities, by the sigmoid or the softmax, and `apply` does the same.
+        members : name or list of names, optional
+            The only columns that hold predictions: names, or patterns such as "oof_*". This
+            overrules any doubt about them.
+        ignore : name or list of names, optional
+            Columns that are no members.
+        id : name or list of names, optional
+            The key that pairs the rows: columns, or levels of a pandas index.
+        positive : label, optional
+            Of two classes, the one whose probability a single column holds. By default the later.
         """
         # Fitting needs Numba, which loading and applying a blend must not import.
-        from .fit import fit_blend
-        from .memory import source_in_memory
+        from .fit import fit_arguments
         from .weighting import Settings
 
         settings = Settings(max_members, diversity, metric=metric, quantile=quantile).checked()
-        logits = validation.flag(logits, "logits")
-        source = source_in_memory(
-            predictions,
-            y,
+        if task is not None and task not in TASKS:
+            raise ValueError(f"task must be one of {listing(TASKS)}, not {task!r}")
+        request = Request(
+            id=arguments.as_names(id, "id"),
+            ignore=arguments.as_names(ignore, "ignore"),
+            members=arguments.as_names(members, "members"),
             task=task,
-            sample_weight=sample_weight,
-            cv=cv,
-            logits=logits,
-            with_labels=callable(metric),
+            positive=None if positive is None else str(positive),
+            logits=validation.flag(logits, "logits"),
         )
-        return fit_blend(source, settings)
+        given = arguments.read_arguments(predictions, y, sample_weight, cv, request)
+        return fit_arguments(given, settings)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Blend":
@@ -210,7 +228,7 @@ class Blend:
         )
 
     def apply(self, predictions: Any) -> Floats:
-        """Blend new predictions. Rows pair up by position.
+        """Blend new predictions, each row by itself.
 
         Parameters
         ----------
@@ -225,60 +243,47 @@ class Blend:
         ndarray of shape (rows,) or (rows, classes)
             Values, the probability of ``classes[1]``, or for multiclass that of every class.
         """
-        parts = self._split(predictions)
-        indexes = [part.index for part in parts if is_pandas(part)]
-        if not all(index.equals(indexes[0]) for index in indexes[1:]):
-            raise ValueError("the members' pandas indexes differ; align or reset them first")
-        frames = [
-            Frame(part, f"member {name!r}") for name, part in zip(self.weights, parts, strict=True)
-        ]
-        require_equal_lengths(frames)
-        require_equal_ids(frames)
-        return weighted_mean(self, map(self._read, self.members, frames))
+        wanted, request = wanted_by(self), Request(self.target, self.key)
+        found, witnesses = None, []
+        if is_frame(predictions):
+            frames = [Frame(predictions, "predictions")]
+            found = new_predictions.in_one_table(wanted, frames[0], self.classes, self.n_offered)
+            if found is None and self.n_offered > 1:
+                raise ValueError(f"the predictions lack the member {listing(self.weights)}")
+            predictions = {wanted[0].name: predictions}  # Else it is the only member's own.
+        if found is None:
+            given = self._by_member(predictions)
+            frames = [Frame(value, name) for name, value in given.items()]
+            known = self.key if all(frame.has(self.key) for frame in frames) else ()
+            key = find_key(frames, Request(self.target, known), labelled=False)
+            frames = arguments.paired(given, dict(zip(given, frames, strict=True)), key)
+            request = request._replace(id=[*key, *self.key])
+            found = [
+                new_predictions.in_own_table(each, frame, self.classes, request, self.by_column)
+                for each, frame in zip(wanted, frames, strict=True)
+            ]
+            unused = {frame: leave_out(frame, request, self.classes) for frame in frames}
+            witnesses = [] if key else find_witnesses(unused)
+        warn_of_other_scale(self, found)
+        blocks = checking_witnesses(arguments.side_by_side(frames, (), len(found)), witnesses)
+        empty = np.empty((0, len(self.classes)) if self.task == "multiclass" else 0)
+        return np.concatenate([empty, *(weighted_mean(self, found, rows) for rows in blocks)])
 
-    def _split(self, predictions: Any) -> list[Any]:
-        """Return each kept member's own predictions."""
-        if isinstance(predictions, Mapping) or hasattr(predictions, "columns"):
-            keys = list(predictions) if isinstance(predictions, Mapping) else keys_of(predictions)
-            names = list(map(str if isinstance(predictions, Mapping) else column_name, keys))
-            found = naming.member_columns(self.weights, names, self.classes)
-            if not found and self.n_offered == 1:  # Its columns may be named after classes alone.
-                own = naming.member_columns([""], names, self.classes)
-                found = {self.members[0].name: own[""]} if own else {}
-            if missing := [name for name in self.weights if name not in found]:
-                raise ValueError(f"the predictions lack the member {listing(missing)}")
-            groups = ([predictions[keys[i]] for i in found[name]] for name in self.weights)
-            by_rank = np.argsort(naming.ranks(self.classes))
-            return [g[0] if len(g) == 1 else np.column_stack(g)[:, by_rank] for g in groups]
-        array, kept = np.asanyarray(predictions), len(self.members)
+    def _by_member(self, predictions: Any) -> dict[str, Any]:
+        """Return each kept member's own predictions, from a mapping or an array."""
+        kept, origins = len(self.members), [f"member {name!r}" for name in self.weights]
+        if isinstance(predictions, Mapping):
+            parts = arguments.from_mapping(predictions, list(self.weights), self.classes)
+            return dict(zip(origins, parts, strict=True))
+        array = np.asanyarray(predictions)
         if array.ndim not in (2, 3) or array.shape[-1] not in (kept, self.n_offered):
             raise ValueError(
                 f"the last axis must hold the {kept} kept members or all {self.n_offered} that "
                 f"were offered, but the predictions have shape {array.shape}"
             )
-        if array.shape[-1] == self.n_offered:
-            return [array[..., member.position] for member in self.members]
-        return [array[..., i] for i in range(kept)]
-
-    def _read(self, member: KeptMember, frame: Frame) -> NDArray[Any]:
-        """Check one member's predictions, and bring them to the common scale."""
-        n_classes, width = len(self.classes), len(frame.names)
-        columns: list[int] | None = None
-        if width == 1:
-            columns = [0] if n_classes <= 2 or member.output == "label" else None
-        elif n_classes and (frame.named or width == n_classes):
-            columns = (
-                naming.class_columns(frame.names, self.classes)
-                if frame.named
-                else naming.ranks(self.classes)
-            )
-        if columns is None:
-            wanted = f"a column for each of {listing(self.classes)}" if n_classes else "one column"
-            has = listing(frame.names) if frame.named else f"shape {(len(frame), width)}"
-            raise ValueError(f"{frame.origin} needs {wanted}, but has {has}")
-        found = MemberColumns(member.name, 0, columns, member.output)
-        found = rechecked(found, frame.top(), fitted(self, member), own_table=True)
-        return found.read(frame.rows(), self.classes)
+        offered = array.shape[-1] == self.n_offered
+        places = [member.position for member in self.members] if offered else range(kept)
+        return {origin: array[..., i] for origin, i in zip(origins, places, strict=True)}
 
 
 def _listed(value: Any) -> tuple[Any, ...]:
@@ -287,14 +292,37 @@ def _listed(value: Any) -> tuple[Any, ...]:
     return tuple(value)
 
 
-def fitted(blend: Blend, member: KeptMember) -> Fitted:
-    """Return what a kept member's new predictions are compared with."""
-    seen = next((seen for seen in blend.seen[member.position :] if seen.name == member.name), None)
-    return Fitted(seen, blend.classes, blend.target)
+def _seen(blend: Blend) -> list[Seen]:
+    """Return what is recorded of each kept member. An older blend file has no record."""
+    recorded = {seen.name: seen for seen in blend.seen}
+    return [recorded.get(name, Seen(name, ())) for name in blend.weights]
 
 
-def weighted_mean(blend: Blend, outputs: Iterable[NDArray[Any]]) -> Floats:
-    """Blend the kept members' predictions, which are on the common scale."""
+def wanted_by(blend: Blend) -> list[new_predictions.Wanted]:
+    """Return what to look for in new tables."""
+    return [
+        new_predictions.Wanted(member.name, member.output, member.position, seen.columns)
+        for member, seen in zip(blend.members, _seen(blend), strict=True)
+    ]
+
+
+def warn_of_other_scale(blend: Blend, found: Sequence[Member]) -> None:
+    """Warn if one member's values have grown or shrunk since the fit, and another's have not."""
+    warn_unless_logits(found)
+    if blend.classes or found[0].table.n_rows == 0 or len(found[0].table.top) < _ENOUGH_ROWS:
+        return
+    sizes = ((describe(m).size, seen) for m, seen in zip(found, _seen(blend), strict=True))
+    changes = sorted((now / seen.size, seen.name) for now, seen in sizes if now and seen.size)
+    if changes and changes[-1][0] > _OTHER_SCALE * changes[0][0]:
+        validation.warn(
+            f"since the fit, {changes[-1][1]!r} has grown {changes[-1][0] / changes[0][0]:.3g} "
+            f"times as much as {changes[0][1]!r}; is one of them on another scale?"
+        )
+
+
+def weighted_mean(blend: Blend, found: Sequence[Member], rows: Rows) -> Floats:
+    """Check and blend some rows of the kept members."""
+    outputs = (read(member, rows[member.table], blend.classes) for member in found)
     total = weighted_sum(outputs, blend.weights.values())
     if blend.members[0].output == "log1p":
         return np.expm1(total)

@@ -1,142 +1,167 @@
 """From tables to a `Blend` and its report. ``fastfp fit`` and `Blend.fit` both end here."""
 
+from typing import Any
+
 import numpy as np
 
 from ..common import validation
+from ..common.arrays import Floats
 from ..common.text import listing
 from ..result import Result, Status
 from ..statistics import Statistics
+from ..statistics.folds import partition
+from ..tables.columns import Why
+from . import doubts
+from .arguments import Arguments, require_one_class_order
 from .blend import Blend, KeptMember
-from .errors import Sums
+from .member import describe, warn_unless_logits
 from .metrics import require_suited
-from .naming import is_numeric
-from .objectives import Objective, Validation, read_source
+from .objectives import Objective, SquaredError, Validation, read_source
 from .report import Report
-from .roles import Roles
+from .residuals import Sums
 from .table_source import TableSource
 from .weighting import Settings
 
 _SAME = 1e-13  # Of their squared errors: members that differ by less are duplicates.
-# Ratios of squared errors. A forest's is about 7 times lower on its own training rows.
-_IN_SAMPLE, _NO_PREDICTION = 5.0, 2.0
-_LEAST_COMPARED_ROWS = 20
 
 
-def fit_blend(source: TableSource, settings: Settings, *, positive_given: bool = False) -> Blend:
-    """Read the source once, warn of doubtful members, and return the best weighted mean."""
+def fit_arguments(given: Arguments, settings: Settings) -> Blend:
+    """Fit the arguments of `Blend.fit`."""
+    layout, read, weight, cv, y = given
+    if not (
+        cv is None or isinstance(cv, int | np.integer) or (isinstance(cv, str) and cv == "auto")
+    ):
+        cv = partition(cv, y)
+    own = y if callable(settings.metric) else None
+    source = TableSource(layout, read, weight, cv, logarithmic=settings.logarithmic, y=own)
+    require_one_class_order(source.members, layout.target, source.task.classes)
+    return fit_blend(source, settings)
+
+
+def fit_blend(source: TableSource, settings: Settings) -> Blend:
+    """Read the source once, and return the best weighted mean unless it is in doubt."""
     require_suited(settings.metric_name, source.task, inferred=True)
-    if settings.logarithmic:
-        source.take_logarithms()
     objective = read_source(source, settings)
-    roles, sums = source.roles, objective.sums
+    layout, members, sums = source.layout, source.members, objective.sums
     sums.require_finite()
-    duplicates = _duplicates(roles, sums.total)
-    _warn_of_copies(roles, sums.total, duplicates)
-    _warn_of_implausible_errors(roles, sums)
-    _check_positive_class(roles, sums, positive_given)
+    doubts.refuse_unmatched_key(layout, members, sums, source.moments)
+    doubted = doubts.find_doubts(layout, members, sums, source.moments, not source.task.classes)
     result = objective.best(settings.max_members)
+    doubts.refuse_weighted(doubted, members, result.weights)
+    _check_direction(source, sums, result.weights)
+    if isinstance(objective, SquaredError) and not layout.request.members:
+        error = objective.fitted(result) * objective.weight
+        doubts.refuse_off_scale(error, sums.rows, source.moments)
+    warn_unless_logits(members)
+    duplicates = [[members[i].name for i in group] for group in _duplicates(sums.total)]
+    for group in duplicates:
+        validation.warn(f"duplicate members, with the same predictions: {listing(group)}")
+
+    key = _key(source)
     kept = tuple(
-        KeptMember(roles.members[i].name, float(result.weights[i]), roles.members[i].output, i)
+        KeptMember(members[i].name, float(result.weights[i]), members[i].output, i)
         for i in result.support.tolist()
     )
     return Blend(
-        task=roles.task.name,
+        task=source.task.name,
         members=kept,
-        classes=roles.task.classes,
-        n_offered=len(roles.members),
-        target=roles.target_name,
-        id=roles.key if len(roles.key) > 1 else next(iter(roles.key), None),
-        report=_report(source, objective, result, duplicates),
-        seen=roles.seen,
-        by_column=roles.by_column,
+        classes=source.task.classes,
+        n_offered=len(members),
+        target=layout.request.target,
+        id=tuple(key) if isinstance(key, list) else key,
+        report=_report(source, objective, result, doubted, duplicates),
+        seen=tuple(map(describe, members)),
+        by_column=not layout.lone and bool(layout.places(Why.UNSELECTED)),
     )
 
 
-def _duplicates(roles: Roles, errors: Statistics) -> list[list[str]]:
+def _key(source: TableSource) -> str | list[str] | None:
+    """Return the key's name, as the first table that has it spells it; a list for several."""
+    key = source.layout.request.id
+    holder = next((table for table in source.layout.left_out if table.has(key)), None)
+    names = [holder.names[holder.require(name)] for name in key] if holder else []
+    return names if len(names) > 1 else next(iter(names), None)
+
+
+def _duplicates(errors: Statistics) -> list[Any]:
     """Return the groups of members that predict the same."""
     G = errors.gram[:-1, :-1]
     sizes = G.diagonal() + G.diagonal()[:, None]
     first = (sizes - 2 * G <= _SAME * sizes).argmax(axis=1)
-    groups = (np.flatnonzero(first == i) for i in np.flatnonzero(np.bincount(first) > 1))
-    return [[roles.members[i].name for i in group] for group in groups]
+    return [np.flatnonzero(first == i) for i in np.flatnonzero(np.bincount(first) > 1)]
 
 
-def _warn_of_copies(roles: Roles, errors: Statistics, duplicates: list[list[str]]) -> None:
-    for group in duplicates:
-        validation.warn(f"duplicate members, with the same predictions: {listing(group)}")
-    if perfect := [m.name for i, m in enumerate(roles.members) if errors.gram[i, i] == 0]:
-        validation.warn(f"{listing(perfect)} has no error at all; is it a copy of the target?")
-
-
-def _warn_of_implausible_errors(roles: Roles, sums: Sums) -> None:
-    """Warn of a member that is too good to be out-of-sample, and of poor ones that may be keys."""
-    errors = dict(zip(roles.seen, sums.total.gram.diagonal()[:-1].tolist(), strict=True))
-    best = min(errors, key=errors.__getitem__)
-    if sums.rows < _LEAST_COMPARED_ROWS or not errors[best]:
+def _check_direction(source: TableSource, sums: Sums, weights: Floats) -> None:
+    """Refuse members that are worse than chance, if they have weight. They may be read wrongly."""
+    request, classes = source.layout.request, source.task.classes
+    backward = doubts.worse_than_chance(sums)
+    if not classes or not backward.any():
         return
-    keys = {
-        seen.name: None
-        for seen, error in errors.items()
-        if seen.whole and not roles.task.classes and error > _NO_PREDICTION * errors[best]
-    }
-    if doubted := [name for name in keys if name not in roles.vouched]:
-        validation.warn(
-            f"{listing(doubted)} holds whole numbers that predict poorly; if it is a key, a "
-            "counter or a date, see --id, --ignore and --members"
+    names = listing(member.name for member, b in zip(source.members, backward, strict=True) if b)
+    message = f"{names} predicted worse than chance"
+    if len(classes) == 2:
+        message += f", read as the probability of {classes[1]!r}"
+    if not weights[backward].any():
+        validation.warn(f"{message}, and got no weight")
+    elif len(classes) == 2 and not request.members and request.positive is None:
+        raise ValueError(
+            f"{message}. If it is that of {classes[0]!r}, pass positive={classes[0]!r}, and "
+            f"otherwise positive={classes[1]!r}"
         )
-    others = [e for seen, e in errors.items() if e > errors[best] and seen.name not in keys]
-    if others and min(others) > _IN_SAMPLE * errors[best]:
-        validation.warn(
-            f"the error of {best.name!r} is {min(others) / errors[best]:.3g} times lower than any "
-            "other member's, so it may be in-sample; if so, leave it out with --ignore"
+    elif len(classes) > 2 and not request.members:
+        raise ValueError(
+            f"{message}. Are the columns in the order {listing(classes)}? If so, select the "
+            "members with members="
         )
 
 
-def _check_positive_class(roles: Roles, sums: Sums, positive_given: bool) -> None:
-    """Warn of single columns that seem to hold the other class's probability; refuse if all do."""
-    single = [i for i, m in enumerate(roles.members) if m.output != "label" and len(m.columns) == 1]
-    backward = [roles.members[i].name for i in single if sums.worse_than_chance[i]]
-    if roles.task.name != "binary" or not backward:
-        return
-    negative, positive = roles.task.classes
-    message = (
-        f"{listing(backward)} predicted worse than chance, read as the probability of "
-        f"{positive!r}; if it is that of {negative!r}, pass --positive {negative}"
-    )
-    in_python = " (in Python, pass as y whether each label is that class)"
-    # Words have no natural order, so nothing but the alphabet chose the positive one.
-    if len(backward) == len(single) and not positive_given and not is_numeric(positive):
-        raise ValueError(f"{message}, and otherwise --positive {positive}{in_python}")
-    validation.warn(message + in_python)
+def _left_out(source: TableSource) -> list[dict[str, str | None]]:
+    """List the unused columns of the predictions' tables, and the rows of totals."""
+    layout, used = source.layout, {place for member in source.members for place in member.places}
+    found: list[dict[str, str | None]] = []
+    for name, table, _, _ in layout.offered:
+        for i, column in enumerate(table.names):
+            why = layout.left_out[table].get(i, Why.NO_CLASS)
+            unused = (table, i) not in used and i not in table.index_columns
+            if unused and why not in (Why.KEY, Why.TARGET):
+                member = None if layout.lone else name
+                found.append({"member": member, "column": column, "reason": why.value})
+    rows = dict.fromkeys(layout.footers)
+    return found + [{"member": None, "column": row, "reason": "a row of totals"} for row in rows]
 
 
 def _report(
-    source: TableSource, objective: Objective, result: Result, duplicates: list[list[str]]
+    source: TableSource,
+    objective: Objective,
+    result: Result,
+    doubted: dict[int, str],
+    duplicates: list[list[str]],
 ) -> Report:
-    roles, settings = source.roles, objective.settings
-    names = [member.name for member in roles.members]
+    settings, names = objective.settings, [member.name for member in source.members]
     folds, cross_validated, parts = Validation()
-    if source.parts_of is not None:
+    if source.folds is not None:
         folds, cross_validated, parts = objective.cross_validate(source.splits)
         folds = max(folds, 1)
-    own_scores = objective.member_scores(parts)
+    # A column in doubt would spoil the baselines, and so flatter the blend.
+    sound = ~np.isin(np.arange(len(names)), list(doubted))
+    own_scores = np.where(sound, objective.member_scores(parts), np.inf)
     scores = {
         "cross_validated": cross_validated,
         "fitted": objective.fitted(result),
         "best_member": float(own_scores.min()),
-        "plain_mean": objective.score(np.full(len(names), 1 / len(names)), parts),
+        "plain_mean": objective.score(sound / sound.sum(), parts),
     }
     if settings.metric_name == "roc_auc":
         scores = {key: None if loss is None else 1 - loss for key, loss in scores.items()}
     heaviest_first = sorted(result.support, key=lambda i: -result.weights[i])
     return Report(
-        task=roles.task.name,
-        classes=list(roles.task.classes),
+        task=source.task.name,
+        classes=list(source.task.classes),
         rows=objective.sums.rows,
-        target=roles.target_name,
-        id=list(roles.key) if len(roles.key) > 1 else next(iter(roles.key), None),
+        target=source.layout.request.target,
+        id=_key(source) if source.layout.keyed else None,
         members=names,
-        left_out=list(roles.left_out),
+        left_out=_left_out(source),
         n_offered=len(names),
         weights={names[i]: float(result.weights[i]) for i in heaviest_first},
         status=str(result.status),

@@ -1,4 +1,4 @@
-"""Where a member's predictions are, what they looked like at the fit, and reading them."""
+"""Reading a member's predictions from its table, and what a blend records of them."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -7,34 +7,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..common import validation
+from ..tables.labels import are_signs
+from ..tables.table import Cells, Member, are_whole
 from .outputs import NO_LOGARITHM, first_out_of_range, on_common_scale
-from .tables import Cells
 
-_WHOLE_BELOW = 2.0**64  # Any larger float is whole, and is no key.
 _SIZE_SAMPLE = 300
 _LEAST_LOGITS = 20  # Fewer may lie from 0 to 1 by chance.
+_ROUNDING = 0.005  # Of a probability that was saved with two decimals.
 _FAULTS = {
     "value": "{} is not a finite number",
     "vote": "{} is not a vote, from -1 to 1",
-    "probability": "{} is not a probability; for margins or logits, use --logits (logits=True)",
+    "probability": (
+        "{} is not a probability. For margins or logits, fit with logits=True; for amounts, with "
+        "task='regression'; and name a column that is no member in ignore="
+    ),
     "log1p": f"{{}} is too low: {NO_LOGARITHM}",
 }
 
 
-def typical_size(values: NDArray[Any]) -> float:
-    """Return a median of the absolute values, from an even sample of them."""
-    sizes = np.abs(values[:: len(values) // _SIZE_SAMPLE | 1])
-    sizes.sort()
-    return float(sizes[len(sizes) // 2])
-
-
-def are_whole(values: NDArray[Any]) -> bool:
-    """Return whether finite numbers are all whole."""
-    return float(values[0]).is_integer() and bool(np.all(values == np.rint(values)))
-
-
 class Seen(NamedTuple):
-    """What the first rows of a member were like. New predictions are compared with it.
+    """What the first rows of a member were like. Users' pickles name this class: keep it here.
 
     Attributes
     ----------
@@ -52,44 +44,49 @@ class Seen(NamedTuple):
     whole: bool | None = None
 
 
-class MemberColumns(NamedTuple):
-    """A member, its table's place among those that are read, its columns, and what they hold."""
+def describe(member: Member) -> Seen:
+    """Describe a member's first rows."""
+    names = tuple(place.name for place in member.places) if member.table.named else ()
+    single = len(member.columns) == 1 and member.output != "label"
+    if not single or (values := member.table.top.numbers_or_none(member.columns[0])) is None:
+        return Seen(member.name, names)
+    sizes = np.abs(values[:: len(values) // _SIZE_SAMPLE | 1])
+    sizes.sort()
+    size = min(float(sizes[len(sizes) // 2]), 1e308)
+    return Seen(member.name, names, float(f"{size:.2g}"), are_whole(values))
 
-    name: str
-    table: int
-    columns: list[int]
-    output: str
 
-    def seen_in(self, top: Cells) -> Seen:
-        """Describe the member's first rows."""
-        table = top.header
-        names = tuple(table.names[i] for i in self.columns) if table.named else ()
-        single = len(self.columns) == 1 and self.output != "label"
-        if not single or (values := top.numbers_or_none(self.columns[0])) is None:
-            return Seen(self.name, names)
-        size = typical_size(values)
-        whole = size < _WHOLE_BELOW and are_whole(values)
-        return Seen(self.name, names, float(f"{min(size, 1e308):.2g}"), whole)
+def warn_unless_logits(members: Sequence[Member]) -> None:
+    """Warn of members that are read as logits, but whose first rows look like probabilities."""
+    for name, table, columns, _ in (member for member in members if member.output == "logit"):
+        found = map(table.top.numbers_or_none, columns)
+        if all(
+            c is not None and len(c) >= _LEAST_LOGITS and 0 <= c.min() <= c.max() <= 1
+            for c in found
+        ):
+            validation.warn(f"{name!r} is read as logits, but lies from 0 to 1 as probabilities do")
 
-    def warn_unless_logits(self, top: Cells) -> None:
-        """Warn if what should be logits looks like probabilities."""
-        if self.output != "logit" or len(top) < _LEAST_LOGITS:
-            return
-        columns = map(top.numbers_or_none, self.columns)
-        if all(c is not None and first_out_of_range(c, "probability") is None for c in columns):
-            validation.warn(
-                f"the member {self.name!r} is read as logits, but lies from 0 to 1 as "
-                "probabilities do"
+
+def read(member: Member, cells: Cells, classes: Sequence[str]) -> NDArray[Any]:
+    """Return a member's predictions on the common scale. Each row is checked by itself."""
+    _, _, columns, output = member
+    if output == "label":
+        return on_common_scale(cells.codes(columns[0], classes), "label", len(classes))
+    vectors = [cells.numbers(column, check=False) for column in columns]
+    for column, vector in zip(columns, vectors, strict=True):
+        if (index := first_out_of_range(vector, output)) is not None:
+            kind = output if np.isfinite(vector[index]) else "value"
+            cells.fail(index, column, _FAULTS.get(kind, _FAULTS["probability"]))
+    values = vectors[0] if len(vectors) == 1 else np.array(vectors).T
+    if output == "vote" and not are_signs(classes) and (other := np.abs(values) != 1).any():
+        fault = "{} is not -1 or 1, though this member held votes at the fit"
+        cells.fail(other.argmax(), columns[0], fault)
+    if output == "probability" and len(columns) > 1:
+        slack = _ROUNDING * (min(len(columns), 10) + 2)
+        if (off := np.abs(values.sum(axis=1, dtype=np.float64) - 1) > slack).any():
+            fault = (
+                f"{{}} and the other probabilities of {member.name!r} do not sum to 1. Divide them "
+                "by their sum; for scores, fit with logits=True"
             )
-
-    def read(self, cells: Cells, classes: Sequence[str]) -> NDArray[Any]:
-        """Return the member's checked predictions, on the common scale."""
-        if self.output == "label":
-            return on_common_scale(cells.codes(self.columns[0], classes), "label", len(classes))
-        vectors = [cells.numbers(column, check=False) for column in self.columns]
-        for column, vector in zip(self.columns, vectors, strict=True):
-            if (index := first_out_of_range(vector, self.output)) is not None:
-                kind = self.output if np.isfinite(vector[index]) else "value"
-                cells.fail(index, column, _FAULTS.get(kind, _FAULTS["probability"]))
-        values = vectors[0] if len(vectors) == 1 else np.array(vectors).T
-        return on_common_scale(values, self.output, len(classes))
+            cells.fail(off.argmax(), columns[0], fault)
+    return on_common_scale(values, output, len(classes))

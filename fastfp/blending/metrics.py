@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from ..common import validation
 from ..common.text import listing
-from ..solvers.losses import LogLoss, Loss, Pinball
+from ..solvers.losses.convex import LogLoss, Loss, Pinball
 from .task import TASKS, Task
 
 _CLASSES, _VALUES = ("binary", "multiclass"), ("regression",)
@@ -76,9 +76,9 @@ def require_suited(name: str, task: Task, *, inferred: bool = False) -> None:
         return
     suited = listing(other for other, metric in METRICS.items() if task.name in metric.tasks)
     advice = (
-        "To fit the target as a number, pass --task regression (task='regression')"
+        "To fit the target as a number, pass task='regression'"
         if task.classes
-        else "If the members give margins or logits, pass --logits (logits=True)"
+        else "If the members give margins or logits, pass logits=True"
     )
     raise ValueError(
         f"the metric {name!r} is for {'regression' if task.classes else 'classes'}, but the task "

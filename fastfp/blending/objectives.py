@@ -18,19 +18,19 @@ from tqdm import tqdm
 from ..common import validation
 from ..common.arrays import Floats
 from ..result import AccuracyWarning, Result, Status
-from ..solvers.capped_loss import least_squares, minimise
 from ..solvers.certify import FAR_OFF, PERFECT_FIT
-from ..solvers.climb import climb, mixed
-from ..solvers.losses import LogLoss, Loss, Pinball
-from ..solvers.newton import Newton, Solution, member_losses
+from ..solvers.losses.capped import least_squares, minimise
+from ..solvers.losses.climb import climb, mixed
+from ..solvers.losses.convex import LogLoss, Loss, Pinball
+from ..solvers.losses.newton import Newton, Solution, member_losses
 from ..statistics import Statistics
 from ..statistics.core import join
 from ..statistics.folds import Split, train_and_test
 from ..statistics.stored import affine
 from . import scores
-from .errors import reduce_source
 from .metrics import metric_named, require_suited
 from .recording import Recording, Transform
+from .residuals import reduce_source
 from .source import Source
 from .weighting import Settings, choose_weights
 
@@ -267,7 +267,10 @@ class LocalSearch(_OnRows):
         # A sound loss may prefer the mean to the truth, as a lopsided one can, but not noise.
         near = loss(0.9 * self._targets + 0.1 * mean)
         shuffled = loss(np.random.default_rng(0).permutation(mean))
-        if near > shuffled and near >= loss(mean):
+        worse = [mean]
+        if mean.ndim == 1:  # One that counts the rows on each side is worse on one side at least.
+            worse += [0.1 * mean + 0.9 * end for end in (self._targets.min(), self._targets.max())]
+        if near > shuffled and all(near >= loss(each) for each in worse):
             raise ValueError(
                 "the metric is minimised, but it rises as the predictions come nearer the truth; "
                 "if higher is better, pass lambda y, p: -metric(y, p)"

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..common.arrays import Floats
+from ..tables.task import PROBABILITY_SLACK as _SLACK
 
 # What one member may predict in each task. A "complement" is the negative class's probability.
 OUTPUTS = {
@@ -18,7 +19,6 @@ OUTPUTS = {
     "multiclass": ("probability", "label", "logit"),
     "regression": ("value", "log1p"),
 }
-_SLACK = 1e-5  # Probabilities that were averaged in float32 can pass 1.
 # The outputs that are on the common scale as they are, and the least and greatest of each.
 LIMITS_AS_STORED = {"value": (-np.inf, np.inf), "probability": (-_SLACK, 1 + _SLACK)}
 _CERTAIN = 1e300  # Stands for an infinite logit.

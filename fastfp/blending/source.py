@@ -63,7 +63,7 @@ class Block(NamedTuple):
 
 
 class Source(ABC):
-    """Out-of-sample predictions of a pool's members, in blocks that can be read again.
+    """Out-of-sample predictions of a pool's members, in blocks of rows.
 
     Attributes
     ----------
@@ -91,7 +91,7 @@ class Source(ABC):
 
     @abstractmethod
     def blocks(self) -> Iterator[Block]:
-        """Yield every sample once, from the start."""
+        """Yield every sample once."""
 
     def hidden_variance(self) -> Floats | None:
         """Return, after a pass, each member's squared error that its predictions do not show."""

@@ -1,111 +1,119 @@
 """A source made of tables that are read side by side, in memory or in files."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..common import validation
 from ..common.arrays import Floats
-from . import naming
-from .member import MemberColumns
+from ..tables.columns import Why
+from ..tables.keys import TargetCopy, checking_witnesses, find_witnesses
+from ..tables.labels import class_indices
+from ..tables.layout import Layout
+from ..tables.table import Member, Place, Read, Rows
+from ..tables.task import find_members
+from ..tables.totals import TotalWatch
+from . import member as members
+from .doubts import TargetMoments, ZeroWatch
+from .folds import Folds, find_folds
 from .outputs import LIMITS_AS_STORED, first_out_of_range
-from .roles import Place, Roles
 from .source import Block, Source, Unchecked
-from .tables import Cells
-
-# Given a block of each table and the number of rows before it, returns each row's part.
-PartsOf = Callable[[Sequence[Cells], int], NDArray[np.intp]]
-_LEAST_TOTALLED_ROWS = 10
+from .task import Task
 
 
 class TableSource(Source):
-    """`read` yields the same rows of each table, from the start. `parts_of` gives their folds."""
+    """The members of a `layout`, whose rows `read` pairs. `cv` is as `folds.find_folds` takes it.
+
+    Given the user's own `y`, it fills in `labels`.
+
+    Attributes
+    ----------
+    members, folds
+        What was found in the tables.
+    moments
+        Of the targets, after the pass.
+    """
 
     def __init__(
-        self, roles: Roles, read: Callable[[], Iterator[Sequence[Cells]]], parts_of: PartsOf | None
+        self,
+        layout: Layout,
+        read: Read,
+        weight: Place | None,
+        cv: Any,
+        *,
+        logarithmic: bool,
+        threads: int = 1,
+        quiet: bool | None = True,
+        y: NDArray[Any] | None = None,
     ) -> None:
-        self.roles, self._read, self.parts_of = roles, read, parts_of
-        self.task, self.n_members, self.baseline = roles.task, len(roles.members), roles.task.chance
-        self._recoded: set[Place] = set()
-        self._logarithmic = False
+        self.layout, self._read, self._weight = layout, read, weight
+        self._witnesses = [] if layout.request.id else find_witnesses(layout.left_out)
+        classes, self.members = find_members(layout, self._paired)
+        self.task, self._logarithmic = Task(classes), logarithmic and not classes
+        if self._logarithmic:
+            self.members = [member._replace(output="log1p") for member in self.members]
+        self.n_members, self.baseline = len(self.members), self.task.chance
+        self.threads, self.quiet = threads, quiet
+        self.folds: Folds | None = find_folds(cv, layout, classes)
+        self.splits, self.moments = self.folds and self.folds.splits, TargetMoments()
+        if y is not None and classes:  # The entry of a class that y lacks is never read.
+            distinct = np.unique(y)
+            self.labels = distinct[np.zeros(len(classes), np.intp)]
+            self.labels[class_indices(distinct.tolist(), classes)] = distinct
 
-    def take_logarithms(self) -> None:
-        """From now on, give ``log1p`` of the predictions and targets."""
-        members = [member._replace(output="log1p") for member in self.roles.members]
-        self.roles, self._logarithmic = self.roles._replace(members=members), True
+    def _paired(self, places: Iterable[Place], width: int) -> Iterator[Rows]:
+        witnesses = [place for each in self._witnesses for place in each]
+        return checking_witnesses(self._read([*places, *witnesses], width), self._witnesses)
 
     def blocks(self) -> Iterator[Block]:
         """Yield every sample once, checking each cell that is used."""
-        start, total, last = 0, 0.0, 0.0
-        for tables in self._read():
-            targets, weights = self._targets(tables), self._weights(tables)
-            parts = None if self.parts_of is None else self.parts_of(tables, start)
-            yield Block(self._predictions(tables), targets, weights, parts)
-            start += len(targets)
-            if not (self.task.classes or self._logarithmic):
-                with np.errstate(all="ignore"):
-                    total, last = total + float(targets.sum()), float(targets[-1])
-        if start > _LEAST_TOTALLED_ROWS and abs(total - 2 * last) < 1e-5 * abs(last):
-            validation.warn("the last target is the sum of the others; remove any row of totals")
+        layout, classes, trusted = self.layout, self.task.classes, self.layout.request.members
+        copies = [TargetCopy(place, classes) for place in layout.places(Why.TARGET)]
+        zeros = ZeroWatch([] if trusted else self.members)
+        ends = [layout.target, self.members[0].places[0], self.members[-1].places[0]]
+        totals = None if classes or trusted else TotalWatch(ends)
+        places = [place for member in self.members for place in member.places]
+        places += [layout.target, *(copy.place for copy in copies)]
+        places += filter(None, [self._weight, self.folds and self.folds.column])
+        for rows in self._paired(places, self.n_members * self.task.width):
+            cells, column = rows[layout.target.table], layout.target.column
+            values = cells.codes(column, classes) if classes else cells.numbers(column)
+            for copy in copies:
+                copy.check(rows, values)
+            if totals:
+                totals.check(rows)
+            parts = None if self.folds is None else self.folds.take(rows, values)
+            if self._logarithmic:
+                values = members.read(Member("", cells.table, [column], "log1p"), cells, ())
+            targets, weights = self.task.targets(values), self._weights(rows)
+            self.moments.add(targets, weights)
+            zeros.add(rows, targets)
+            yield Block(self._predictions(rows), targets, weights, parts)
+        zeros.refuse_unpredicted()
 
-    def _predictions(self, tables: Sequence[Cells]) -> Iterable[NDArray[Any]]:
+    def _predictions(self, rows: Rows) -> Iterable[NDArray[Any]]:
         """Return the members in the form that needs the fewest reads."""
-        members, output = self.roles.members, self.roles.members[0].output
+        found, first = self.members, self.members[0]
 
         def checked(index: int) -> NDArray[Any]:
-            return members[index].read(tables[members[index].table], self.task.classes)
+            return members.read(found[index], rows[found[index].table], self.task.classes)
 
-        if output not in LIMITS_AS_STORED or any(
-            len(member.columns) > 1 or member.output != output for member in members
+        if first.output not in LIMITS_AS_STORED or any(
+            len(member.columns) > 1 or member.output != first.output for member in found
         ):
-            return map(checked, range(len(members)))
-        if not any(member.table for member in members):
-            matrix = tables[0].matrix([member.columns[0] for member in members])
-            if matrix is not None and first_out_of_range(matrix, output) is None:
+            return map(checked, range(len(found)))
+        if self.layout.lone:
+            matrix = rows[first.table].matrix([member.columns[0] for member in found])
+            if matrix is not None and first_out_of_range(matrix, first.output) is None:
                 return matrix.T
-        columns = (tables[m.table].numbers(m.columns[0], check=False) for m in members)
-        return Unchecked(columns, output, refuse=checked)
+        columns = (rows[m.table].numbers(m.columns[0], check=False) for m in found)
+        return Unchecked(columns, first.output, refuse=checked)
 
-    def _targets(self, tables: Sequence[Cells]) -> Floats:
-        cells, column = tables[self.roles.target.table], self.roles.target.column
-        classes = self.task.classes
-        values = cells.codes(column, classes) if classes else cells.numbers(column)
-        for copy in self.roles.copies:
-            if copy not in self._recoded:
-                self._check_copy(tables[copy.table], copy, values, cells.header.origin)
-        if self._logarithmic:
-            return MemberColumns("", 0, [column], "log1p").read(cells, ())
-        return self.task.targets(values)
-
-    def _check_copy(self, cells: Cells, copy: Place, values: NDArray[Any], origin: str) -> None:
-        """Refuse a column that was left out as the target, but holds something else."""
-        classes, keyed, recoded = self.task.classes, bool(self.roles.key), False
-        if classes:
-            distinct, which = cells.labels(copy.column)
-            same = np.array(naming.class_indices(distinct, classes))[which] == values
-            # Where a key vouches for the rows, a copy may number the classes that labels name.
-            recoded = keyed and len(distinct) <= len(classes)
-        else:  # A file may have rounded its copy.
-            slack = 1e-4 + (0.02 * float(np.ptp(values.astype(np.float64))) if keyed else 0.0)
-            same = np.isclose(cells.numbers(copy.column), values, 1e-4, slack)
-        if same.all():
-            return
-        fault = (
-            f"is not the target that {origin} has there; "
-            f"{'' if keyed else 'if the rows are in another order, use --id; '}"
-            "if it holds predictions, select it with --members, and otherwise --ignore it"
-        )
-        if not recoded:
-            cells.fail(same.argmin(), copy.column, f"{{}} {fault}")
-        self._recoded.add(copy)
-        validation.warn(f"{cells.header.origin}: {cells.header.names[copy.column]!r} {fault}")
-
-    def _weights(self, tables: Sequence[Cells]) -> Floats | None:
-        if self.roles.weight is None:
+    def _weights(self, rows: Rows) -> Floats | None:
+        if self._weight is None:
             return None
-        cells, column = tables[self.roles.weight.table], self.roles.weight.column
+        cells, column = rows[self._weight.table], self._weight.column
         weights = cells.numbers(column).astype(np.float64)
         if weights.min() < 0:
             cells.fail((weights < 0).argmax(), column, "{} is a negative weight")

@@ -9,9 +9,10 @@ import numpy as np
 
 from ..common import validation
 from ..result import Result
-from ..solvers import closed_form, on_gram, subset
+from ..solvers import closed_form, on_gram
 from ..solvers.certify import certify
 from ..solvers.constraints import Constraints
+from ..solvers.subset import selection
 from ..statistics import Statistics
 from . import metrics
 
@@ -22,7 +23,7 @@ class Settings(NamedTuple):
     """How to choose weights.
 
     A t1 of None asks for a weighted mean, from the statistics of errors. Any other asks for the
-    paper's problem, from centred statistics; see `errors.reduce_source`.
+    paper's problem, from centred statistics; see `residuals.reduce_source`.
     """
 
     max_members: int | None = None
@@ -92,8 +93,8 @@ def choose_weights(stats: Statistics, settings: Settings) -> Result:
     """Return the weights with the least squared error under checked `settings`."""
     cap, diversity, n = settings.max_members, settings.diversity, len(stats.gram) - 1
     if settings.t1 is None:
-        return subset.select(stats, Constraints(1.0, None, True, diversity), cap)
-    chosen = subset.select(stats, Constraints(settings.t1, settings.t2, False, diversity), cap)
+        return selection.select(stats, Constraints(1.0, None, True, diversity), cap)
+    chosen = selection.select(stats, Constraints(settings.t1, settings.t2, False, diversity), cap)
     if settings.solver == "exact" or not len(chosen.support):
         return chosen
 
@@ -106,4 +107,4 @@ def choose_weights(stats: Statistics, settings: Settings) -> Result:
     else:
         polish, cyclic = options.pop("polish", True), settings.solver == "cyclic"
         result = on_gram.solve(part, limits, polish, cast(Any, options), cyclic=cyclic)
-    return dataclasses.replace(subset.expand(result, members, n), subset_gap=chosen.subset_gap)
+    return dataclasses.replace(selection.expand(result, members, n), subset_gap=chosen.subset_gap)

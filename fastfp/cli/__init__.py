@@ -4,6 +4,8 @@ import argparse
 import atexit
 import gc
 import io
+import re
+import shlex
 import signal
 import sys
 import threading
@@ -17,10 +19,24 @@ from . import apply, demo, fit, reproduce
 # These modules import their heavy dependencies inside `run`, so that --help is quick.
 _COMMANDS = {"fit": fit, "apply": apply, "demo": demo, "reproduce": reproduce}
 _OBJECTS_PER_COLLECTION = 200_000
+# An argument of `Blend.fit` in a message, or else quoted text, which is the user's own.
+_ARGUMENT = re.compile(
+    r"(?<![\w-])(members|ignore|id|positive|task|logits)=(?:True|'([^']*)')?|(?<!\w)'[^']*'"
+)
+
+
+def _with_flags(message: object) -> str:
+    """Spell the arguments that a message names as flags: ``--task binary`` for task='binary'."""
+
+    def flag(found: re.Match[str]) -> str:
+        value = "" if found[2] is None else f" {shlex.quote(found[2])}"
+        return f"--{found[1]}{value}" if found[1] else found[0]
+
+    return _ARGUMENT.sub(flag, str(message))
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
-    print(f"fastfp: warning: {message}", file=sys.stderr)
+    print(f"fastfp: warning: {_with_flags(message)}", file=sys.stderr)
 
 
 class _Terminated(BaseException):
@@ -65,7 +81,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.showwarning = _show_warning
             _COMMANDS[args.command].run(args)
     except (ValueError, OSError, ImportError) as error:
-        print(f"fastfp: error: {error}", file=sys.stderr)
+        print(f"fastfp: error: {_with_flags(error)}", file=sys.stderr)
         return 1
     except MemoryError:
         print(

@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 
 from ..blending.blend import Blend
-from ..blending.columns import Hints
 from ..common import atomic
-from .reading import add_reading_flags, dialect_of
+from ..tables.table import Request
+from .reading import add_reading_flags, dialect_of, expand
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -27,26 +27,36 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_reading_flags(parser, default_key="as in the fit")
 
 
+def _require_not_a_member(output: Path, blend: Blend, paths: list[Path]) -> None:
+    """Refuse to replace a member's predictions, as ``-o test/*.csv`` would."""
+    from ..files.paths import is_file_of
+
+    if output.is_file() and output.stat().st_size:
+        for seen in blend.seen:
+            if is_file_of(seen.name, output) and not any(is_file_of(seen.name, p) for p in paths):
+                raise ValueError(
+                    f"{output} is named after the member {seen.name!r}, and would be lost; "
+                    "give -o another name"
+                )
+
+
 def run(args: argparse.Namespace) -> None:
     """Stream the kept members' files into the output."""
-    from ..files.apply import blended, locate, require_not_a_member
+    from ..files.apply import blended, locate
     from ..files.formats import split_name
-    from ..files.paths import expand
-    from ..files.write import write_table
+    from ..files.formats.write import write_table
 
     blend, paths = Blend.load(args.blend), expand(args.files)
     atomic.require_writable(args.output, [args.blend, *paths])
     numbers_only = split_name(args.output)[1] == ".npy"
     if args.hard and (numbers_only or not blend.classes):
         raise ValueError("--hard needs a blend of classifiers, and an output other than .npy")
-    require_not_a_member(args.output, blend, paths)
-    hints = Hints(key=args.id, ignore=args.ignore, members=args.members)
-    readers, members = locate(blend, paths, hints, dialect_of(args))
-    write_table(
-        args.output, blended(blend, readers, members, hard=args.hard, with_ids=not numbers_only)
-    )
+    _require_not_a_member(args.output, blend, paths)
+    request = Request(id=args.id, ignore=args.ignore, members=args.members)
+    files, members, request = locate(blend, paths, request, dialect_of(args))
+    write_table(args.output, blended(blend, files, members, request, args.hard, not numbers_only))
 
     # Standard output stays clean, since it may be the output file.
     for member in members:
-        print(f"{member.name}: {readers[member.table].table.path}", file=sys.stderr)
+        print(f"{member.name}: {member.table.origin}", file=sys.stderr)
     print(f"Wrote {args.output}", file=sys.stderr)

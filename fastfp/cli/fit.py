@@ -8,7 +8,7 @@ from ..blending.metrics import METRICS
 from ..blending.storage import require_replaceable
 from ..blending.task import TASKS
 from ..common import atomic, validation
-from .reading import add_reading_flags, dialect_of
+from .reading import add_reading_flags, dialect_of, expand
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--target", metavar="COLUMN", help="the true values or classes")
     add("--labels", type=Path, metavar="FILE", help="the file that holds the target")
     add("--weight", metavar="COLUMN", help="sample weights")
-    add("--folds", metavar="COLUMN", help="fold labels for the cross-validated error")
+    add("--folds", metavar="COLUMN", help="fold labels (default: a column such as 'fold')")
     add("--task", choices=TASKS, help="default: inferred")
     add(
         "--positive", metavar="CLASS", help="whose probability one column holds (default: the last)"
@@ -42,7 +42,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--max-members", type=int, metavar="K", help="keep at most K members")
     add("--diversity", type=float, default=0.0, metavar="F", help="from 0 (default) to 1")
     add("--json", action="store_true", help="print the report as JSON")
-    add_reading_flags(parser, default_key="'id' if all files have it")
+    add_reading_flags(parser, default_key="what the files share")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -51,9 +51,8 @@ def run(args: argparse.Namespace) -> None:
 
     from ..blending.fit import fit_blend
     from ..blending.weighting import Settings
-    from ..files.paths import expand
-    from ..files.plan import Request
-    from ..files.source import source_in_files
+    from ..files.fit import source_in_files
+    from ..tables.table import Request
 
     if args.max_members is not None:
         validation.count(args.max_members, "--max-members")
@@ -66,12 +65,11 @@ def run(args: argparse.Namespace) -> None:
         atomic.require_writable(args.output, [*paths, *filter(None, [args.labels])])
         require_replaceable(args.output)
 
-    args.dialect = dialect_of(args)
     request = Request(**{flag: getattr(args, flag) for flag in Request._fields})
-    source = source_in_files(paths, request)
+    source = source_in_files(paths, args.labels, request, dialect_of(args), settings.logarithmic)
     # The limit holds for the whole process, so only a command may set it, and no library call.
     with threadpool_limits(1 if source.threads > 1 else None, "blas"):
-        blend = fit_blend(source, settings, positive_given=args.positive is not None)
+        blend = fit_blend(source, settings)
     if args.output:
         blend.save(args.output)
     if args.json:

@@ -1,13 +1,22 @@
 """The flags that say how to read prediction files, which `fit` and `apply` share."""
 
 import argparse
+import glob
 import io
+from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ..files.dialect import Dialect
+    from ..files.formats import Dialect
 
 _SPELLED_OUT = {"tab": "\t", "\\t": "\t", "space": " "}
+
+
+def expand(arguments: Iterable[str]) -> list[Path]:
+    """Expand the patterns that the shell did not, as on Windows."""
+    found = ([a] if Path(a).exists() else sorted(glob.glob(a)) or [a] for a in arguments)  # noqa: PTH207
+    return [Path(name) for names in found for name in names]
 
 
 def _encoding(name: str) -> str:
@@ -47,6 +56,6 @@ def add_reading_flags(parser: argparse.ArgumentParser, default_key: str) -> None
 
 def dialect_of(args: argparse.Namespace) -> "Dialect":
     """Return what the flags say of the text files."""
-    from ..files.dialect import Dialect
+    from ..files.formats import Dialect
 
     return Dialect(args.encoding, args.delimiter, args.decimal, args.header)

@@ -17,7 +17,7 @@ def same_index(first: Any, second: Any) -> bool:
     return first.dtype != second.dtype and first.astype(object).equals(second.astype(object))
 
 
-def _counts_rows(index: Any) -> bool:
+def counts_rows(index: Any) -> bool:
     """Return whether an index is the default one, which says nothing of whose row it is."""
     return index.name is None and index.tolist() == list(range(len(index)))
 
@@ -28,7 +28,7 @@ def _in_order_of(first: Any, first_name: str, value: Any, name: str) -> Any:
         wanted = first.set_index(own.name).index
     if same_index(own, wanted):
         return value
-    if own.is_unique and wanted.is_unique and not (_counts_rows(own) or _counts_rows(wanted)):
+    if own.is_unique and wanted.is_unique and not (counts_rows(own) or counts_rows(wanted)):
         order = own.get_indexer(wanted)
         if len(own) == len(wanted) and np.all(order >= 0):
             return value.iloc[order]

@@ -1,4 +1,4 @@
-"""How many threads and how much memory a call may use."""
+"""How many threads and open files, and how much memory, a call may use."""
 
 import functools
 import mmap
@@ -38,6 +38,18 @@ def thread_limit() -> int:
     return max(1, int(min(limits)))
 
 
+def allow_open_files(count: int) -> None:
+    """Raise the soft limit, which can be as low as 256, to fit this many more files."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = count + 64 if hard < 0 else min(count + 64, hard)
+        if 0 <= soft < wanted:
+            with suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
 def _cgroup_limits() -> Iterator[int]:
     """Yield the memory limits of this process's control groups, v1 or v2, and their parents."""
     with suppress(OSError, ValueError):
@@ -53,7 +65,7 @@ def _cgroup_limits() -> Iterator[int]:
 
 
 def _fits(size: int) -> bool:
-    """Return whether this process could hold so many bytes."""
+    """Return whether this process could hold this many bytes."""
     limits = list(_cgroup_limits())
     with suppress(AttributeError, OSError, ValueError):
         limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))

@@ -17,9 +17,13 @@ def _pattern(mark: str, group: str) -> str:
 
 
 WITH_POINT, WITH_COMMA = _pattern(".", ","), _pattern(",", ".")
-MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "<na>"})
+MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "<na>", "nat"})
 _POINT, _COMMA = re.compile(WITH_POINT), re.compile(WITH_COMMA)
-_AMOUNT = re.compile(rf"[^\d]{{0,4}}\d[\d.,{GROUP_MARKS}]*[^\d]{{0,4}}")
+_AMOUNT = re.compile(
+    rf"\W{{0,3}}\d([\d.,{GROUP_MARKS}]*\d)?(e[+-]?\d+|\W{{1,2}}|[a-z]{{1,3}}| [a-z]{{1,8}})?"
+    r"|\D{1,4}\d+[.,]\d+|[+-]?inf(inity)?|#[a-z/0]+[!?]",
+    re.IGNORECASE,
+)
 _DATE = re.compile(
     r"(\d{4}[-/]\d\d?([-/]\d\d?)?|\d\d?([-/.])\d\d?\3\d\d(\d\d)?|\d\d?[- ][a-z]{3}[- ]\d{2,4}"
     r"|\d{4}[- ]?[qwm]\d\d?|\d\d?:\d\d.*|-?\d+ (days?|\w*seconds))([t ,].*)?",
@@ -46,8 +50,8 @@ def is_fraction(cell: str) -> bool:
 
 
 def is_amount(cell: str) -> bool:
-    """Return whether a cell is a number with at most a short unit, as $1,200 and 5 kg are."""
-    return bool(_AMOUNT.fullmatch(cell))
+    """Return whether a cell is meant as a number: 0.5, but also $1,200, 5 kg or #DIV/0!."""
+    return is_number(cell) or bool(_AMOUNT.fullmatch(cell))
 
 
 def is_date(cell: str) -> bool:

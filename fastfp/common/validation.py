@@ -119,6 +119,22 @@ def sample_weights(value: ArrayLike, length: int, *, allow_zero: bool = False) -
     return weights
 
 
+def grouped(value: Any, name: str, length: int) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """Return the distinct labels in sorted order, and each of `length` rows' place among them."""
+    labels = np.asarray(value)
+    if labels.shape not in ((length,), (length, 1)):
+        raise ValueError(
+            f"{name} needs a label for each of {length} rows, but has shape {labels.shape}"
+        )
+    try:
+        distinct, codes = np.unique(labels.ravel(), return_inverse=True)
+        if np.all(distinct == distinct) and None not in distinct[:1].tolist():
+            return distinct, codes
+    except TypeError:
+        pass
+    raise ValueError(f"{name} has a missing label, or labels of several types")
+
+
 def require_finite(array: NDArray[Any], name: str, first_row: int = 0, unit: str = "row") -> None:
     """Name the first NaN or infinity in `array`, if there is one."""
     finite = np.isfinite(array)

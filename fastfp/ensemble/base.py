@@ -18,8 +18,8 @@ from ..blending.weighting import Settings, choose_weights
 from ..common import validation
 from ..common.arrays import Floats
 from ..result import Result
-from ..solvers import subset
 from ..solvers.constraints import Constraints
+from ..solvers.subset import selection
 from ..trees.building import require_numerical, thaw
 from .export import as_forest
 from .folds import resolve_cv
@@ -53,7 +53,7 @@ def _require_better_than_constant(source: HeldOut, objective: Objective) -> None
         limit = max(limit, objective.weight * source.task.width * chance * (1 - chance))
     if not 0 < limit < sums.member_errors.min():
         return
-    best = subset.select(sums.total, Constraints(1.0, None, True), None, warn=False)
+    best = selection.select(sums.total, Constraints(1.0, None, True), None, warn=False)
     if (error := 2 * best.objective) > limit:
         raise ValueError(
             f"Out of sample, the blend has {error / constant:.3g} times the squared error of a "

@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
+from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, StratifiedKFold, check_cv
 
+from ..common import validation
 from .copies import find_copies
 from .pools import Pool
 
 DEFAULT_FOLDS = 5
+_MOST_STRATIFIED = 5000  # Groups. It is slow on more, and chance then balances the classes.
 
 
 def resolve_cv(pool: Pool, cv: Any, grouped: bool) -> Any:
@@ -47,10 +49,11 @@ def make_folds(cv: Any, X: Any, y: NDArray[Any], groups: Any, classify: bool) ->
     splitter = check_cv(cv, y, classifier=classify)
     if isinstance(cv, int | np.integer):
         if groups is not None:
-            folds = min(cv, len(np.unique(groups)))
-            if folds < 2:
+            count = len(validation.grouped(groups, "groups", len(y))[0])
+            if count < 2:
                 raise ValueError("groups holds one group only; at least two are needed")
-            splitter = StratifiedGroupKFold(folds) if classify else GroupKFold(folds)
+            stratify = classify and count <= _MOST_STRATIFIED
+            splitter = (StratifiedGroupKFold if stratify else GroupKFold)(min(cv, count))
         elif (copies := find_copies(X, y)) is not None:
             return _with_first_copy(splitter, copies, y)
     found = list(splitter.split(X, y, groups))
@@ -64,6 +67,13 @@ def _with_first_copy(splitter: Any, copies: NDArray[np.intp], y: NDArray[Any]) -
     first = np.sort(np.unique(copies, return_index=True)[1])
     if len(first) < splitter.n_splits:
         raise ValueError(f"all rows are copies of {len(first)}, too few for the folds")
+    if isinstance(splitter, StratifiedKFold):
+        classes, counts = np.unique(y[first], return_counts=True)
+        if counts.min() == 1 < np.count_nonzero(y == classes[counts.argmin()]):
+            raise ValueError(
+                f"the rows of the class {classes[counts.argmin()]!s} are all copies of one, so no "
+                "fold can both learn and score it; add rows, or leave the class out"
+            )
     return [
         tuple(np.flatnonzero(np.isin(copies, copies[first[side]])) for side in sides)
         for sides in splitter.split(first, y[first])

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
-from ..blending.errors import Sums
 from ..blending.outputs import NO_LOGARITHM, on_common_scale
+from ..blending.residuals import Sums
 from ..blending.source import Block, Source
 from ..common import validation
 from ..common.arrays import Floats, spans
@@ -20,6 +20,7 @@ from .members import Member, Response, block_size, outputs_of, take_rows
 from .pools import Pool
 
 _FEW_ROWS = 30  # On fewer, a member may have no error by chance.
+_FEW_MISSES = 20  # Where another classifier misses fewer rows, one may miss none.
 _OTHERS_ERR = 0.1  # Of a constant's squared error. With less, the task may just be easy.
 _UNSEEN = 'give it unseen rows, pass it unfitted, or for a bagged ensemble use cv="oob"'
 
@@ -99,7 +100,9 @@ class HeldOut(Source):
         perfect = [k for k in frozen if not errors[k]]
         if not perfect or len(self._y) < _FEW_ROWS or not errors.any():
             return
-        if errors[errors > 0].min() > _OTHERS_ERR * self.constant_error():
+        per_miss = min(len(self.task.classes), 3) - 1  # Of a hard vote. Negative for values.
+        few = _FEW_MISSES * per_miss * (1.0 if self._weights is None else self._weights.mean())
+        if errors[errors > 0].min() > max(few, _OTHERS_ERR * self.constant_error()):
             with self.pool.blaming(perfect[0]):
                 raise ValueError(
                     "the frozen model has no error at all, unlike the others. If it has seen these "

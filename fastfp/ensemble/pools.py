@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from ..common.arrays import Floats
 from ..result import Result
-from ..solvers.subset import expand
+from ..solvers.subset.selection import expand
 from ..trees.building import FORESTS, thaw
 from .fitting import declines_weights, fit_classifier, weight_keywords
 from .members import Member, Response, take_columns, take_rows

@@ -92,7 +92,8 @@ def shows_these_rows(model: Any, X: Any) -> bool:
             elif (found := _kept_rows(inner, own)) is not None:
                 shared = _share_among(*sorted(found, key=len)) >= _NEARLY_ALL
                 return shared and all(are_rarely_equal(each, len(each)) for each in found)
-    return sum(chances.values()) < _NO_CHANCE
+    # A design that repeats, such as hours by weekdays, fills the leaves alike on new rows.
+    return sum(chances.values()) < _NO_CHANCE and are_rarely_equal(X, count_rows(X))
 
 
 def first_with_other_rows(fitted: Iterable[tuple[Any, Any, NDArray[np.intp]]]) -> int | None:
@@ -108,7 +109,8 @@ def first_with_other_rows(fitted: Iterable[tuple[Any, Any, NDArray[np.intp]]]) -
             if not hasattr(inner, "tree_"):
                 continue
             # A tree that took its bag as weights has counted each row once.
-            drawn = bag if inner.tree_.n_node_samples[0] > len(once := np.unique(bag)) else once
+            weighted = inner is model and inner.tree_.n_node_samples[0] <= len(np.unique(bag))
+            drawn = np.unique(bag) if weighted else bag
             lacking = _shortfall(inner, in_bag := take_rows(own, drawn))
             incomplete = np.count_nonzero(np.isnan(in_bag.astype(np.float32).sum(axis=1)))
             if lacking > incomplete:

@@ -22,7 +22,7 @@ SVMS = (
     *(Svm(C) for C in (0.1, 1.0)),
 )
 _TRIAL_MEMBERS = 5  # The size of the ensembles that candidate kernels are judged by.
-_ENOUGH_HELD_OUT = 2000  # Rows. Once so many are held out, more inner folds add little.
+_ENOUGH_HELD_OUT = 2000  # Rows. Once this many are held out, more inner folds add little.
 _CACHE_FORMAT = 1  # Raise it with any change to `bagging.votes` that can change a vote.
 
 

@@ -7,7 +7,7 @@ Divided by 1 + 2β, ``f(w) + α Σw - β div(w)`` is ``½ wᵀGw - cᵀw`` plus 
 import numpy as np
 
 from ..common.arrays import Floats
-from ..kernels.active_set import SOLVED
+from ..kernels.exact.active_set import SOLVED
 from ..solvers import exact
 from ..solvers.certify import Limits
 from ..statistics import Statistics

@@ -1,74 +1,48 @@
-"""The decimal mark of each column that is used. 1.234 and 1,234 can be read in two ways."""
+"""Numbers in text. A column has one decimal mark, and 1.234 or 1,234 alone does not show which."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from statistics import median
+from typing import Any
 
-from ..blending.member import typical_size
-from ..blending.tables import TOP_ROWS
-from ..common import validation
-from ..common.spelling import marks_of
-from .cells import FileCells
+import pyarrow as pa
+import pyarrow.compute as pc
 
-_SAME_SCALE = 30.0  # The two readings of a doubtful number differ by a factor of 1,000.
-
-
-def _size(top: FileCells, column: int) -> float:
-    values = top.numbers_or_none(column)
-    return 0.0 if values is None else typical_size(values)
+from ..common.spelling import GROUP_MARKS, marks_of
 
 
-def settle_marks(
-    used: Iterable[tuple[FileCells, int]], weight: tuple[FileCells, int] | None = None
-) -> None:
-    """Record in its table the mark that each column's own first rows show.
+def as_floats(text: Any, mark: str) -> Any:
+    """Convert Arrow text that is valid with this decimal mark."""
+    grouping = f"[{',' if mark == '.' else '.'}{GROUP_MARKS}]"
+    text = pc.replace_substring_regex(text, grouping, "")
+    return pc.replace_substring(text, ",", ".").cast(pa.float64())
 
-    A column of nothing but doubtful numbers has the format's usual mark, or is refused. The
-    `used` columns are on one scale, and the sample `weight` is not.
+
+def _digits(words: Sequence[str], mark: str) -> float:
+    """Return how many digits a column has before its decimal mark."""
+    return median(sum(map(str.isdigit, word.partition(mark)[0])) for word in words[:99])
+
+
+def settle_marks(used: Sequence[Any]) -> None:
+    """Give each file the marks of its used columns, which are `Place`s. "" is for two readings.
+
+    A column takes the only mark that reads its first rows. If both do, the other columns' size
+    says whether it is in the thousands. Nothing but the format's usual mark is assumed.
     """
-
-    def is_weight(top: FileCells, column: int) -> bool:
-        return weight is not None and top is weight[0] and column == weight[1]
-
-    settled, doubtful = [], []
-    for top, column in [*used, *filter(None, [weight])]:
-        cells = [] if top.table.decimal else top.words(column, TOP_ROWS) or []
-        marked = (cell for cell in cells if "." in cell or "," in cell)
-        example, marks = "", ""
-        for cell in marked:
-            if len(marks := marks_of(cell)) == 1:
-                top.table.marks[column] = marks
-                break
-            example = example or (cell if marks else "")
-        if example and len(marks) != 1:
-            doubtful.append((top, column, example))
+    marks, undecided, sizes = {}, {}, []
+    for place in (place for place in used if not (place.table.typed or place.table.decimal)):
+        words = place.table.top.words(place.column)
+        marked = [word for word in words if "." in word or "," in word]
+        shown = next((each for each in map(marks_of, marked) if len(each) == 1), None)
+        if marked and not shown:
+            undecided[place] = words, "." if "." in marked[0] else ","
         else:
-            settled.append((top, column))
-    scaled = [each for each in settled if not is_weight(*each)] if doubtful else []
-    sizes = sorted(filter(None, (_size(*each) for each in scaled)))
-    shown = {(top.table, top.table.marks.get(column)) for top, column in settled}
-    for top, column, example in doubtful:
-        table, own = top.table, "." if "." in example else ","
-        table.assumed.add(column)
-        fitting = []
-        for mark in ".," if sizes else "":
-            table.marks[column] = mark
-            if 1 / _SAME_SCALE < _size(top, column) / sizes[len(sizes) // 2] < _SAME_SCALE:
-                fitting.append(mark)
-        where = (
-            f"{table.path}, column {table.names[column]!r}: nothing in it shows the decimal mark"
-        )
-        if own == table.usual_mark and (table, "," if own == "." else ".") not in shown:
-            table.marks.pop(column, None)
-            if fitting and own not in fitting and not is_weight(top, column):
-                validation.warn(
-                    f"{where}. The {own!r} in {example!r} is read as one, though by the size of "
-                    "the other numbers it may separate thousands; --decimal settles it"
-                )
-            continue
-        # In place of a refusal, take the one reading that is as large as the other numbers.
-        table.marks[column] = fitting[0] if len(fitting) == 1 else ""
-        if len(fitting) == 1 and not own == fitting[0] == table.usual_mark:
-            validation.warn(
-                f"{where}, so by the size of the other numbers the {own!r} in {example!r} is read "
-                f"as a {'decimal mark' if own == fitting[0] else 'thousands separator'}; "
-                "--decimal settles it"
-            )
+            marks[place] = shown
+            sizes.append(_digits(words, shown or "."))
+    for place, (words, own) in undecided.items():
+        thousands = bool(sizes) and median(sizes) > _digits(words, own) + 1.5
+        if own == place.table.usual_mark:
+            marks[place] = "" if thousands and len(sizes) >= len(undecided) else own
+        else:
+            marks[place] = ".,".strip(own) if thousands else own if sizes else ""
+    for table in {place.table for place in marks}:
+        table.marks = {place.column: mark for place, mark in marks.items() if place.table is table}

@@ -1,24 +1,17 @@
 """Naming members after their files, and finding their files again by those names."""
 
-import glob
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from ..blending.naming import folded
 from ..common.text import listing
+from ..tables.names import folded
 from .formats import split_name
 
 # Words that tell a member's out-of-fold file from its test file, and not one member from another.
 _ROLE = re.compile(r"oof|train|val|valid|test|sub|submission|pred|preds|predictions?")
-
-
-def expand(arguments: Iterable[str]) -> list[Path]:
-    """Expand the patterns that the shell did not, as on Windows."""
-    found = ([a] if Path(a).exists() else sorted(glob.glob(a)) or [a] for a in arguments)  # noqa: PTH207
-    return [Path(name) for names in found for name in names]
 
 
 def _endings(path: Path) -> list[str]:

@@ -7,8 +7,8 @@ and yᵀy.
 import numpy as np
 
 from ..common.arrays import Floats
-from .policy import helper, inlined
-from .simd import LANES, load, multiply_add, pointer, splat, store
+from .compiler.policy import helper, inlined
+from .compiler.simd import LANES, load, multiply_add, pointer, splat, store
 
 
 @inlined

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..common.arrays import Floats, Indices
-from .policy import inlined, kernel
+from .compiler.policy import inlined, kernel
 
 MISSING = -1
 

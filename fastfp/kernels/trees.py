@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..common.arrays import Flags, Floats
-from .policy import helper, inlined, kernel
+from .compiler.policy import helper, inlined, kernel
 
 Unsigned = NDArray[np.uint32]
 Singles = NDArray[np.float32]

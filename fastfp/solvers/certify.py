@@ -7,7 +7,7 @@ import numpy as np
 
 from ..common import validation
 from ..common.arrays import EPSILON, Floats
-from ..kernels.certificate import evaluate_certificate, read_moments
+from ..kernels.exact.certificate import evaluate_certificate, read_moments
 from ..result import AccuracyWarning, Result, Status
 from ..statistics import Statistics
 
@@ -89,7 +89,8 @@ def objective_at(stats: Statistics, weights: Floats) -> Floats:
 def _blur(stats: Statistics) -> str:
     if stats.near_perfect:
         return "several members match y too closely to be told apart; solve on their errors"
-    return "X and y share an offset over 1e5 times their spread; subtract it from both"
+    offset = "X and y share an offset over 1e5 times their spread; subtract it from both"
+    return offset + (", or if members nearly equal y, pass the rows" * (stats.errors is None))
 
 
 def _cause(stats: Statistics, result: Result) -> str:

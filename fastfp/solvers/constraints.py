@@ -9,7 +9,7 @@ import numpy as np
 
 from ..common import validation
 from ..common.arrays import Floats
-from ..kernels.active_set import EXHAUSTED
+from ..kernels.exact.active_set import EXHAUSTED
 from ..result import Status
 from ..statistics import Statistics
 from . import exact

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from ..common import validation
 from ..common.arrays import Floats, Indices
-from ..kernels.active_set import EXHAUSTED, PAUSED, SOLVED
-from ..kernels.exact import OUT_OF_REACH, RESUME, buffer_sizes, exact_steps, multiplier_at
+from ..kernels.exact.active_set import EXHAUSTED, PAUSED, SOLVED
+from ..kernels.exact.search import OUT_OF_REACH, RESUME, buffer_sizes, exact_steps, multiplier_at
 from ..result import InfeasibleError, Result, Status
 from ..statistics import Statistics
 from .certify import Limits, certify, is_resolved, report_uncertified

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..common import validation
 from ..common.arrays import Floats, read_only
-from ..kernels import grid as kernels
+from ..kernels.exact import grid as kernels
 from ..result import AccuracyWarning, Grid, InfeasibleError, Status
 from ..statistics import Statistics
 from . import exact

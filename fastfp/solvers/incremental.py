@@ -7,8 +7,8 @@ import numpy as np
 
 from ..common import validation
 from ..common.arrays import Floats, block_rows, spans
-from ..kernels.incremental import scratch_size, visit_rows
-from ..kernels.iterations import Schedule
+from ..kernels.paper.incremental import scratch_size, visit_rows
+from ..kernels.paper.iterations import Schedule
 from ..result import Result
 from ..statistics import Statistics
 from ..statistics.sampling import sample
@@ -21,7 +21,7 @@ _LEAST_VISITS = 3  # One for each operator.
 _UNPOLISHED_VISITS = 10_000_000
 _SAMPLE_WITH_GRAM = 256  # Rows that are visited where the exact method has G, and needs no help.
 _SAMPLE_STEP = 30.0  # In units of 1 over the sample's sum of squares, which bounds L.
-_STEP_ROWS = 32  # That sum is estimated from so many rows.
+_STEP_ROWS = 32  # That sum is estimated from this many rows.
 _NO_GRAM = np.empty((0, 0))
 
 Block = tuple[Floats, Floats, Floats]  # X, y and the sample weights, as the kernel takes them.

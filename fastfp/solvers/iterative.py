@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ..common import validation
 from ..common.arrays import Floats
-from ..kernels.iterations import Schedule, fixed_point_residual, measure_scales
+from ..kernels.paper.iterations import Schedule, fixed_point_residual, measure_scales
 from ..result import History, Result, Status
 from ..statistics import Statistics
 from ..statistics.core import shift

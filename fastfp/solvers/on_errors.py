@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..common.arrays import EPSILON, Floats
-from ..kernels.exact import multiplier_at
+from ..kernels.exact.search import multiplier_at
 from ..result import Result
 from ..statistics import Statistics
 from .certify import Limits, certify

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from ..common import validation
 from ..common.arrays import Floats
-from ..kernels.iterations import Schedule, cyclic_iterations, fixed_point_iterations
+from ..kernels.paper.iterations import Schedule, cyclic_iterations, fixed_point_iterations
 from ..result import Result
 from ..statistics import Statistics
 from .certify import Limits

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ..common import resources, validation
 from ..common.arrays import read_only
-from ..kernels.policy import COMPILED
+from ..kernels.compiler.policy import COMPILED
 from ..result import Result, Status
 from ..statistics.rows import from_rows
 from ..statistics.sampling import sample
@@ -18,17 +18,17 @@ from ..statistics.wide import WidePool
 from . import exact, incremental
 from .certify import report_uncertified
 from .constraints import Constraints
-from .forecast import first_set, sample_size
 from .iterative import Options
-from .working_set import DenseOptimumError
+from .wide.warm_start import first_set, sample_size
+from .wide.working_set import DenseOptimumError
 
 MOST_MEMBERS = 1_000_000
-# A working set pays from so many members on, and so many multiplications in G. Counting votes is
+# A working set pays from this many members on, and so many multiplications in G. Counting votes is
 # some twenty times as quick as multiplying.
 _LEAST_MEMBERS = {"real": 90, "votes": 768}
 _LEAST_WORK = {"real": 5e7, "votes": 1e9}
 _MOST_VISITS = 256  # Of the per-sample loop. More of the sample does not improve the forecast.
-_ROWS_PER_ENTRY = 200  # Allocating and scanning an entry of G costs as much as so many rows.
+_ROWS_PER_ENTRY = 200  # Allocating and scanning an entry of G costs as much as this many rows.
 
 
 def is_wide(rows: WeightedRows) -> bool:

@@ -1,19 +1,59 @@
-"""Each fold's statistics of the members' errors, in one read and with no sorting of the rows."""
+"""The statistics of each part of the rows, such as a fold.
 
+`reduce_parts` serves any rows, with all the guards. `errors_by_fold` is its shortcut for the errors
+of ordinary members, in one read and with no copy.
+"""
+
+import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..common.arrays import Floats, as_floats
-from ..kernels import by_folds
-from ..kernels.policy import COMPILED
-from .core import Statistics
+from ..common.arrays import Floats, as_floats, block_rows, spans
+from ..kernels.compiler.policy import COMPILED
+from ..kernels.gram import by_folds
+from .core import Statistics, join
 from .gram import complete
 from .layout import for_kernel
+from .rows import from_rows
+from .weighted import WeightedRows
 
+_LEAST_CHUNK_ROWS = 2048  # Each chunk costs a sum of Gram matrices.
 Columns = NDArray[Any] | Sequence[NDArray[Any]]  # A matrix with the members first, or vectors.
+
+
+class Parts(NamedTuple):
+    """The parts that have rows: their numbers, and their rows, which `order` lists part by part."""
+
+    numbers: list[int]
+    order: NDArray[np.intp]
+    counts: NDArray[np.intp]
+    weights: list[float]
+
+    @classmethod
+    def of(cls, parts: NDArray[np.intp], weights: NDArray[Any] | None) -> "Parts":
+        """Sort rows by their parts, and add up the sample weights of each."""
+        order = np.argsort(parts.astype(np.uint16), kind="stable")  # 16 bits sort by radix.
+        numbers = np.flatnonzero(counts := np.bincount(parts))
+        totals = counts if weights is None else np.bincount(parts, as_floats(weights))
+        return cls(numbers.tolist(), order, counts[numbers], totals[numbers].astype(float).tolist())
+
+
+def reduce_parts(rows: WeightedRows, parts: Parts, *, as_given: bool = True) -> list[Statistics]:
+    """Read each row once, and return each part's statistics. `as_given` is as in `from_rows`."""
+    size, found = max(block_rows(rows.X.shape[1]), _LEAST_CHUNK_ROWS), []
+    for own in np.split(parts.order, parts.counts.cumsum()[:-1]):
+        adjacent = own[-1] - own[0] == len(own) - 1  # Then they need no copy.
+        cuts = [slice(own[0], own[-1] + 1)] if adjacent else [own[s] for s in spans(len(own), size)]
+        try:
+            chunks = (from_rows(rows.cut(cut), as_given=as_given) for cut in cuts)
+            found.append(functools.reduce(join, chunks))
+        except ValueError:
+            from_rows(rows, as_given=as_given)  # Names a fault by its row in X, not in the part.
+            raise
+    return found
 
 
 def _view(columns: Columns) -> tuple[by_folds.Members, Columns]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..common import validation
+from ..common.pairing import by_index, counts_rows, is_pandas
 from .chunks import finish, join_sums, reduce_chunk
 from .core import Statistics
 
@@ -56,10 +57,18 @@ def _partitions(frames: list[Any]) -> list[Any]:
     return blocks
 
 
+def _by_index_of(X: Any, value: Any, name: str) -> Any:
+    """Put a pandas vector that has an index of its own in the order of a Dask frame's."""
+    if not hasattr(X, "to_dask_array") or not is_pandas(value) or counts_rows(value.index):
+        return value
+    return by_index({"X": X.index.compute().to_series(), name: value})[1]
+
+
 def from_dask(X: Any, y: Any, sample_weight: Any) -> Statistics:
     """Reduce the rows on the current Dask scheduler. `y` and the weights may be in memory."""
     import dask
 
+    y, sample_weight = _by_index_of(X, y, "y"), _by_index_of(X, sample_weight, "sample_weight")
     given = [X, y] if sample_weight is None else [X, y, sample_weight]
     if all(hasattr(each, "to_dask_array") and each.npartitions == X.npartitions for each in given):
         starts, blocks = [0] * X.npartitions, _partitions(given)

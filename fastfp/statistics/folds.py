@@ -8,13 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..common import resources, validation
-from ..common.arrays import Flags, block_rows, spans
+from ..common.arrays import Flags
 from .core import Statistics, join
-from .rows import from_rows
-from .weighted import WeightedRows
 
 MOST_FOLDS = 1000
-_LEAST_CHUNK_ROWS = 2048  # Each chunk costs a sum of Gram matrices.
 _FORMS = "a number of folds, a fold label for each row, or a scikit-learn splitter"
 
 
@@ -57,6 +54,8 @@ class Runs:
         ends = self._ends.reshape(-1, self._folds).clip(starts[:, None], self._next[:, None])
         ends[:, -1] = self._next
         lengths = np.diff(ends, prepend=starts[:, None])
+        if classes is not None and np.array_equal(lengths.max(axis=1), counts):  # No run ends.
+            return lengths.argmax(axis=1).take(classes)
         folds = np.tile(np.arange(self._folds), len(counts)).repeat(lengths.ravel())
         if classes is None:
             return folds
@@ -138,27 +137,6 @@ def _from_splitter(splitter: Any, y: NDArray[Any]) -> Partition:
     return Partition(
         parts, [Split(*(np.flatnonzero(role == k).tolist() for k in (1, 2))) for role in roles.T]
     )
-
-
-def reduce_parts(
-    rows: WeightedRows, parts: NDArray[np.intp]
-) -> tuple[dict[int, Statistics], dict[int, float]]:
-    """Read each row once. Return the statistics and the weight of each part that has any weight."""
-    X, weights = rows.X, rows.weights
-    counts, size = np.bincount(parts), max(block_rows(X.shape[1]), _LEAST_CHUNK_ROWS)
-    require_room_for_folds(X.shape[1], len(counts))
-    order, sums, totals = np.argsort(parts.astype(np.uint16), kind="stable"), {}, {}
-    for part, own in enumerate(np.split(order, np.cumsum(counts)[:-1])):
-        with np.errstate(over="ignore"):
-            totals[part] = float(len(own) if weights is None else weights[own].sum(dtype=float))
-        try:
-            chunks = (from_rows(rows.cut(own[span])) for span in spans(len(own), size))
-            if len(own):
-                sums[part] = functools.reduce(join, chunks)
-        except ValueError:
-            from_rows(rows)  # Names a fault by its row in X, not in the part.
-            raise
-    return {part: stats for part, stats in sums.items() if totals[part]}, totals
 
 
 def _total(

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..common.arrays import Floats, as_floats, block_rows, spans
-from ..kernels import dense
-from ..kernels.policy import COMPILED
-from ..kernels.simd import LANES
+from ..kernels.compiler.policy import COMPILED
+from ..kernels.compiler.simd import LANES
+from ..kernels.gram import dense
 from .guards import LARGEST, RESOLUTION, SMALLEST
 from .layout import for_kernel, is_readable, padded
-from .parts import LEAST_SHARED_ENTRIES, NEVER, sum_over_parts
+from .parallel import LEAST_SHARED_ENTRIES, NEVER, sum_over_parts
 from .votes import add_votes, recognise
 from .weighted import WeightedRows
 
@@ -22,7 +22,7 @@ BLAS_FROM = 40 * LANES if COMPILED else 0
 _BLAS_BLOCK_ENTRIES = 1 << 21
 _ONE_PRODUCT_UP_TO = 2500  # Members. Beyond, Ctrl-C would wait too long, so G is built in bands.
 _BAND = 384
-_BLOCKS_IN_PLACE = 16  # A kernel that reads in place takes so many blocks in one call.
+_BLOCKS_IN_PLACE = 16  # A kernel that reads in place takes this many blocks in one call.
 
 
 def _add_products(

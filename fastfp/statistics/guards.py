@@ -105,7 +105,8 @@ def is_blurred_by_gram(gram: Floats, *, suspected: bool = False) -> bool:
     if suspected or np.count_nonzero(near) < 2:
         return suspected and bool(near.any())
     # An angle may round to nothing, while the norms still show that a member is not quite y.
-    unequal = (d != yty) & (np.abs(d - yty) < math.sqrt(RESOLUTION) * yty)
+    sizes = np.abs(d - yty)
+    unequal = (sizes > 64 * EPSILON * yty) & (sizes < math.sqrt(RESOLUTION) * yty)
     return bool(np.any(near & ((apart > 64 * EPSILON * d * yty) | unequal)))
 
 

@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from ..common.arrays import Indices
-from ..kernels.matrix import DTYPES, Bytes, Layout
+from ..kernels.gram.matrix import DTYPES, Bytes, Layout
 
 _KINDS = {dtype: kind for kind, dtype in enumerate(DTYPES)} | {
     np.dtype(bool): DTYPES.index(np.dtype(np.int8))

@@ -9,18 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..common.arrays import Floats, as_floats
-from ..kernels.by_members import SCRATCH, add_weighted_products, blend_members, transpose_rows
-from ..kernels.policy import COMPILED
-from ..kernels.simd import LANES
+from ..kernels.compiler.policy import COMPILED
+from ..kernels.compiler.simd import LANES
+from ..kernels.gram.by_members import SCRATCH, add_weighted_products, blend_members, transpose_rows
 from .gram import complete, lower_gram
 from .layout import for_kernel, is_readable, padded
 from .weighted import WeightedRows
 
 _MEMORY_BYTES = 256 << 20
 _BLOCK_ENTRIES = 1 << 20
-_SMALL_PRODUCT = 1 << 14  # Entries. For so few, setting up the kernel costs more than it saves.
+_SMALL_PRODUCT = 1 << 14  # Entries. For this few, setting up the kernel costs more than it saves.
 _MOST_UNPACKED = 56  # Members. With more, it pays to copy panels of rows first.
-_FEW = 2  # Where under one row in so many is needed, those are gathered.
+_FEW = 2  # Where under one row in this many is needed, those are gathered.
 
 
 def affine(predictions: NDArray[Any], factors: Floats, shifts: Floats, floor: float) -> Floats:

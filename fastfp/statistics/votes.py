@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..common.arrays import Floats, as_floats, read_only
-from ..kernels import votes
-from ..kernels.matrix import Bytes
-from ..kernels.policy import COMPILED
+from ..kernels.compiler.policy import COMPILED
+from ..kernels.gram import votes
+from ..kernels.gram.matrix import Bytes
 from .layout import bytes_of
 from .weighted import WeightedRows
 

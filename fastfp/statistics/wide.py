@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 
 from ..common import resources
 from ..common.arrays import Floats, Indices, as_floats, block_rows, read_only, spans
-from ..kernels import pricing
-from ..kernels.simd import LANES
+from ..kernels.compiler.simd import LANES
+from ..kernels.gram import pricing
 from . import guards
 from .core import Statistics
 from .gram import complete, lower_gram
 from .layout import for_kernel, is_readable, padded
-from .parts import sum_over_parts
+from .parallel import sum_over_parts
 from .weighted import WeightedRows
 
 _ENTRIES_IN_PLACE = 1 << 26  # Read in one call of the kernel, which Ctrl-C must wait for.

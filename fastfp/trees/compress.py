@@ -177,7 +177,7 @@ def _refit(
     residual = refit.residual_of(trees, targets)
     refit.back_fit(trees, residual, scale, _SWEEPS)
     if not isinstance(scale, Amounts) or not safeguards.is_ruled_by_outliers(
-        targets, residual / len(trees), refit.residual_of(own, targets) / len(own), cut
+        targets, residual / len(trees), refit.residual_of(own, targets) / len(own)
     ):
         return trees
     if cut:

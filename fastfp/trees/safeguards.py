@@ -15,7 +15,7 @@ _SCARCE = 0.25  # A node is short of rows below this fraction of those expected 
 _LEAST_EXPECTED = 12  # Rows. Where fewer are expected, a node is often short by chance.
 _TOLERATED_SHARE = 0.1  # Of the training rows, in nodes that are short of rows.
 _OUTLYING = 10  # The range of all the outputs, over that of the central 90%.
-_TOLERATED_ERROR = 0.05  # The median error of cut trees, over the range of the central 90%.
+_TOLERATED_ERROR = 0.05  # The median error, over the range of the central 90%.
 
 
 def _share_left_out(tree: Any, splits: Splits, X: Any) -> float:
@@ -47,13 +47,13 @@ def warn_if_unlike_training_rows(trees: Sequence[Any], splits: Sequence[Splits],
     )
 
 
-def is_ruled_by_outliers(targets: Singles, errors: Any, before: Any, cut: bool) -> bool:
+def is_ruled_by_outliers(targets: Singles, errors: Any, before: Any) -> bool:
     """Return whether fitting a regressor's few extreme outputs has spoiled the others.
 
-    `before` are the errors of the same trees with their own values, before any were `cut`.
+    `before` are the errors of the same trees with their own values, before any were cut.
     """
     least, low, high, most = np.quantile(targets, [0, 0.05, 0.95, 1], axis=0)
     central = high - low
     typical, allowed = (np.median(np.abs(each), axis=0) for each in (errors, before))
-    allowed = np.maximum(1.5 * allowed, _TOLERATED_ERROR * central * cut)
+    allowed = np.maximum(1.5 * allowed, _TOLERATED_ERROR * central)
     return bool(np.any((central > 0) & (most - least > _OUTLYING * central) & (typical > allowed)))

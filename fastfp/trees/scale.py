@@ -12,7 +12,7 @@ from ..kernels.trees import Singles, Unsigned
 class Probabilities:
     """Leaves are probability vectors. Of two classes, only the second is kept."""
 
-    ridge = 8.0  # In rows: a leaf that so many reach moves halfway from its parent.
+    ridge = 8.0  # In rows: a leaf that this many reach moves halfway from its parent.
     least_synthetic_rows = 24_000
 
     def __init__(self, n_classes: int) -> None:

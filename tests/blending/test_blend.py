@@ -66,10 +66,10 @@ def test_every_form_of_multiclass_predictions():
         ({"forest": [0.5, np.nan]}, "'forest' holds nan at row 1"),
         ({"forest": [50, 20]}, "not a probability"),
         ({"forest": [0.5]}, "has 2 rows, but member 'forest' has 1"),
-        ({"forest": np.zeros((2, 3))}, "shape"),
+        ({"forest": np.zeros((2, 3))}, "a member needs one column"),
         ({"forest": pd.DataFrame({"x": [1, 0], "y": [0, 1]})}, "a column for each of 'no', 'yes'"),
         ({"rule": ["no", "maybe"]}, "maybe at row 1"),
-        ({"svm": pd.Series([1, 1], [1, 0]), "bayes": pd.Series([0, 0])}, "indexes differ"),
+        ({"svm": pd.Series([1, 1], [1, 0]), "bayes": pd.Series([0, 0])}, "indexes.*differ"),
     ],
 )
 def test_bad_predictions_are_named(change, message):

@@ -17,8 +17,8 @@ from sklearn import model_selection
 
 import fastfp
 from fastfp import Blend
-from fastfp.blending import tables
 from fastfp.blending.weighting import choose_weights
+from fastfp.tables import table as tables
 
 from ..support import blend_weights, clarabel_weights, run_python
 
@@ -139,7 +139,7 @@ def test_pandas_objects_are_paired_by_index_or_refused():
     assert_allclose(blend_weights(by_column), BEST, atol=1e-5)
     # With a default index on one side, the rows may be in either order.
     for pair in [(FRAME, pd.Series(y)[::-1]), (frame, pd.Series(y)), (frame, target[1:])]:
-        with pytest.raises(ValueError, match="indexes of y and predictions differ"):
+        with pytest.raises(ValueError, match=r"indexes of y and predictions differ|missing from y"):
             Blend.fit(*pair)
 
 
@@ -154,7 +154,7 @@ def spoiled(values, at, value):
     [
         ({"predictions": spoiled(X, (7, 1), np.nan)}, "column '1', holds nan at row 7"),
         ({"predictions": FRAME.astype("Float64").shift()}, "column 'a', holds .* at row 0"),
-        ({"predictions": X.T}, "predictions has 3 rows, but y has 60.*transpose"),
+        ({"predictions": X.T}, "y has 60 rows, but predictions has 3.*transpose"),
         ({"predictions": y}, r"shape \(60,\)"),
         ({"predictions": {}}, "at least one member"),
         ({"predictions": X[:0], "y": []}, "no rows"),
@@ -188,10 +188,10 @@ def test_bad_input_is_named(change, message):
 def test_the_other_class_and_a_misnamed_member_are_noticed():
     fraud = y > 0
     P = (0.6 * fraud[:, None] + 0.4 * rng.random((60, 2))).round(3)
-    with pytest.raises(ValueError, match=r"worse than chance.*in Python"):
+    with pytest.raises(ValueError, match=r"worse than chance.*positive='fraud'"):
         Blend.fit(P, np.where(fraud, "fraud", "legit"))
     assert Blend.fit(P, fraud).classes == ("False", "True")
-    with pytest.warns(UserWarning, match="left out 'a'"):
+    with pytest.raises(ValueError, match="does not match the target 'a'"):
         Blend.fit(FRAME, pd.Series(y, name="a"))
 
 
@@ -242,7 +242,7 @@ def test_members_whose_ids_differ_are_refused():
     frames = {name: pd.DataFrame({"id": range(60), "p": FRAME[name]}) for name in "abc"}
     assert_allclose(blend_weights(Blend.fit(frames, y)), BEST, atol=1e-5)
     frames["b"] = frames["b"][::-1].reset_index(drop=True)
-    with pytest.raises(ValueError, match="id columns of member 'a' and member 'b' differ"):
+    with pytest.raises(ValueError, match=r"member 'b', column 'id'.*not what member 'a' has"):
         Blend.fit(frames, y)
 
 
@@ -256,8 +256,8 @@ def test_classes_that_sort_in_two_ways_need_named_columns():
     assert Blend.fit(named, classes[codes]).weights == pytest.approx(Blend.fit(P, codes).weights)
 
 
-def test_a_member_that_shares_its_name_with_the_weights_draws_a_warning():
-    with pytest.warns(UserWarning, match="left out 'a', which has sample_weight's name"):
+def test_a_member_that_shares_its_name_with_the_weights_is_refused():
+    with pytest.raises(ValueError, match="sample_weight has the name of the column 'a'"):
         Blend.fit(FRAME, y, sample_weight=FRAME["a"].abs())
 
 
@@ -303,15 +303,6 @@ def test_errors_of_one_either_way_are_not_taken_for_votes(cv):
     members = {"a": target + error, "b": target - error}
     blend = Blend.fit(members, target, task="regression", cv=cv)
     assert blend.weights == pytest.approx({"a": 0.5, "b": 0.5})
-
-
-def test_new_class_probabilities_that_do_not_sum_to_one_draw_a_warning():
-    labels = np.arange(60) % 3
-    P = (np.eye(3)[labels] + np.random.default_rng(0).dirichlet(np.ones(3), 60)) / 2
-    blend = Blend.fit({"a": P}, labels)
-    assert_allclose(blend.apply({"a": P}), P)
-    with pytest.warns(UserWarning, match="'a' do not sum to 1"):
-        blend.apply({"a": P / 2})
 
 
 def test_more_folds_than_rows_leave_one_row_out():

@@ -15,9 +15,9 @@ from sklearn import metrics
 from sklearn.model_selection import TimeSeriesSplit
 
 from fastfp import AccuracyWarning, Blend
-from fastfp.solvers import newton as newton_module
-from fastfp.solvers.losses import LogLoss, Loss, Pinball, Tangent
-from fastfp.solvers.newton import Newton
+from fastfp.solvers.losses import newton as newton_module
+from fastfp.solvers.losses.convex import LogLoss, Loss, Pinball, Tangent
+from fastfp.solvers.losses.newton import Newton
 from fastfp.statistics import stored
 
 from ..support import blend_weights
@@ -230,7 +230,7 @@ def test_rows_on_disk_give_the_same_blend(name, monkeypatch):
     X, y = np.concatenate([X] * 3), np.concatenate([y] * 3)
     in_memory = Blend.fit(X, y, cv=2, **options).report
     monkeypatch.setattr(stored, "_MEMORY_BYTES", 12_000)
-    monkeypatch.setattr("fastfp.blending.tables._BLOCK_ROWS", (250, 250))
+    monkeypatch.setattr("fastfp.tables.table._BLOCK_ROWS", (250, 250))
     on_disk = Blend.fit(X, y, cv=2, **options).report
     assert on_disk["weights"] == pytest.approx(in_memory["weights"], abs=1e-4)
     assert on_disk[on_disk["metric"]] == pytest.approx(in_memory[on_disk["metric"]], rel=1e-5)
@@ -328,20 +328,12 @@ def test_probabilities_read_as_logits_draw_a_warning():
         blend.apply(P)
 
 
-def test_raw_scores_without_the_flag_name_it():
-    P, y = probabilities()
-    with pytest.warns(UserWarning, match="--logits"):
-        Blend.fit(special.logit(P), y)
-    with pytest.raises(ValueError, match="logits=True"):
-        Blend.fit(special.logit(P), y, task="binary")
-
-
 @pytest.mark.parametrize(
     ("data", "options", "message"),
     [
-        (values(), {"metric": "log_loss"}, "'log_loss' is for classes.*regression.*--logits"),
+        (values(), {"metric": "log_loss"}, "'log_loss' is for classes.*regression.*logits=True"),
         (values(), {"metric": "roc_auc"}, "'roc_auc' is for classes"),
-        (probabilities(), {"metric": "pinball"}, "'pinball' is for regression.*binary.*--task"),
+        (probabilities(), {"metric": "pinball"}, "'pinball' is for regression.*binary.*task="),
         (probabilities(), {"metric": "squared_log_error"}, "is for regression"),
         (values(), {"metric": "mae"}, "must be one of.*absolute_error"),
         (values(), {"metric": "pinball", "quantile": 1}, "between 0 and 1"),
@@ -462,14 +454,6 @@ def test_a_capped_blend_is_no_worse_than_the_best_member(seed, cap):
     assert blend.report["absolute_error"]["fitted"] <= best + 1e-9
 
 
-def test_class_probabilities_that_do_not_sum_to_one_draw_a_warning():
-    rng = np.random.default_rng(0)
-    y = rng.integers(0, 3, 200)
-    P = special.softmax(np.eye(3)[y] + rng.normal(size=(200, 3)), axis=1)
-    with pytest.warns(UserWarning, match="'inflated' do not sum to 1"):  # It wins on log loss.
-        Blend.fit({"honest": P, "inflated": np.sqrt(P)}, y, metric="log_loss")
-
-
 @pytest.mark.parametrize("rows", [7, 1029, 5003])
 @pytest.mark.parametrize("kept", [1, 4, 17, 70])
 def test_a_stored_matrix_agrees_with_numpy(rows, kept):
@@ -537,3 +521,21 @@ def test_weights_that_may_be_far_from_the_least_loss_are_refused(monkeypatch):
     monkeypatch.setattr(newton_module, "_MAX_STEPS", 2)
     with pytest.raises(ValueError, match="far from the optimum"):
         Blend.fit(*values(), metric="pinball", quantile=0.9, cv=None)
+
+
+def test_the_levelled_bound_holds_for_members_outside_the_support():
+    errors = np.random.default_rng(0).normal(size=(3, 200)) * [[1], [1], [0.01]]
+    A = stored.StoredMatrix(3)
+    A.append(errors)
+    newton, w = Newton(Pinball(1.0, 1.0), A, np.full(200, 1 / 200)), np.array([0.5, 0.5, 0.0])
+    slope, curvature = newton.loss.tangent(z := w @ errors, 0.5)
+    at = newton_module._Point(w, z, np.abs(z).mean(), slope, curvature, errors @ slope / 200)
+    assert newton._levelled_bound(at, 0.5, np.arange(3)) <= np.abs(errors[2]).mean()
+
+
+def test_a_loss_on_coverage_is_not_taken_for_a_score():
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=500)
+    P = 0.05 * y[:, None] + rng.normal([0.0, 1.0, 2.5], 0.3, (500, 3))
+    blend = Blend.fit(P, y, metric=lambda y, p: abs(np.mean(y < p) - 0.9), cv=None)
+    assert np.mean(y < blend.apply(P)) == pytest.approx(0.9, abs=0.01)

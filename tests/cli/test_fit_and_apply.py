@@ -14,8 +14,8 @@ from sklearn.model_selection import cross_val_predict, train_test_split
 from sklearn.preprocessing import scale
 
 from fastfp import Problem
-from fastfp.blending import tables
 from fastfp.blending.blend import Blend
+from fastfp.tables import table as tables
 
 from ..cli_support import binary_table, write, write_members
 from ..support import clarabel_weights, default_folds, run_python
@@ -186,10 +186,9 @@ def test_one_table_with_a_column_for_each_member_and_class_or_with_labels(shell)
 def test_whole_number_targets_are_classes_only_if_predicted_as_such(shell):
     y = np.arange(30) % 4
     write("oof.csv", {"a": np.roll(y, 1), "b": y.clip(1, 3), "y": y})
-    assert shell.fit("oof.csv --target y")["task"] == "multiclass"
+    assert "--task multiclass or --task regression" in shell.refuse("fit oof.csv --target y")
     write("oof.csv", {"a": y + 0.25, "b": y.clip(1, 3), "y": y})
-    assert shell.fit("oof.csv --target y", warns=True)["task"] == "regression"
-    assert "may be classes" in shell.err
+    assert shell.fit("oof.csv --target y")["task"] == "regression"
     assert "has 4" in shell.refuse("fit oof.csv --target y --task binary")
 
 
@@ -259,14 +258,11 @@ def test_unnamed_class_columns_stay_in_sorted_order_whichever_is_positive(shell)
         assert_allclose(Blend.load("blend.json").apply(form), out["no"], atol=2e-3)
 
 
-def test_doubtful_members_draw_warnings(shell):
+def test_duplicate_and_backward_members_draw_warnings(shell):
     table = binary_table()
-    write("oof.csv", table.assign(twin=table["a"], leak=table["label"], flipped=1 - table["b"]))
+    write("oof.csv", table.assign(twin=table["a"], flipped=1 - table["b"]))
     assert shell.fit("oof.csv --target label", warns=True)["duplicates"] == [["a", "twin"]]
-    assert re.search("duplicate.*'a', 'twin'.*'leak'.*'flipped'.*chance", shell.err, re.S)
-    write("oof.csv", table.rename(columns={"id": "Passenger"}))
-    shell.fit("oof.csv --target label --task regression", warns=True)
-    assert "'Passenger' looks like an id" in shell.err
+    assert re.search("'flipped'.*chance.*duplicate.*'a', 'twin'", shell.err, re.S)
 
 
 def test_too_few_rows_to_cross_validate(shell):

@@ -132,3 +132,33 @@ def test_by_default_a_class_that_is_in_every_bag_is_scored_in_folds():
     forest = ensemble.RandomForestClassifier(10, class_weight="balanced", min_samples_leaf=10)
     model = SparseEnsembleClassifier(forest, random_state=0).fit(X + rare[:, None], rare)
     assert model.n_rows_left_out_ < 4
+
+
+def test_a_classifier_may_be_right_on_every_row_of_an_easy_task():
+    rows = np.r_[X[X[:, 0] > 0.3], X[X[:, 0] < -0.3]][::2]
+    good = DecisionTreeClassifier().fit(NEW, NEW[:, 0] > 0)
+    fair = KNeighborsClassifier(1).fit(NEW[:30], NEW[:30, 0] > 0)
+    assert 3 < np.sum(fair.predict(rows) != (rows[:, 0] > 0)) < 20
+    found = weights([FrozenEstimator(good), FrozenEstimator(fair)], rows, rows[:, 0] > 0, "prefit")
+    assert_allclose(found, [1, 0])
+
+
+def test_new_rows_of_a_design_that_repeats_are_unseen():
+    design = np.tile(np.indices((24, 7)).reshape(2, -1).T, (2, 1))
+    old, new = np.sin(design[:, 0]) + np.random.default_rng(0).normal(size=(2, len(design)))
+    models = [FrozenEstimator(m.fit(design, old)) for m in (Ridge(), DecisionTreeRegressor())]
+    assert weights(models, design, new, "prefit").sum() == pytest.approx(1)
+
+
+def test_bags_of_forests_are_accepted_on_their_own_rows():
+    inner = make_pipeline(StandardScaler(), ensemble.RandomForestRegressor(2, random_state=0))
+    bagged = ensemble.BaggingRegressor(inner, 12, random_state=0).fit(X, y)
+    assert weights(FrozenEstimator(bagged), X, y, "oob").sum() == pytest.approx(1)
+
+
+def test_a_missing_group_and_a_class_of_one_row_are_named():
+    with pytest.raises(ValueError, match="groups has a missing label"):
+        weights([Ridge()], X, y, groups=["a", "b", None, "c"] * 50)
+    rows = np.r_[np.arange(100), np.zeros(60, int)]
+    with pytest.raises(ValueError, match="class True are all copies of one"):
+        weights([LogisticRegression()], X[rows], rows == 0)

@@ -13,9 +13,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fastfp import Blend
-from fastfp.blending import naming, storage
+from fastfp.blending import storage
 from fastfp.common import resources
-from fastfp.files import delimited, dialect
+from fastfp.files.formats import dialect
+from fastfp.files.formats import text as text_files
+from fastfp.tables.labels import label_key
+from fastfp.tables.names import class_groups
 
 from ..cli_support import binary_table, write
 
@@ -103,7 +106,7 @@ def test_a_column_of_an_odd_type_never_gives_a_traceback(shell, column, name):
 
 @pytest.mark.parametrize("head", ["", "y,a\n" + "1.5,2.5\n" * 100])
 def test_a_line_past_the_limit(shell, monkeypatch, head):
-    for module in (dialect, delimited):
+    for module in (dialect, text_files):
         monkeypatch.setattr(module, "LONGEST_LINE", 1 << 20)
     Path("t.csv.gz").write_bytes(gzip.compress(head.encode() + b"a" * (1 << 22), 1))
     assert "is over 1 MiB" in shell.refuse("fit t.csv.gz --target y")
@@ -118,9 +121,9 @@ def test_a_table_too_wide_for_memory_is_refused_before_its_rows_are_read(shell, 
 
 def test_long_cells_and_many_names_take_no_quadratic_time():
     label = "1" * 1_000_000 + "x"
-    assert naming.label_key(label) == label
+    assert label_key(label) == label
     names = [f"M{i}_{name}" for i in range(20_000) for name in ("no", "yes")]
-    groups = naming.class_groups(names, ["no", "yes"])
+    groups = class_groups(names, ["no", "yes"])
     assert groups == {f"M{i}": [2 * i, 2 * i + 1] for i in range(20_000)}
 
 

@@ -14,10 +14,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from fastfp.blending import tables
-from fastfp.files import align, repeats
-from fastfp.files.cells import FileCells
+from fastfp.files import align, file
+from fastfp.files import ids as repeats
+from fastfp.files.decimals import settle_marks
 from fastfp.files.formats import open_table
+from fastfp.tables import table as tables
+from fastfp.tables.table import Place
 
 from ..cli_support import binary_table, write, write_members
 
@@ -77,7 +79,8 @@ def test_files_as_people_save_them(shell, form):
 def numbers_in(path, text):
     path.write_text(text, encoding="utf-8")
     table = open_table(path)
-    return FileCells.first(table, 100).numbers(len(table.names) - 1).tolist()
+    settle_marks([Place(table, column := len(table.names) - 1)])
+    return table.top.numbers(column).tolist()
 
 
 @pytest.mark.parametrize(
@@ -186,9 +189,9 @@ def test_a_repeated_id_is_found_in_any_order(tmp_path_factory, ids, rising, text
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(tables, "_BLOCK_ROWS", (3, 3))
         patch.setattr(repeats, "_RUN", 4)
-        blocks = align.aligned([align.Reader(open_table(path), [1], [0])], 1)
+        blocks = align.aligned([table := open_table(path)], ["id"], [Place(table, 1)], 1)
         if len(set(ids)) == len(ids):
-            assert sum(len(rows.block) for (rows,) in blocks) == len(ids)
+            assert sum(len(rows[table]) for rows in blocks) == len(ids)
         else:
             with pytest.raises(ValueError, match="is repeated"):
                 list(blocks)
@@ -226,37 +229,6 @@ def test_a_row_far_longer_than_the_first_ones(shell):
     expected = shell.fit(FILES)
     write("train.csv", table.assign(essay=[""] * 2999 + ["word,\n" * 400_000]))
     assert shell.fit(FILES) == expected
-
-
-def test_doubts_about_pairing_by_position_draw_warnings(shell):
-    table = binary_table().drop(columns="id")
-    write("train.csv", table[["label"]], index=True)
-    for name in "abc":
-        write(f"oof/{name}.csv", table[[name]], index=True)
-    expected = shell.fit(FILES)["weights"]
-    write("oof/c.csv", table[["c"]][::-1], index=True)
-    shell.fit(FILES, warns=True)
-    assert "--id ''" in shell.err
-    assert shell.fit(f"{FILES} --id ''")["weights"] == expected
-    Path("test.csv").write_text("a,b,c\n0,0,0.5\n,,\n1,1,0.5\n")
-    shell.apply("test.csv")
-    assert "blank rows, the first at row 3" in shell.err
-
-
-def test_notes_and_a_total_draw_warnings(shell):
-    table = binary_table()
-    write_members(table)
-    expected, out = shell.fit(FILES)["weights"], shell.apply("oof/*")
-    write("oof/b.csv", table[["id", "b"]].assign(remarks=["checked", ""] * 20))
-    assert shell.fit(FILES, warns=True)["weights"] == expected
-    assert shell.apply("oof/*").equals(out)
-    assert "left out 'remarks'" in shell.err
-    write("oof.csv", table.assign(id=[*table["id"][:-1], "Total"]))
-    assert shell.fit("oof.csv --target label", warns=True)["rows"] == 39
-    assert "left out the row 'Total'" in shell.err
-    write("oof.csv", table.assign(id=["Total", *table["id"][1:]]))
-    shell.fit("oof.csv --target label", warns=True)
-    assert "'Total', was read as a sample" in shell.err
 
 
 def test_a_late_failure_leaves_the_older_output_whole(shell, monkeypatch):
@@ -307,7 +279,7 @@ def test_memory_does_not_grow_with_the_rows(shell, monkeypatch, name):
     monkeypatch.setattr(tables, "_BLOCK_ROWS", (1000, 1000))
     monkeypatch.setattr(repeats, "_RUN", 5000)
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    held, take = [], align.Cursor.take
+    held, take = [], file.Cursor.take
 
     def watched(cursor, count):
         if count == 1000:
@@ -316,7 +288,7 @@ def test_memory_does_not_grow_with_the_rows(shell, monkeypatch, name):
 
     write(name, binary_table(80_000).sample(frac=1, random_state=0))
     shell.fit(f"{name} --target label")
-    monkeypatch.setattr(align.Cursor, "take", watched)
+    monkeypatch.setattr(file.Cursor, "take", watched)
     for command in (f"fit {name} --target label", f"apply blend.json {name} -o out.csv"):
         held.clear()
         tracemalloc.start()
@@ -337,8 +309,6 @@ def test_parquet_statistics_give_the_classes_that_a_read_gives(shell, low, stati
     write("oof.csv", table)
     expected = shell.fit("oof.csv --target label")
     write("oof.parquet", table, row_group_size=7, write_statistics=statistics)
-    span = open_table(Path("oof.parquet")).integer_range(4)
-    assert span == (range(low, low + 2) if statistics else None)
     assert shell.fit("oof.parquet --target label") == expected
 
 

@@ -7,7 +7,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fastfp
 from benchmarks import plain, pools
 from fastfp.common.arrays import as_floats
-from fastfp.kernels import certificate, dense, incremental, iterations, votes
+from fastfp.kernels.exact import certificate
+from fastfp.kernels.gram import dense, votes
+from fastfp.kernels.paper import incremental, iterations
 from fastfp.solvers import exact
 from fastfp.solvers.certify import Limits
 from fastfp.statistics import layout

@@ -13,7 +13,7 @@ from fastfp.solvers import routes
 
 from ..support import CONSTRAINED, active_t2, assert_feasible, objective, outputs
 from .test_exact import KINDS, draw_pool
-from .test_working_set import on_the_rows
+from .wide.test_working_set import on_the_rows
 
 
 def check_against_single_solves(kind, seed):

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastfp
 from fastfp import general
-from fastfp.kernels.incremental import diversity_period, operator_at
+from fastfp.kernels.paper.incremental import diversity_period, operator_at
 
 from ..support import ITERATIVE, active_t2, diversity, objective, outputs, votes
 

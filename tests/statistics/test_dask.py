@@ -137,3 +137,10 @@ def test_columns_of_a_merged_frame_stay_paired_and_other_rows_are_refused(cluste
         for pair in (members, rows[1]), (members.values, frame["y"].values):
             with pytest.raises(ValueError, match="may not pair up"):
                 Problem(*pair)
+
+
+def test_a_pandas_target_is_paired_with_a_dask_frame_by_index():
+    X, y = outputs()
+    frame = pd.DataFrame(X, np.arange(200) + 1000)
+    target = pd.Series(y, frame.index).sample(frac=1, random_state=0)
+    assert_statistics(Problem(dd.from_pandas(frame, 3), target), X, y)

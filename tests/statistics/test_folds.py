@@ -10,6 +10,7 @@ from sklearn.model_selection import KFold, StratifiedKFold, TimeSeriesSplit
 import fastfp
 from fastfp.common import resources
 from fastfp.statistics import folds
+from fastfp.statistics.by_folds import Parts, reduce_parts
 from fastfp.statistics.weighted import WeightedRows
 
 from ..support import outputs
@@ -28,11 +29,11 @@ def test_runs_are_scikit_learns_folds_in_blocks_of_any_size(labels, count, size)
 
 def test_a_fold_of_several_chunks_is_read_whole():
     X, y = outputs(9000, 130)
-    sums, weights = folds.reduce_parts(WeightedRows(X, y, None), parts := np.arange(9000) % 2)
+    sums = reduce_parts(WeightedRows(X, y, None), Parts.of(parts := np.arange(9000) % 2, None))
     for k in range(2):
         Z = np.c_[X, y][parts == k]
         assert_allclose(sums[k].gram, Z.T @ Z, atol=1e-8)
-        assert weights[k] == sums[k].rows == 4500
+        assert sums[k].rows == 4500
 
 
 @pytest.mark.parametrize(
@@ -41,7 +42,8 @@ def test_a_fold_of_several_chunks_is_read_whole():
 def test_many_folds_take_few_additions(cv, monkeypatch):
     X, y = outputs(512, 3)
     parts, splits = folds.partition(cv, y)
-    sums, joins, join = folds.reduce_parts(WeightedRows(X, y, None), parts)[0], [], folds.join
+    sums = dict(enumerate(reduce_parts(WeightedRows(X, y, None), Parts.of(parts, None))))
+    joins, join = [], folds.join
     monkeypatch.setattr(folds, "join", lambda a, b: joins.append(None) or join(a, b))
     expected = (KFold(cv) if isinstance(cv, int) else cv).split(X)
     for (*found, _), rows in zip(folds.train_and_test(sums, splits), expected, strict=True):

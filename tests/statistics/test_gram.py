@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 import fastfp
 from fastfp.common import resources
-from fastfp.kernels import dense
+from fastfp.kernels.gram import dense
 
 from ..support import outputs, votes
 

@@ -1,0 +1,173 @@
+"""The arguments of `Blend.fit` and `Blend.apply`, as tables whose rows are paired."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..common.pairing import by_index, is_pandas
+from ..common.text import listing
+from ..tables.frames import Frame, is_frame, keys_of
+from ..tables.keys import find_key
+from ..tables.labels import ranks, sorted_classes
+from ..tables.layout import Layout, find_target, lay_out
+from ..tables.names import member_columns
+from ..tables.table import Member, Place, Read, Request, Rows, Table, block_length
+from ..tables.totals import cut_footer
+
+
+class Arguments(NamedTuple):
+    """The layout, how to read its rows, and `sample_weight`, `cv` and y in their order."""
+
+    layout: Layout
+    read: Read
+    weight: Place | None
+    cv: Any
+    y: NDArray[Any]
+
+
+def as_names(value: Any, argument: str) -> list[str]:
+    """Return the argument `members`, `ignore` or `id`: one name, or several."""
+    values = [] if value is None else [value] if np.ndim(value) == 0 else list(value)
+    values = list(value) if isinstance(value, set | frozenset) else values
+    if not all(isinstance(each, str | int | np.integer) for each in values):
+        raise TypeError(f"{argument} must be a name or a list of names, not {value!r:.60}")
+    return list(map(str, values))
+
+
+def _by_member(predictions: Any) -> dict[str, Any] | None:
+    """Return each member's own predictions; None if they are one table."""
+    if isinstance(predictions, Mapping):
+        members = {str(name): value for name, value in predictions.items()}
+        if not members or len(members) < len(predictions):
+            raise ValueError("predictions needs at least one member, and names that differ as text")
+        return members
+    if is_frame(predictions) or (axes := np.ndim(predictions)) == 2:
+        return None
+    if axes != 3:
+        raise ValueError(
+            "predictions must be a DataFrame, a mapping, or an array of shape (rows, members) or "
+            f"(rows, classes, members), but has shape {np.shape(predictions)}"
+        )
+    array = np.asanyarray(predictions)
+    return _by_member({j: array[..., j] for j in range(array.shape[-1])})
+
+
+def from_mapping(given: Mapping[Any, Any], wanted: list[str], classes: Sequence[str]) -> list[Any]:
+    """Return these members' predictions. A mapping may have an entry for each member and class."""
+    values, found = list(given.values()), member_columns(wanted, list(map(str, given)), classes)
+    if missing := [name for name in wanted if name not in found]:
+        raise ValueError(f"the predictions lack the member {listing(missing)}")
+    groups, by_rank = (
+        ([values[i] for i in found[name]] for name in wanted),
+        np.argsort(ranks(classes)),
+    )
+    return [g[0] if len(g) == 1 else np.column_stack(g)[:, by_rank] for g in groups]
+
+
+def _name_of(value: Any) -> str | None:
+    """Return the name of a Series, or of a DataFrame's only column."""
+    name = keys_of(value)[0] if hasattr(value, "columns") else getattr(value, "name", None)
+    return name if isinstance(name, str) and name else None
+
+
+def paired(given: dict[str, Any], frames: dict[str, Frame], key: Sequence[str]) -> list[Frame]:
+    """Return the `frames` of the `given` values in one order: by the key, the index or position."""
+    keyed = [name for name, frame in frames.items() if frame.has(key)]
+    for frame in (f for f in frames.values() if f.named and len(f.names) > 1 and keyed[1:]):
+        list(map(frame.require, key))
+    indexed = {name: value for name, value in given.items() if name not in keyed[1:]}
+    for (name, value), ordered in zip(indexed.items(), by_index(indexed), strict=True):
+        frames[name] = frames[name] if ordered is value else Frame(ordered, name)
+    for name in keyed[1:]:
+        frames[name].sort_like(frames[keyed[0]], key)
+    first, *others = frames.values()
+    for frame in others:
+        if frame.n_rows != first.n_rows:
+            turned = first.array is not None and frame.n_rows == len(first.names)
+            raise ValueError(
+                f"{frame.origin} has {frame.n_rows} rows, but {first.origin} has {first.n_rows}"
+                + turned * "; the members go in the columns, so transpose it"
+            )
+    return [first, *others]
+
+
+def side_by_side(frames: Sequence[Table], _: Sequence[Place], width: int) -> Iterator[Rows]:
+    """Yield the same rows of paired frames."""
+    # Half a file's block, since each is read several times and should stay in the cache.
+    scans = [frame.scan((), block_length(2 * width)) for frame in frames]
+    return (dict(zip(frames, cells, strict=True)) for cells in zip(*scans, strict=True))
+
+
+def _name_in(table: Frame, vector: Frame | None, value: Any, request: Request) -> str | None:
+    """Return the name of the column that was passed as `sample_weight` or `cv`, if there is one."""
+    name = _name_of(value)
+    if vector is None or name is None or not table.named or not table.has([name]):
+        return None
+    if np.array_equal(table.columns[table.require(name)], vector.columns[0]):
+        return name
+    if request.members or name in request.ignore:
+        return None
+    raise ValueError(
+        f"{vector.origin} has the name of the column {name!r}, but other values. If that column is "
+        f"no member, pass ignore={name!r}; otherwise select the members with members="
+    )
+
+
+def read_arguments(
+    predictions: Any, y: Any, sample_weight: Any, cv: Any, request: Request
+) -> Arguments:
+    """Check and pair the arguments of `Blend.fit`, and give each column its role."""
+    members = _by_member(predictions)
+    given = {f"member {name!r}": value for name, value in (members or {}).items()}
+    given = given or {"predictions": predictions}
+    count, vectors = len(given), {"y": y, "sample_weight": sample_weight}
+    vectors["cv"] = cv if is_pandas(cv) or _name_of(cv) else None
+    given |= {name: value for name, value in vectors.items() if name == "y" or value is not None}
+    frames = {name: Frame(value, name) for name, value in given.items()}
+    tables = list(frames.values())[:count]
+    if not frames["y"].n_rows:
+        raise ValueError("y has no rows")
+    name = None if frames["y"].named else _name_of(y)
+    request = request._replace(target=name)
+    own_target = members is None and tables[0].named and name and tables[0].has([name])
+    own_target = own_target and not any(frames["y"].names[1:])  # Unless y has a key of its own.
+    key = find_key(tables if own_target else [frames["y"], *tables], request, labelled=True)
+    if key and not any(table.has(key) for table in tables):
+        key = [tables[0].names[tables[0].require(name)] for name in request.id]
+    ordered = paired(given, frames, key)
+    footer = cut_footer(ordered[0]) if members is None else []
+    for frame in ordered:
+        frame.n_rows = ordered[0].n_rows
+
+    weight, folds = frames.get("sample_weight"), frames.get("cv")
+    if weight is not None and len(weight.names) - len(weight.index_columns) > 1:
+        raise ValueError(f"sample_weight must be one column, but has {listing(weight.names)}")
+    request = request._replace(
+        id=key,
+        weight=_name_in(ordered[0], weight, sample_weight, request),
+        folds=_name_in(ordered[0], folds, cv, request),
+    )
+    offered = dict(zip(members or ["predictions"], ordered, strict=False))
+    target = find_target(frames["y"], request._replace(target=None, weight=None, folds=None))
+    cv = cv if folds is None else folds.columns[0]
+    cv = cv[: ordered[0].n_rows] if footer and np.ndim(cv) else cv
+    layout = lay_out(offered, target, request, members is None, footer)
+    y = frames["y"].columns[target.column][: ordered[0].n_rows]
+    weights = None if weight is None else Place(weight, 0)
+    return Arguments(layout, partial(side_by_side, ordered), weights, cv, y)
+
+
+def require_one_class_order(members: Sequence[Member], y: Place, classes: Sequence[str]) -> None:
+    """Refuse unnamed columns for classes such as "2" and "10", which sort in two ways."""
+    if list(sorted_classes(classes)) == sorted(classes) or not y.table.top.words(y.column, 1):
+        return
+    numbered = [str(i) for i in range(len(classes))]
+    if any(len(member.columns) > 1 and member.table.names == numbered for member in members):
+        raise ValueError(
+            "y holds numbers as text, so unnamed columns could be in the order "
+            f"{listing(classes, 3)} or {listing(sorted(classes), 3)}; name them, as in "
+            "DataFrame(probabilities, columns=model.classes_), or for the first, pass y as numbers"
+        )

@@ -1,0 +1,193 @@
+"""The one pass over a source, which reduces the members' errors to statistics.
+
+A blend is a weighted mean: its weights sum to 1. Its error is then the weighted mean of its
+members' errors, so the problem is posed on the errors, with a target of zero. That leaves loss
+and diversity as they were, and removes any offset that the predictions share. Each sample and
+class is a row, so a member has one weight for all classes.
+"""
+
+import functools
+import math
+import threading
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..common.arrays import Floats
+from ..common.threads import map_in_order
+from ..statistics import Statistics
+from ..statistics.by_folds import Parts, errors_by_fold, reduce_parts
+from ..statistics.core import join
+from ..statistics.folds import require_room_for_folds
+from ..statistics.gram import BLAS_FROM
+from ..statistics.weighted import WeightedRows
+from .source import Block, Source, Unchecked
+
+TOO_LARGE = "the squared errors are too large for float64; rescale the predictions and targets"
+_MOST_PARTS_AT_ONCE = 20  # The Gram matrices of more would crowd one another out of the cache.
+
+
+class Sums(NamedTuple):
+    """What is kept of a source.
+
+    Attributes
+    ----------
+    total
+        The statistics of all rows.
+    parts, weights
+        The statistics and the total sample weight of each part that has any weight.
+    rows
+        The number of samples.
+    member_errors, baseline_error
+        The sums of squared errors of each member, and of the source's baseline.
+    agreement
+        For each member, ``(predictions - baseline)ᵀ(targets - baseline)``.
+    """
+
+    total: Statistics
+    parts: dict[int, Statistics]
+    weights: dict[int, float]
+    rows: int
+    member_errors: Floats
+    baseline_error: float
+    agreement: Floats
+
+    @property
+    def worse_than_chance(self) -> NDArray[np.bool_]:
+        """For each member, whether it tends to the wrong side of the baseline."""
+        return self.agreement < 0
+
+    def require_finite(self) -> None:
+        """Refuse squared errors that overflow in the caller's units."""
+        if not math.isfinite(self.total.unscaled(self.total.gram.max())):
+            raise ValueError(TOO_LARGE)
+
+
+class _Piece(NamedTuple):
+    """The samples of one block that are in one part."""
+
+    part: int
+    stats: Statistics
+    weight: float
+    rows: int
+
+
+class _Reducer(threading.local):
+    """Reduces blocks to the Gram matrix of ``[errors, targets - baseline]`` for each part.
+
+    If `centred`, predictions less the baseline take the errors' place. A block that cannot be
+    reduced where it lies is copied to the thread's own buffer, in the layout that it came in.
+    """
+
+    def __init__(self, source: Source, centred: bool) -> None:
+        self.source, self.centred, self.buffer = source, centred, np.empty(0)
+
+    def __call__(self, block: Block) -> list[_Piece]:
+        if not len(block.targets):
+            return []
+        labels = np.zeros(len(block.targets), np.intp) if block.parts is None else block.parts
+        parts, members, found = Parts.of(labels, block.weights), self.source.n_members, None
+        # A block's own matrices are held beside the sums.
+        require_room_for_folds(members, parts.numbers[-1] + 1, copies=2)
+        fits_in_cache = members < BLAS_FROM and len(parts.numbers) <= _MOST_PARTS_AT_ONCE
+        if fits_in_cache and block.targets.ndim == 1 and not self.centred:
+            if not isinstance(block.predictions, np.ndarray | Unchecked):
+                # A generator would be used up, should the buffer be needed after all.
+                block = block._replace(predictions=list(block.predictions))
+            found = self._in_one_read(block, parts)
+        found = found or self._through_buffer(block, labels)
+        return list(map(_Piece, parts.numbers, found, parts.weights, parts.counts.tolist()))
+
+    def _in_one_read(self, block: Block, parts: Parts) -> list[Statistics] | None:
+        """Reduce the parts where they lie; None if they need a check or a guard."""
+        members, limits = block.predictions, (-math.inf, math.inf)
+        if isinstance(members, Unchecked):
+            limits, members = members.limits, members.columns()
+        columns = members if isinstance(members, np.ndarray) else list(members)
+        baseline = self.source.baseline
+        return errors_by_fold(
+            columns, block.targets, baseline, block.weights, parts.order, parts.counts, limits
+        )
+
+    def _through_buffer(self, block: Block, labels: NDArray[np.intp]) -> list[Statistics]:
+        """Reduce the parts with all the guards. Each sample and class is a row of the buffer."""
+        source, targets, width = self.source, block.targets, self.source.task.width
+        origin = np.broadcast_to(source.baseline, targets.shape) if self.centred else targets
+        X, y = self._differences(block.predictions, origin), targets - source.baseline
+        if (unit := _unit(source, self.centred)) != 1.0:
+            X *= unit
+            y *= unit
+        weights = None if block.weights is None else np.repeat(block.weights, width)
+        rows = WeightedRows(X.reshape(len(X), -1).T, y.ravel(), weights)
+        return reduce_parts(rows, Parts.of(np.repeat(labels, width), None), as_given=False)
+
+    def _differences(self, predictions: Iterable[NDArray[Any]], origin: Floats) -> Floats:
+        """Return each member's predictions less `origin`."""
+        members, vectors = self.source.n_members, origin.ndim == 1
+        if self.buffer.size < members * origin.size:
+            self.buffer = np.empty(members * origin.size)
+        flat = self.buffer[: members * origin.size]
+        try:
+            with np.errstate(over="raise"):
+                if isinstance(predictions, np.ndarray) and predictions.flags.fnc and vectors:
+                    out = flat.reshape(-1, members)
+                    return np.subtract(predictions.T, origin[:, None], out=out, dtype=np.float64).T
+                X = flat.reshape(members, *origin.shape)
+                for values, row in zip(predictions, X, strict=True):
+                    np.subtract(values, origin, out=row, dtype=np.float64)
+        except FloatingPointError:
+            raise ValueError(TOO_LARGE) from None
+        return X
+
+
+def _unit(source: Source, centred: bool) -> float:
+    """Return the factor that turns two classes' centred probabilities into the paper's ±1."""
+    return 2.0 if centred and source.task.name == "binary" else 1.0
+
+
+def _pieces(source: Source, centred: bool) -> Iterator[_Piece]:
+    for pieces in map_in_order(_Reducer(source, centred), source.blocks(), source.threads):
+        yield from pieces
+
+
+def _with_zero_target(stats: Statistics) -> Statistics:
+    gram = stats.gram.copy()
+    gram[-1] = gram[:, -1] = 0.0
+    return Statistics(gram, stats.exponent, stats.rows)
+
+
+def reduce_source(source: Source, *, centred: bool = False) -> Sums:
+    """Read `source` once.
+
+    `centred` poses the paper's problem in place of the one on errors: on predictions and targets
+    less the baseline, with two classes as ±1. Its weights need not sum to 1.
+    """
+    parts: dict[int, Statistics] = {}
+    weights: dict[int, float] = {}
+    rows = 0
+    for part, stats, weight, count in _pieces(source, centred):
+        rows += count
+        if weight:
+            parts[part] = join(parts[part], stats) if part in parts else stats
+            weights[part] = weights.get(part, 0.0) + weight
+    if not parts:
+        raise ValueError("the sample weights are all zero; at least one row needs weight")
+    total = functools.reduce(join, (parts[part] for part in sorted(parts)))
+
+    unit = _unit(source, centred) ** 2
+    baseline_error = total.unscaled(total.gram[-1, -1]) / unit
+    agreement = (
+        total.unscaled_array(total.gram[-1, :-1] + (not centred) * total.gram[-1, -1]) / unit
+    )
+    if (variance := source.hidden_variance()) is not None:
+        diagonal: Floats = np.append(unit * variance, 0.0)
+        total = join(total, Statistics(np.diag(diagonal), rows=0))
+    if not centred:
+        total = _with_zero_target(total)
+        for part, stats in parts.items():
+            parts[part] = _with_zero_target(stats)
+    d, b = total.gram.diagonal(), total.gram[-1, :-1]
+    errors = total.unscaled_array(d[:-1] - 2 * b + d[-1]) / unit
+    return Sums(total, parts, weights, rows, errors, baseline_error, agreement)

@@ -1,0 +1,77 @@
+"""Prediction files as a source for blending."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from ..blending.table_source import TableSource
+from ..common import resources
+from ..tables.columns import Why, leave_out
+from ..tables.keys import find_key
+from ..tables.layout import find_target, lay_out
+from ..tables.table import Place, Request
+from ..tables.totals import cut_footer
+from .align import aligned
+from .decimals import settle_marks
+from .file import File
+from .formats import Dialect, open_table
+from .paths import member_names
+
+_MOST_THREADS = 4  # Each holds a block.
+
+
+def _open(
+    paths: Sequence[Path], labels: Path | None, request: Request, dialect: Dialect
+) -> tuple[list[File], File]:
+    """Return the prediction files, and the file that holds the target."""
+    names = (request.target, *(request.id or ["id"]), *request.members, *request.ignore)
+    open_file = partial(open_table, expected=list(filter(None, names)), dialect=dialect)
+    if labels is not None:
+        holder = open_file(labels)
+        # A pattern such as *.csv takes in the labels too, which would be a perfect member.
+        rest = [path for path in paths if not (path.exists() and path.samefile(labels))]
+        return list(map(open_file, rest)) or [holder], holder
+    tables = list(map(open_file, paths))
+    if request.target is not None and len(tables) == 1:
+        return tables, tables[0]
+    for table in tables:
+        if Why.TARGET in leave_out(table, request._replace(members=()), ()).values():
+            return tables, table
+    raise ValueError(
+        "no file holds the target beside its predictions; "
+        "name the target's column with --target, and its file with --labels"
+    )
+
+
+def source_in_files(
+    paths: Sequence[Path],
+    labels: Path | None,
+    request: Request,
+    dialect: Dialect,
+    logarithmic: bool,
+) -> TableSource:
+    """Decide what the files hold. Only their first rows and the target are read yet."""
+    tables, holder = _open(paths, labels, request, dialect)
+    files = list(dict.fromkeys([holder, *tables]))
+    footers = [label for table in files for label in cut_footer(table)]
+    request = request._replace(id=find_key(files, request, labelled=True))
+    offered = dict(zip(member_names([table.path for table in tables]), tables, strict=True))
+    layout = lay_out(offered, find_target(holder, request), request, len(tables) == 1, footers)
+    used = [place for member in layout.offered for place in member.places]
+    settle_marks([*used, layout.target, *layout.places(Why.TARGET)])
+
+    def locate(name: str) -> Place:
+        table = next((table for table in files if table.has([name])), holder)
+        return Place(table, table.require(name))
+
+    # The first file sets the order, and is never held in memory: let a lone table be that file.
+    order = sorted(files, key=lambda t: (not t.named, not (layout.lone and t in tables)))
+    return TableSource(
+        layout,
+        partial(aligned, order, request.id),
+        None if request.weight is None else locate(request.weight),
+        "auto" if request.folds is None else locate(request.folds),
+        logarithmic=logarithmic,
+        threads=min(resources.thread_limit(), _MOST_THREADS),
+        quiet=None,
+    )

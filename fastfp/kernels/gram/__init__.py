@@ -1,0 +1,1 @@
+"""Passes over the rows: Gram matrices, and every member's gradient."""

@@ -1,0 +1,99 @@
+"""The Gram matrix of each fold's errors, in one read of the members, wherever each lies.
+
+A panel of one fold's rows is gathered, less the targets, and is multiplied while it is in cache.
+"""
+
+import math
+
+from ...common.arrays import Floats, Indices
+from ..compiler.policy import inlined, kernel
+from ..compiler.simd import LANES, load, maximum, pointer, splat, store
+from ..linalg import first_aligned
+from .matrix import Bytes, Layout, read_entries
+from .tile import add_tile, three
+
+ROWS = 120  # In a panel. An odd number of cache lines spreads the members over the cache's sets.
+
+Members = tuple[Bytes, Layout, Indices]  # The offsets may lead outside the bytes, to other arrays.
+
+
+def scratch_size(width: int) -> int:
+    """Return the length of the buffer that `add_folds` needs for Gram matrices of this width."""
+    return (width + 2) * ROWS + 8
+
+
+@inlined
+def _add_products(
+    panel: Floats, rows: int, width: int, gram: Floats, members: Members, upcoming: int
+) -> None:
+    """Add a panel's products to `gram`. Each tile fetches one member's rows from `upcoming` on."""
+    (data, (_, _, stride), offsets), tile = members, 0
+    for i in range(0, width, 3):
+        own = three(pointer(panel, i * ROWS), ROWS)
+        for j in range(0, i + 1, 3):
+            others = three(pointer(panel, j * ROWS), ROWS)
+            ahead, tile = pointer(data, offsets[min(tile, len(offsets) - 1)] + upcoming), tile + 1
+            add_tile(own, 1, others, rows, pointer(gram, i * width + j), width, ahead, stride)
+
+
+@inlined
+def _greatest_lane(vector: Floats, room: Floats) -> float:
+    store(room, 0, vector)
+    greatest = room[0]
+    for lane in range(1, LANES):
+        greatest = max(greatest, room[lane])
+    return greatest
+
+
+@kernel
+def add_folds(
+    members: Members,
+    targets: Floats,
+    baseline: float,
+    factors: Floats,
+    order: Indices,
+    bounds: Indices,
+    grams: Floats,
+    scratch: Floats,
+    places: Indices,
+) -> tuple[float, float]:
+    """Add each row of ``[X - targets, targets - baseline]``, times its factor, to its fold's G.
+
+    Fold k has the rows ``order[bounds[k] : bounds[k + 1]]``. Only lower triangles are formed.
+    The width of `grams` is a multiple of 3, `scratch` starts as zeros, and `places` has room for
+    `ROWS`. A factor is the square root of a sample weight.
+
+    Returns the least and the greatest entry of X that is not NaN.
+    """
+    (data, (kind, _, stride), offsets), (folds, width, _) = members, grams.shape
+    n, source, starts = len(offsets), pointer(data, 0), pointer(offsets, 0)
+    panel = pointer(scratch, first_aligned(scratch))
+    shifts, scales = pointer(panel, width * ROWS), pointer(panel, (width + 1) * ROWS)
+    highest = minus_lowest = splat(-math.inf)
+    longest = 0
+    for fold in range(folds):
+        longest = max(longest, bounds[fold + 1] - bounds[fold])
+    # The folds take turns, since their rows often share cache lines.
+    for done in range(0, longest, ROWS):
+        for fold in range(folds):
+            first = bounds[fold] + done
+            count = min(ROWS, bounds[fold + 1] - first)
+            if count <= 0:
+                continue
+            rows = count + -count % LANES
+            for m in range(rows):  # The last row pads the last vector, with a factor of 0.
+                row = order[first + min(m, count - 1)]
+                places[m], shifts[m] = row * stride, -targets[row]
+                scales[m] = factors[row] if m < count else 0.0
+                panel[n * ROWS + m] = scales[m] * (targets[row] - baseline)
+            for m in range(0, rows, LANES):
+                group, shift, scale = load(places, m), load(shifts, m), load(scales, m)
+                for j in range(n):
+                    x = read_entries(source, kind, starts[j], group, False)
+                    highest = maximum(x, highest)
+                    minus_lowest = maximum(x * splat(-1.0), minus_lowest)
+                    store(panel, j * ROWS + m, (x + shift) * scale)
+            # Each fold fetches its share of the rows that the next turn will read.
+            upcoming = places[count - 1] + fold * ROWS * stride
+            _add_products(panel, rows, width, pointer(grams, fold * width**2), members, upcoming)
+    return -_greatest_lane(minus_lowest, panel), _greatest_lane(highest, panel)

@@ -1,0 +1,143 @@
+"""Algorithm 3.2 with one term a sample, ``f_m(w) = s_m (x_mᵀw - y_m)²``."""
+
+import math
+
+from ...common.arrays import Floats
+from ..compiler.policy import inlined, kernel
+from ..compiler.simd import (
+    LANES,
+    lane_sum,
+    load,
+    maximum,
+    multiply_add,
+    pointer,
+    prefetch,
+    splat,
+    store,
+)
+from ..linalg import copy, dot, first_aligned
+from .iterations import Schedule
+from .operators import add_diversity_move, add_l1_move, project_ball
+
+ORTHANT, L1, DIVERSITY = range(3)
+_L1_PERIOD = 8
+_LOOKAHEAD = 1024  # Entries of X fetched ahead of their use.
+
+
+def scratch_size(n: int) -> int:
+    """Return the length of the buffer that `visit_rows` needs: two vectors, each aligned."""
+    return 2 * n + 14
+
+
+@inlined
+def diversity_period(n: int) -> int:
+    """Return how many samples share one diversity operator, whose cost is that of N samples."""
+    return _L1_PERIOD * -(-2 * n // _L1_PERIOD)
+
+
+@inlined
+def operator_at(phase: int) -> int:
+    """Return the operator of sample m, given ``m % diversity_period(N)``."""
+    if phase == 2:
+        return DIVERSITY
+    return L1 if phase % _L1_PERIOD == 1 else ORTHANT
+
+
+@inlined
+def _step_and_look_ahead(
+    w: Floats, n: int, length: float, x: Floats, kept: float, following: Floats
+) -> tuple[float, float]:
+    """Subtract ``length * x`` from w, then scale its negative entries by `kept`.
+
+    One sweep does this for one row and prepares the next. Return ``followingᵀw`` and
+    ``‖following‖²``.
+    """
+    whole = n - n % (2 * LANES)
+    fits = squares = more_fits = more_squares = splat(0.0)  # Two of each hide the adder's latency.
+    for j in range(0, whole, 2 * LANES):
+        for k in range(0, 2 * LANES, 8):
+            prefetch(following, _LOOKAHEAD + j + k)
+        moved, row = multiply_add(splat(-length), load(x, j), load(w, j)), load(following, j)
+        moved = maximum(splat(kept) * moved, moved)
+        store(w, j, moved)
+        fits, squares = multiply_add(row, moved, fits), multiply_add(row, row, squares)
+        k = j + LANES
+        moved, row = multiply_add(splat(-length), load(x, k), load(w, k)), load(following, k)
+        moved = maximum(splat(kept) * moved, moved)
+        store(w, k, moved)
+        more_fits, more_squares = (
+            multiply_add(row, moved, more_fits),
+            multiply_add(row, row, more_squares),
+        )
+    if n - whole >= LANES:
+        moved, row = (
+            multiply_add(splat(-length), load(x, whole), load(w, whole)),
+            load(following, whole),
+        )
+        moved = maximum(splat(kept) * moved, moved)
+        store(w, whole, moved)
+        fits, squares = multiply_add(row, moved, fits), multiply_add(row, row, squares)
+    fit = square = 0.0
+    for k in range(n % LANES):
+        j = n - 1 - k
+        entry = w[j] - length * x[j]
+        w[j] = entry = kept * entry if entry < 0.0 else entry
+        fit += following[j] * entry
+        square += following[j] * following[j]
+    return fit + lane_sum(fits + more_fits), square + lane_sum(squares + more_squares)
+
+
+@kernel
+def visit_rows(
+    X: Floats,
+    y: Floats,
+    sample_weight: Floats,
+    first_row: int,
+    gram: Floats,
+    iterate: Floats,
+    schedule: Schedule,
+    step: float,
+    scratch: Floats,
+) -> bool:
+    """For each row in turn, ``w ← P_K[Q_α(w) - λ ∇f_m(Q_α(w))]``.
+
+    λ is `step`, but at most ``1 / (2 s_m ‖x_m‖²)``: that step fits the row exactly, and one twice
+    as long diverges. Empty `sample_weight` stands for ones. `scratch` has 2N + 14 entries.
+    Return whether w is still finite.
+    """
+    n = len(iterate)
+    start = first_aligned(scratch)
+    w, ascent = scratch[start : start + n], scratch[start + (n + 7) // 8 * 8 :]
+    copy(iterate, w)
+    share, period = 1.0 - schedule.alpha, diversity_period(n)
+    phase = first_row % period
+    length, previous = 0.0, pointer(X, 0)  # The gradient step that is still to be taken.
+    reach = math.sqrt(dot(w, w))  # A bound on ‖w‖, so that it need seldom be computed.
+    for m in range(len(y)):
+        x, operator = pointer(X, m * n), operator_at(phase)
+        phase = phase + 1 if phase + 1 < period else 0
+        if reach > schedule.radius and m > 0:
+            for j in range(n):
+                w[j] -= length * previous[j]
+            length, reach = 0.0, project_ball(w, schedule.radius)
+        kept = schedule.alpha if operator == ORTHANT else 1.0
+        fit, square = _step_and_look_ahead(pointer(w, 0), n, length, previous, kept, x)
+        if operator == L1:
+            add_l1_move(w, schedule.t1, share, w)
+        elif operator == DIVERSITY:
+            add_diversity_move(gram, w, schedule.t2, share, w, ascent)
+            reach = math.sqrt(dot(w, w))  # The other two operators never lengthen w.
+        if operator != ORTHANT:
+            fit = dot(w, x)
+
+        rate = 2.0 * step * (sample_weight[m] if len(sample_weight) else 1.0)
+        if rate * square > 1.0:
+            rate = 1.0 / square
+        length, previous = rate * (fit - y[m]), x
+        reach += abs(length) * math.sqrt(square)
+
+    for j in range(n):
+        w[j] -= length * previous[j]
+    project_ball(w, schedule.radius)
+    copy(w, iterate)
+    return math.isfinite(dot(w, w))

@@ -1,0 +1,148 @@
+"""The paper's iterations on G, eqs. (3.2) and (3.3).
+
+A kernel advances w in place through iterations `first` to ``last - 1``. It returns the number of
+the next iteration and whether it stopped early on a move shorter than `step_tol`.
+"""
+
+import math
+from typing import NamedTuple
+
+from ...common.arrays import Floats
+from ..compiler.policy import helper, inlined, kernel
+from ..compiler.simd import pointer
+from ..linalg import copy, dot, gram_product
+from .operators import (
+    add_averaged_move,
+    add_diversity_move,
+    add_l1_move,
+    add_orthant_move,
+    project_ball,
+)
+
+
+class Schedule(NamedTuple):
+    """What an iteration needs besides the data. The step is ``step / (1 + n / decay)``."""
+
+    t1: float
+    t2: float
+    step: float
+    decay: float
+    alpha: float
+    radius: float
+    step_tol: float
+
+
+@inlined
+def step_size(schedule: Schedule, n: int) -> float:
+    """Return λ_n."""
+    return schedule.step / (1.0 + n / schedule.decay)
+
+
+@helper
+def has_stalled(w: Floats, previous: Floats, step_tol: float) -> bool:
+    """Return whether ``‖w - previous‖ < step_tol``."""
+    square = 0.0
+    for j in range(len(w)):
+        square += (w[j] - previous[j]) ** 2
+    return math.sqrt(square) < step_tol
+
+
+@helper
+def _descend(gram: Floats, w: Floats, step: float, radius: float, product: Floats) -> None:
+    """Set w to ``P_K[w - step ∇f(w)]``."""
+    gram_product(gram, pointer(w, 0), pointer(product, 0))
+    b = gram[len(w)]
+    for j in range(len(w)):
+        w[j] -= step * (product[j] - b[j])
+    project_ball(w, radius)
+
+
+@kernel
+def fixed_point_iterations(
+    gram: Floats,
+    w: Floats,
+    schedule: Schedule,
+    omega: tuple[float, ...],
+    first: int,
+    last: int,
+    scratch: Floats,
+) -> tuple[int, bool]:
+    """Eq. (3.2): ``w ← P_K[Q_α(w) - λ_n ∇f(Q_α(w))]``. `scratch` is (2, N)."""
+    previous, product = scratch[0], scratch[1]
+    limits = schedule.t1, schedule.t2
+    for n in range(first, last):
+        copy(w, previous)
+        add_averaged_move(gram, previous, limits, omega, 1.0 - schedule.alpha, w, product)
+        _descend(gram, w, step_size(schedule, n), schedule.radius, product)
+        if has_stalled(w, previous, schedule.step_tol):
+            return n + 1, True
+    return last, False
+
+
+@kernel
+def cyclic_iterations(
+    gram: Floats,
+    w: Floats,
+    schedule: Schedule,
+    omega: tuple[float, ...],
+    first: int,
+    last: int,
+    scratch: Floats,
+) -> tuple[int, bool]:
+    """Eq. (3.3): each operator in turn, then a step on ``ω_i f``. `scratch` is (2, N)."""
+    previous, product = scratch[0], scratch[1]
+    share = 1.0 - schedule.alpha
+    for n in range(first, last):
+        copy(w, previous)
+        step = step_size(schedule, n)
+        add_orthant_move(w, 1.0, w)  # The paper leaves this one unrelaxed.
+        _descend(gram, w, omega[0] * step, schedule.radius, product)
+        add_l1_move(w, schedule.t1, share, w)
+        _descend(gram, w, omega[1] * step, schedule.radius, product)
+        add_diversity_move(gram, w, schedule.t2, share, w, product)
+        _descend(gram, w, omega[2] * step, schedule.radius, product)
+        if has_stalled(w, previous, schedule.step_tol):
+            return n + 1, True
+    return last, False
+
+
+@kernel
+def fixed_point_residual(
+    gram: Floats,
+    w: Floats,
+    limits: tuple[float, float],
+    omega: tuple[float, ...],
+    scratch: Floats,
+) -> float:
+    """Return ``‖w - Q(w)‖`` for the Q of eq. (2.7). `scratch` is (2, N)."""
+    move = scratch[0]
+    for j in range(len(w)):
+        move[j] = 0.0
+    add_averaged_move(gram, w, limits, omega, 1.0, move, scratch[1])
+    return math.sqrt(dot(move, move))
+
+
+@kernel
+def measure_scales(gram: Floats) -> tuple[float, float]:
+    """Return what default steps are chosen from.
+
+    Returns
+    -------
+    curvature : float
+        An upper bound on G's largest eigenvalue, the lesser of two norms. The Frobenius norm is
+        tight for correlated members, and the largest row sum for uncorrelated ones.
+    free_sum : float
+        The Σw that fits best among equal weights.
+    """
+    n = len(gram) - 1
+    squares = largest = everything = fitted = 0.0
+    for i in range(n):
+        row, total = gram[i], 0.0
+        for j in range(n):
+            total += abs(row[j])
+            everything += row[j]
+            squares += row[j] * row[j]
+        largest = max(largest, total)
+        fitted += row[n]
+    curvature = min(largest, math.sqrt(squares))
+    return curvature if curvature > 0.0 else 1.0, n * fitted / everything if everything > 0 else 0.0

@@ -1,0 +1,1 @@
+"""Weights for other metrics than squared error."""

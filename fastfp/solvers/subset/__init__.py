@@ -1,0 +1,1 @@
+"""The best members under a cap."""

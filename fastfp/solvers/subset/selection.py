@@ -1,0 +1,174 @@
+"""A hard cap on the number of members: a local search for the subset, then its proof."""
+
+import dataclasses
+import math
+import sys
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...common.arrays import EPSILON, Floats
+from ...kernels.exact.active_set import PAUSED
+from ...kernels.exact.branch_and_bound import BOUND_ROUNDING
+from ...kernels.exact.search import OUT_OF_REACH, multiplier_at
+from ...result import InfeasibleError, Result
+from ...statistics import Statistics
+from .. import exact
+from ..certify import Limits, certify, is_blurred, require_near_optimum
+from ..constraints import Constraints
+from . import branch_and_bound
+from .local_search import good_subset, rounding_error
+
+Budget = int | Literal["auto"] | None
+
+_AUTO_WORK = 12_000_000  # Entries of G read by all nodes together: some tens of milliseconds.
+_NODE_OVERHEAD = 200
+_PROOF_RESOLUTION = 1e-6  # Of max(f(0), f(w)). A search with coarser rounding proves nothing.
+
+
+class _Choice(NamedTuple):
+    """Members, their objective, and a bound on that of every subset, in the statistics' units.
+
+    The objective is infinite if no subset that reaches t2 was found.
+    """
+
+    members: NDArray[np.intp]
+    objective: float
+    bound: float
+    tolerance: float = 0.0
+    nodes: int = 0
+
+
+def _node_budget(max_nodes: Budget, n: int, size: int) -> int:
+    """Return how many nodes to solve, if the uncapped optimum has `size` members."""
+    if max_nodes == "auto":
+        return _AUTO_WORK // (n * size + size**3 // 20 + _NODE_OVERHEAD)
+    return sys.maxsize if max_nodes is None else min(max_nodes, sys.maxsize)
+
+
+def _rounding(stats: Statistics, w: Floats) -> float:
+    """Return the rounding error to allow in the objective at w."""
+    mass = float(w @ np.sqrt(stats.gram.diagonal()[:-1]))
+    return BOUND_ROUNDING * mass * mass
+
+
+def _choose(stats: Statistics, limits: Limits, cap: int, max_nodes: Budget) -> _Choice:
+    """Choose members, in statistics with no exponent."""
+    n = len(stats.gram) - 1
+    # The uncapped optimum is the first bound. A dense one is a weak bound, so it is not finished.
+    outcome, theta, _ = exact.run(stats, limits, w := np.zeros(n), 0, most_members=2 * cap + 32)
+    if outcome == OUT_OF_REACH:
+        return _Choice(_most_diverse(stats, limits, cap, max_nodes)[0].members, math.inf, math.inf)
+    root = certify(stats, limits, w, multiplier_at(theta))
+    certified = root.status == "optimal"
+    rounding = 0.0 if certified else _rounding(stats, w)
+    gap = root.gap if certified else abs(root.gap) + rounding
+    bound = root.objective - gap if gap < root.objective else 0.0
+    if len(root.support) <= cap:
+        return _Choice(
+            root.support, root.objective, root.objective if certified else bound, rounding
+        )
+
+    found = good_subset(stats, limits, cap)
+    members, tolerance, nodes = np.sort(found.members), rounding_error(stats, found), 0
+    best = found.value + 0.5 * stats.gram[-1, -1]
+    if found.shortfall:  # Only the most diverse subset can tell whether any reaches t2.
+        diverse, greatest = _most_diverse(stats, limits, cap, max_nodes)
+        members, nodes, part = diverse.members, diverse.nodes, stats.subset(diverse.members)
+        if exact.run(part, limits, own := np.zeros(len(members)), 0)[0] == OUT_OF_REACH:
+            return _Choice(members, math.inf, math.inf if greatest < limits.t2 else bound)
+        best = certify(part, limits, own).objective
+    budget = _node_budget(max_nodes, n, len(root.support)) - nodes
+    if budget <= 0 or (outcome == PAUSED and max_nodes == "auto"):
+        return _Choice(members, best, bound, tolerance, nodes)
+    proof = branch_and_bound.search(stats, limits, cap, w, best, tolerance, budget)
+    if proof.weights is not None:
+        members = np.flatnonzero(proof.weights)
+        best = certify(stats, limits, proof.weights).objective
+        tolerance = max(tolerance, _rounding(stats, proof.weights))
+    return _Choice(members, best, max(bound, proof.bound), tolerance, nodes + proof.nodes)
+
+
+def _most_diverse(
+    stats: Statistics, limits: Limits, cap: int, max_nodes: Budget
+) -> tuple[_Choice, float]:
+    """Return the most diverse subset found, and a bound on the diversity of any."""
+    # With b = d / 2, the objective is (yᵀy - div(w)) / 2, and this yᵀy keeps it positive.
+    gram, d = stats.gram.copy(), stats.gram.diagonal()[:-1]
+    gram[-1, :-1] = gram[:-1, -1] = d / 2
+    gram[-1, -1] = ceiling = limits.t1 * d.max()
+    choice = _choose(Statistics(gram), limits._replace(t2=-math.inf), cap, max_nodes)
+    members = choice.members if len(choice.members) else np.zeros(1, np.intp)
+    proved = choice.objective - choice.bound <= 2 * choice.tolerance
+    least_objective = choice.objective if proved else choice.bound
+    return choice._replace(members=members), ceiling - 2 * least_objective
+
+
+def _out_of_reach(stats: Statistics, limits: Limits, cap: int, choice: _Choice) -> InfeasibleError:
+    part = stats.subset(choice.members)
+    exact.run(part, limits._replace(t2=-math.inf), w := np.zeros(len(choice.members)), 0, 1.0)
+    greatest = certify(part, limits, w).diversity
+    verdict = (
+        "is infeasible"
+        if choice.bound == math.inf
+        else "was not reached before max_nodes ran out, and may yet be feasible"
+    )
+    return InfeasibleError(
+        f"t2={stats.unscaled(limits.t2):.12g} {verdict}: the greatest diversity found for {cap} "
+        f"member{'s' * (cap > 1)} with t1={limits.t1:g} is {greatest:.12g}",
+        greatest,
+    )
+
+
+def _subset_gap(stats: Statistics, choice: _Choice, objective: float) -> float:
+    """Return how much better another subset could be. It and `objective` are in caller's units."""
+    yty = float(stats.gram[-1, -1])
+    remainder, rounding = choice.objective - choice.bound, 2 * choice.tolerance
+    coarse = yty > 0 and rounding > _PROOF_RESOLUTION * max(choice.objective, 0.5 * yty)
+    if coarse or is_blurred(stats, choice.objective):
+        # The search took subsets that differ by rounding as ties, and here that difference matters.
+        return float(stats.unscaled(max(remainder, 0.0) + max(rounding, 32 * EPSILON * yty)))
+    return 0.0 if remainder <= rounding else min(float(stats.unscaled(remainder)), objective)
+
+
+def expand(result: Result, members: NDArray[np.intp], n: int) -> Result:
+    """Restate a result on some members as one on all n."""
+
+    def spread(w: Floats) -> Floats:
+        full = np.zeros(n)
+        full[members] = w
+        full.setflags(write=False)
+        return full
+
+    raw = None if result.raw_weights is None else spread(result.raw_weights)
+    return dataclasses.replace(result, weights=spread(result.weights), raw_weights=raw)
+
+
+def select(
+    stats: Statistics,
+    constraints: Constraints,
+    cap: int | None,
+    max_nodes: Budget = "auto",
+    *,
+    warn: bool = True,
+) -> Result:
+    """Return weights for at most `cap` members. A `diversity` only reweights the chosen ones."""
+    n = len(stats.gram) - 1
+    if cap is None or cap >= n:
+        result = exact.solve(stats, constraints.on(stats), np.zeros(n), 0, warn=warn)
+        return result if cap is None else dataclasses.replace(result, subset_gap=0.0)
+
+    limits = constraints._replace(diversity=0.0).on(stats)
+    if stats.errors is not None and limits.sum_to_t1 and limits.t1 == 1:
+        stats = Statistics(np.pad(stats.errors[:-1, :-1], (0, 1)), stats.exponent)
+    choice = _choose(stats._replace(exponent=0), limits, cap, max_nodes)
+    if choice.objective == math.inf:
+        raise _out_of_reach(stats, limits, cap, choice)
+    members = choice.members if len(choice.members) else np.zeros(1, np.intp)
+    part = stats.subset(members)
+    own = exact.solve(part, constraints.on(part), np.zeros(len(members)), 0, warn=warn)
+    result = expand(own, members, n)
+    if warn and is_blurred(stats, choice.objective):  # The members were chosen on G.
+        require_near_optimum(stats, limits, result)
+    return dataclasses.replace(result, subset_gap=_subset_gap(stats, choice, result.objective))

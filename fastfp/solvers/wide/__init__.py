@@ -1,0 +1,1 @@
+"""Pools that are too wide for their Gram matrix to be worth building."""

@@ -1,0 +1,111 @@
+"""Rows pair up by a key. Without one they pair up by position, unless a column says otherwise."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .columns import IDENTIFYING, Why, holds_fractions, is_nameless, leave_out
+from .labels import class_indices
+from .names import folded
+from .table import Cells, Place, Request, Rows, Table
+
+_MOST_RECODED = 20  # Labels in a copy of the target, if it has fewer classes.
+
+
+def _shared(tables: Sequence[Table], request: Request, labelled: bool) -> list[str]:
+    """Return the columns that all tables have and that could be a key, the likeliest first."""
+    first, found = tables[0], list[str]()
+    left_out = leave_out(first, request._replace(members=()), ())
+    taken = set(map(folded, [request.target or "", *request.members]))
+    for why in [Why.ID, Why.DATES, Why.TEXT, *[None] * (labelled and first.named)]:
+        names = (name for i, name in enumerate(first.names) if left_out.get(i) is why)
+        found += [name for name in names if folded(name) not in taken and not is_nameless(name)]
+    shared = (name for name in found if all(table.has([name]) for table in tables))
+    return [name for name in shared if not any(holds_fractions(t, t.require(name)) for t in tables)]
+
+
+def find_key(tables: Sequence[Table], request: Request, *, labelled: bool) -> Sequence[str]:
+    """Return the names of the key's columns; none if rows pair up by position.
+
+    It is what the user named, or "id", or a shared column with distinct values, or all the shared
+    columns together. If `labelled`, the first table holds the target, so no prediction is shared.
+    """
+    named = [table for table in tables if table.named or table.index_columns]
+    if request.id:
+        if not named:
+            raise ValueError(f"id={request.id[0]!r} cannot be used, since no input has names")
+        return list({folded(name): name for name in request.id}.values())
+    if not named or (labelled and named[0] is not tables[0]):
+        return []
+    if all(table.has(["id"]) for table in named) and "id" not in map(folded, request.ignore):
+        return ["id"]
+    shared = _shared(named, request, labelled) if len(named) > 1 else []
+    choices = [[name] for name in shared] + [shared] * (len(shared) > 1)
+    distinct = (key for key in choices if named[0].is_distinct(list(map(named[0].require, key))))
+    return next(distinct, [])
+
+
+def find_witnesses(left_out: Mapping[Any, Mapping[int, Why]]) -> list[list[Place]]:
+    """Return the sets of columns that must agree row by row, if rows pair up by position."""
+    found: dict[str, list[Place]] = {}
+    for table, reasons in left_out.items():
+        own: dict[str, Place] = {}
+        for column, why in sorted(reasons.items()):
+            if why in IDENTIFYING and table.named:
+                name = "" if why is Why.INDEX else folded(table.names[column])
+                own.setdefault(name, Place(table, column))
+        for name, place in own.items():
+            found.setdefault(name, []).append(place)
+    return [places for places in found.values() if len(places) > 1]
+
+
+def checking_witnesses(blocks: Iterator[Rows], witnesses: list[list[Place]]) -> Iterator[Rows]:
+    """Pass on rows that pair up by position, unless a shared column shows another order."""
+    for rows in blocks:
+        for first, *others in witnesses:
+            for place in others:
+                cells = rows[place.table]
+                if (differ := cells.differs(place.column, rows[first.table], first.column)).any():
+                    fault = (
+                        f"{{}} is not what {first.table.origin} has there, but rows pair up by "
+                        f"position. To pair them by this index, give it to every input and pass "
+                        f"id={place.name!r}; if it says nothing of the order, ignore={place.name!r}"
+                    )
+                    cells.fail(differ.argmax(), place.column, fault)
+        yield rows
+
+
+class TargetCopy:
+    """A column with the target's name. It may be rounded or recoded, but must follow the target."""
+
+    def __init__(self, place: Place, classes: Sequence[str]) -> None:
+        self.place, self._classes, self._recoding = place, classes, dict[str, int]()
+
+    def check(self, rows: Rows, target: NDArray[np.generic]) -> None:
+        """Refuse a copy that differs from the target's values, or from its classes' indices."""
+        cells = rows[self.place.table]
+        differ = (self._other_class if self._classes else self._out_of_order)(cells, target)
+        if differ.any():
+            fault = (
+                f"{{}} does not match the target {self.place.name!r}. If the rows are in another "
+                "order, pair them with id=; if this column holds predictions, select it with "
+                "members=, and otherwise pass it as ignore="
+            )
+            cells.fail(differ.argmax(), self.place.column, fault)
+
+    def _other_class(self, cells: Cells, codes: NDArray[np.generic]) -> NDArray[np.bool_]:
+        distinct, which = cells.labels(self.place.column)
+        met = np.zeros(len(distinct), np.intp)
+        met[which[::-1]] = codes[::-1]  # The class in each label's first row.
+        meant = list(map(self._recoding.setdefault, map(str, distinct), met.tolist()))
+        if len(self._recoding) > max(len(self._classes), _MOST_RECODED):
+            meant = class_indices(distinct, self._classes)
+        return np.array(meant)[which] != codes
+
+    def _out_of_order(self, cells: Cells, values: NDArray[np.generic]) -> NDArray[np.bool_]:
+        copy = cells.numbers(self.place.column)
+        differ = ~np.isclose(copy, values, 1e-4, 0.0)
+        in_order = not differ.any() or np.all(np.diff(values[np.lexsort((values, copy))]) >= 0)
+        return differ & (not in_order or bool(np.ptp(copy * 1.0) == 0))

@@ -1,0 +1,124 @@
+"""Matching columns, members and classes by name, as people spell them."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+
+from .labels import label_key, ranks
+
+# Words that say "a prediction", and not of what.
+_GENERIC = re.compile(
+    r"[pyxv]|y?hat|pred\w*|prob\w*|score|value|target|label|output|response|mean|class|forecast"
+    r"|fcst|estimate|fitted|result|oof|train|val|valid|validation|test|sub|submission|column|of|is"
+)
+_SEPARATORS = "_-.:/= "
+_LONGEST_SPELLING = 32  # What zeros and spaces may add to a class's name.
+
+
+def folded(name: str) -> str:
+    """Return `name` without its letter case and stray spaces."""
+    return " ".join(name.split()).casefold()
+
+
+def find(name: str, names: Sequence[str]) -> int | None:
+    """Return where `name` is: as spelled or, failing that, apart from case and spaces."""
+    found = [i for i, other in enumerate(names) if other == name]
+    found = found or [i for i, other in enumerate(names) if folded(other) == folded(name)]
+    if len(found) > 1:
+        raise ValueError(f"{len(found)} columns are named {name!r}; rename all but one")
+    return found[0] if found else None
+
+
+def words_of(name: str) -> list[str]:
+    """Split a name into words and numbers, at capitals too as in probYes."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()
+    return re.findall(r"(?:(?<![^\W_])-)?\d+(?:\.\d+)?|[^\W\d_]+", spaced)
+
+
+def telling_words(name: str) -> set[str]:
+    """Return the words of a name that say more than "a prediction"."""
+    return {word for word in words_of(name) if not _GENERIC.fullmatch(word)}
+
+
+def _prefixed(prefix: str, columns: Sequence[str], classes: Sequence[str]) -> list[int] | None:
+    """Return the column of each class, if each has just one that is `prefix` and its name."""
+    rests = {
+        i: name[len(prefix) :]
+        for i, name in enumerate(columns)
+        if name[: len(prefix)].casefold() == prefix.casefold()
+    }
+    for key in (label_key, lambda text: label_key(folded(text))):
+        places: dict[Decimal | str, list[int]] = {}
+        for i, rest in rests.items():
+            places.setdefault(key(rest), []).append(i)
+        found = [places.get(key(name), []) for name in classes]
+        if all(len(each) == 1 for each in found) and len({i for (i,) in found}) == len(classes):
+            return [i for (i,) in found]
+    return None
+
+
+def class_prefix(columns: Sequence[str], classes: Sequence[str]) -> str:
+    """Return the text that stands before the class in these columns, one for each class."""
+    prefixes = (columns[0][:cut] for cut in range(len(columns[0])))
+    return next((p for p in prefixes if _prefixed(p, columns, classes) is not None), "")
+
+
+def named_class(column: str, classes: Sequence[str]) -> int | None:
+    """Return the index of the class that ends a name, or is all that it says, as in yes_prob."""
+    words, telling = (list(map(label_key, each(column))) for each in (words_of, telling_words))
+    for i in sorted(range(len(classes)), key=lambda i: -len(classes[i])):  # not_spam, then spam.
+        own = list(map(label_key, words_of(classes[i])))
+        negated = {"not", "non", "no"} & set(words[-len(own) - 1 : -len(own)])
+        if own and (set(own) == set(telling) or (words[-len(own) :] == own and not negated)):
+            return i
+    return None
+
+
+def class_groups(columns: Sequence[str], classes: Sequence[str]) -> dict[str, list[int]]:
+    """Return each prefix that has a column for every class, with those columns in class order.
+
+    ``cat, dog`` has the prefix "", and ``rf_cat, rf_dog, svm_cat, svm_dog`` has "rf" and "svm".
+    """
+    first, longest = label_key(folded(classes[0])), len(classes[0]) + _LONGEST_SPELLING
+    prefixes = dict.fromkeys(
+        name[:cut]
+        for name in columns
+        for cut in range(max(0, len(name) - longest), len(name))
+        if label_key(folded(name[cut:])) == first
+    )
+    groups: dict[str, list[int]] = {}
+    taken = set[tuple[int, ...]]()
+    ordered = sorted((name.casefold(), i) for i, name in enumerate(columns))
+    for prefix in prefixes:
+        # In sorted order, the names that share a prefix are neighbours.
+        low, high = (bisect_left(ordered, (prefix.casefold() + end,)) for end in ("", "\U0010ffff"))
+        near = [i for _, i in ordered[low:high]]
+        found = [near[i] for i in _prefixed(prefix, [columns[i] for i in near], classes) or ()]
+        if found and tuple(found) not in taken:
+            taken.add(tuple(groups.setdefault(prefix.rstrip(_SEPARATORS), found)))
+    return groups
+
+
+def class_columns(columns: Sequence[str], classes: Sequence[str]) -> list[int] | None:
+    """Return one member's column for each class: by name, or by number in their sorted order."""
+    groups = class_groups(columns, classes)
+    if not groups and len(columns) == len(classes):
+        groups = class_groups(columns, [str(i) for i in ranks(classes)])
+    return next(iter(groups.values())) if len(groups) == 1 else None
+
+
+def member_columns(
+    members: Iterable[str], columns: Sequence[str], classes: Sequence[str]
+) -> dict[str, list[int]]:
+    """Return the columns, in one table of them all, of each member that is there."""
+    groups = class_groups(columns, classes) if classes else {}
+    unique = {name: i for i, name in enumerate(columns)}
+    unique = unique if len(unique) == len(columns) else {}  # `find` refuses a repeated name.
+    found = {}
+    for name in members:
+        if (column := unique[name] if name in unique else find(name, columns)) is not None:
+            found[name] = [column]
+        elif (group := find(name, list(groups))) is not None:
+            found[name] = list(groups.values())[group]
+    return found

@@ -1,0 +1,62 @@
+"""Rows pair up by a key, or by position unless a column shows another order."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from fastfp import Blend
+
+from ..cli_support import best_pair, binary_table, regression_table, write
+
+TABLE = regression_table()
+BEST = best_pair(TABLE)
+
+
+ORDER = np.random.default_rng(0).permutation(40)
+
+
+def test_a_shared_column_of_distinct_values_is_the_key(shell):
+    table = TABLE.assign(Photo=np.arange(40) + 1)
+    write("train.csv", table[["Photo", "y"]])
+    write("a.csv", table[["Photo", "a"]].rename(columns={"a": "y"}))
+    write("b.csv", table[["Photo", "b"]].rename(columns={"b": "y"}).iloc[ORDER])
+    report = shell.fit("a.csv b.csv --labels train.csv --target y")
+    assert (report["weights"], report["id"]) == (BEST, "Photo")
+    out = shell.apply("a.csv b.csv")
+    assert out["Photo"].tolist() == table["Photo"].tolist()
+    assert_allclose(out["y"], Blend.load("blend.json").apply(TABLE))
+
+
+def test_indexes_that_disagree_are_refused_until_one_is_named(shell):
+    for name in "yab":
+        TABLE[name].to_csv(f"{name}.csv")
+    shell.fit("a.csv b.csv --labels y.csv")
+    expected = shell.apply("a.csv b.csv")["y"]
+    TABLE["b"][::-1].to_csv("b.csv")
+    assert "--id ''" in shell.refuse("apply blend.json a.csv b.csv -o out.csv")
+    assert_allclose(shell.apply("a.csv b.csv --id ''")["y"], expected)
+    assert "--id ''" in shell.refuse("fit a.csv b.csv --labels y.csv")
+    assert shell.fit("a.csv b.csv --labels y.csv --id ''")["weights"] == BEST
+
+
+def test_a_key_that_y_lacks_is_refused_only_beside_useless_predictions():
+    table, y = TABLE[["a", "b"]].assign(id=ORDER), TABLE["y"].to_numpy()
+    report = Blend.fit(table, y).report
+    assert (report["weights"], report["id"]) == (BEST, None)
+    with pytest.raises(ValueError, match=r"'id', looks like a key.*constant"):
+        Blend.fit(table.iloc[ORDER], y)
+
+
+@pytest.mark.parametrize("table", [TABLE, binary_table().rename(columns={"label": "y"})])
+def test_a_copy_of_the_target_in_another_order_is_refused(table):
+    shuffled = table[["y", "a", "b"]].iloc[ORDER].reset_index(drop=True)
+    with pytest.raises(ValueError, match="does not match the target 'y'"):
+        Blend.fit(shuffled, table["y"])
+
+
+def test_frames_pair_up_by_the_key_that_is_named():
+    table = TABLE.assign(shop=np.repeat(["x", "z"], 20), week=np.tile(np.arange(20), 2))
+    members = {"a": table[["shop", "week", "a"]], "b": table[["week", "shop", "b"]].iloc[ORDER]}
+    blend = Blend.fit(members, table[["shop", "week", "y"]][::-1], id=["shop", "week"])
+    assert blend.weights == BEST
+    assert_allclose(blend.apply(members), blend.apply(TABLE))
