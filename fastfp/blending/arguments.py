@@ -37,6 +37,15 @@ def as_names(value: Any, argument: str) -> list[str]:
     return list(map(str, values))
 
 
+def as_request(id: Any, ignore: Any, members: Any) -> Request:
+    """Read the arguments that name columns."""
+    return Request(
+        id=as_names(id, "id"),
+        ignore=as_names(ignore, "ignore"),
+        members=as_names(members, "members"),
+    )
+
+
 def _by_member(predictions: Any) -> dict[str, Any] | None:
     """Return each member's own predictions; None if they are one table."""
     if isinstance(predictions, Mapping):
@@ -137,6 +146,7 @@ def read_arguments(
     key = find_key(tables if own_target else [frames["y"], *tables], request, labelled=True)
     if key and not any(table.has(key) for table in tables):
         key = [tables[0].names[tables[0].require(name)] for name in request.id]
+    columns_of_y = frames["y"].columns
     ordered = paired(given, frames, key)
     footer = cut_footer(ordered[0]) if members is None else []
     for frame in ordered:
@@ -150,6 +160,16 @@ def read_arguments(
         weight=_name_in(ordered[0], weight, sample_weight, request),
         folds=_name_in(ordered[0], folds, cv, request),
     )
+    if frames["y"].named and key and frames["y"].columns is not columns_of_y:
+        for name, value, column in (
+            ("sample_weight", sample_weight, request.weight),
+            ("cv", cv, request.folds),
+        ):
+            if np.ndim(value) and not column and not (name in frames and frames[name].has(key)):
+                raise ValueError(
+                    f"y and the predictions are in different orders, and {name} could be in "
+                    f"either; index it by {listing(key)}, or put all three in one order"
+                )
     offered = dict(zip(members or ["predictions"], ordered, strict=False))
     target = find_target(frames["y"], request._replace(target=None, weight=None, folds=None))
     cv = cv if folds is None else folds.columns[0]

@@ -15,7 +15,7 @@ from ..tables import new_predictions
 from ..tables.columns import leave_out
 from ..tables.frames import Frame, is_frame
 from ..tables.keys import checking_witnesses, find_key, find_witnesses
-from ..tables.table import Member, Request, Rows
+from ..tables.table import Member, Rows
 from . import arguments, storage
 from .member import Seen, describe, read, warn_unless_logits
 from .outputs import OUTPUTS, weighted_sum
@@ -176,10 +176,7 @@ class Blend:
         settings = Settings(max_members, diversity, metric=metric, quantile=quantile).checked()
         if task is not None and task not in TASKS:
             raise ValueError(f"task must be one of {listing(TASKS)}, not {task!r}")
-        request = Request(
-            id=arguments.as_names(id, "id"),
-            ignore=arguments.as_names(ignore, "ignore"),
-            members=arguments.as_names(members, "members"),
+        request = arguments.as_request(id, ignore, members)._replace(
             task=task,
             positive=None if positive is None else str(positive),
             logits=validation.flag(logits, "logits"),
@@ -227,7 +224,9 @@ class Blend:
             path, fields | {key: value for key, value in optional.items() if value}
         )
 
-    def apply(self, predictions: Any) -> Floats:
+    def apply(
+        self, predictions: Any, *, members: Any = None, ignore: Any = None, id: Any = None
+    ) -> Floats:
         """Blend new predictions, each row by itself.
 
         Parameters
@@ -237,13 +236,16 @@ class Blend:
             column a class; a DataFrame with a column a member; or an array of shape (rows,
             members) or (rows, classes, members), of the kept members or all that were offered.
             Classes without names are in sorted order, as from ``predict_proba``.
+        members, ignore, id : name or list of names, optional
+            As in `fit`, for members that each have a DataFrame.
 
         Returns
         -------
         ndarray of shape (rows,) or (rows, classes)
             Values, the probability of ``classes[1]``, or for multiclass that of every class.
         """
-        wanted, request = wanted_by(self), Request(self.target, self.key)
+        wanted, request = wanted_by(self), arguments.as_request(id, ignore, members)
+        request = request._replace(target=self.target)
         found, witnesses = None, []
         if is_frame(predictions):
             frames = [Frame(predictions, "predictions")]
@@ -255,7 +257,7 @@ class Blend:
             given = self._by_member(predictions)
             frames = [Frame(value, name) for name, value in given.items()]
             known = self.key if all(frame.has(self.key) for frame in frames) else ()
-            key = find_key(frames, Request(self.target, known), labelled=False)
+            key = find_key(frames, request._replace(id=request.id or known), labelled=False)
             frames = arguments.paired(given, dict(zip(given, frames, strict=True)), key)
             request = request._replace(id=[*key, *self.key])
             found = [

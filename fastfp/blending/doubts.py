@@ -12,7 +12,7 @@ from ..common.arrays import Flags, Floats
 from ..tables.columns import Why
 from ..tables.layout import Layout
 from ..tables.names import words_of
-from ..tables.table import TOP_ROWS, Member, Rows, are_whole
+from ..tables.table import TOP_ROWS, Member, Place, Rows, are_whole
 from .residuals import Sums
 
 _LEAST_ROWS = 10  # Fewer are no evidence.
@@ -20,9 +20,11 @@ _MANY_TIMES = 10.0  # A constant's squared error.
 _OFF_SCALE = 0.25  # Of the targets' sum of squares. A forecast that misses a trend is far nearer.
 _REPRODUCES = 1e-6  # Of a constant's squared error, and of 100 times a typical member's.
 _FEW_MISSES = 3
+_FAR_AHEAD = 1000.0  # Times less squared error than the next best member.
 _BY_CHANCE = 2.0  # Standard errors.
 # These words name no prediction. The others may, so they count only if a constant does better.
 _NO_PREDICTION = {"residual", "residuals", "resid", "upper", "lower", "actual", "actuals"}
+_TRUTH = {"true", "truth", "observed"}  # Of values. A class may be called true.
 _DOUBTFUL = {"id", "index", "weight", "error", "err", "std", "year", "date", "time", "timestamp"}
 _SETTLE = "If it is no member, pass ignore={!r}; if it is, select the members with members="
 
@@ -83,7 +85,9 @@ class ZeroWatch:
         y, *columns = np.hstack(self._samples) if self._samples else [np.zeros(0)]
         for member, values in zip(self._suspects, columns, strict=False):
             zero, errors = values == 0, np.abs(values - y)
-            if are_whole(values) or zero.sum() < self._LEAST_ZEROS:  # Zeros are usual in counts.
+            # Zeros are usual in counts, and in forecasts of amounts that are often zero.
+            usual = member.output == "value" and 2 * np.sum(y == 0) > zero.sum()
+            if usual or are_whole(values) or zero.sum() < self._LEAST_ZEROS:
                 continue
             typical = np.hypot.reduce(errors[~zero]) / math.sqrt(np.sum(~zero))
             as_large = np.abs(y[zero]).mean() > self._AS_LARGE * np.abs(y).mean()
@@ -118,6 +122,10 @@ def _completing(sums: Sums, j: int, tolerance: float) -> int | None:
     return None
 
 
+def _is_whole(place: Place) -> bool:
+    return are_whole(place.table.top.numbers(place.column))
+
+
 def find_doubts(
     layout: Layout, members: Sequence[Member], sums: Sums, moments: TargetMoments, values: bool
 ) -> dict[int, str]:
@@ -129,14 +137,21 @@ def find_doubts(
     imperfect = sums.member_errors[sums.member_errors > tolerance]
     few = 0 if values else _FEW_MISSES * math.fsum(sums.weights.values()) / sums.rows
     others_err = len(imperfect) and imperfect.min() > few
+    runner_up = np.sort(sums.member_errors)[:2].max()
+    fractional = values and not _is_whole(layout.target)
     for j, (member, error) in enumerate(zip(members, sums.member_errors, strict=True)):
         if layout.request.members or not member.table.named or len(member.columns) > 1:
             continue
         words = set(words_of(member.places[0].name)) - set(words_of(layout.request.target or ""))
-        if words & _NO_PREDICTION or (words & _DOUBTFUL and error > constant):
+        truth = values and bool(words & _TRUTH)
+        if truth or words & _NO_PREDICTION or (words & _DOUBTFUL and error > constant):
             doubts[j] = "is not named like a prediction"
         elif enough and error <= tolerance and others_err:
             doubts[j] = "has no error, as a copy of the target has"
+        elif enough and values and len(members) > 2 and _FAR_AHEAD * error < runner_up:
+            doubts[j] = "has far less error than any other, as if it had seen the target"
+        elif enough and fractional and error > constant and _is_whole(member.places[0]):
+            doubts[j] = "holds whole numbers, unlike the target, and a constant predicts better"
         elif enough and values and _is_off_scale(error, moments):
             doubts[j] = f"has {_times_constant(error, moments)}"
         elif enough and values and (i := _completing(sums, j, tolerance)) is not None:
@@ -186,7 +201,10 @@ def refuse_unmatched_key(
 
 def refuse_off_scale(error: float, rows: int, moments: TargetMoments) -> None:
     """Refuse a best blend, with this squared error, that is off the target's scale."""
-    if rows >= _LEAST_ROWS and moments.constant_error and _is_off_scale(error, moments):
+    # Logarithms of large targets miss them by as much as zeros do.
+    like_zeros = 2 * moments.constant_error < 0.98 * moments.size < error <= moments.size
+    off_scale = like_zeros or _is_off_scale(error, moments)
+    if rows >= _LEAST_ROWS and moments.constant_error and off_scale:
         raise ValueError(
             f"the best blend has {_times_constant(error, moments)}. Do the members predict this "
             "target, on its scale? If so, select them with members="

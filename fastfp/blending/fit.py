@@ -103,7 +103,7 @@ def _check_direction(source: TableSource, sums: Sums, weights: Floats) -> None:
         message += f", read as the probability of {classes[1]!r}"
     if not weights[backward].any():
         validation.warn(f"{message}, and got no weight")
-    elif len(classes) == 2 and not request.members and request.positive is None:
+    elif len(classes) == 2 and request.positive is None:
         raise ValueError(
             f"{message}. If it is that of {classes[0]!r}, pass positive={classes[0]!r}, and "
             f"otherwise positive={classes[1]!r}"

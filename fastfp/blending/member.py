@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..common import validation
-from ..tables.labels import are_signs
+from ..tables.labels import label_key
 from ..tables.table import Cells, Member, are_whole
 from .outputs import NO_LOGARITHM, first_out_of_range, on_common_scale
 
@@ -78,7 +78,8 @@ def read(member: Member, cells: Cells, classes: Sequence[str]) -> NDArray[Any]:
             kind = output if np.isfinite(vector[index]) else "value"
             cells.fail(index, column, _FAULTS.get(kind, _FAULTS["probability"]))
     values = vectors[0] if len(vectors) == 1 else np.array(vectors).T
-    if output == "vote" and not are_signs(classes) and (other := np.abs(values) != 1).any():
+    hard = output == "vote" and set(map(label_key, classes)) != {-1, 1}
+    if hard and (other := np.abs(values) != 1).any():
         fault = "{} is not -1 or 1, though this member held votes at the fit"
         cells.fail(other.argmax(), columns[0], fault)
     if output == "probability" and len(columns) > 1:

@@ -34,15 +34,16 @@ def settle_marks(used: Sequence[Any]) -> None:
         marked = [word for word in words if "." in word or "," in word]
         shown = next((each for each in map(marks_of, marked) if len(each) == 1), None)
         if marked and not shown:
-            undecided[place] = words, "." if "." in marked[0] else ","
+            undecided[place] = marked, "." if "." in marked[0] else ","
         else:
             marks[place] = shown
             sizes.append(_digits(words, shown or "."))
+    shown_marks = set(marks.values())
     for place, (words, own) in undecided.items():
         thousands = bool(sizes) and median(sizes) > _digits(words, own) + 1.5
         if own == place.table.usual_mark:
             marks[place] = "" if thousands and len(sizes) >= len(undecided) else own
         else:
-            marks[place] = ".,".strip(own) if thousands else own if sizes else ""
+            marks[place] = ".,".strip(own) if thousands else own if own in shown_marks else ""
     for table in {place.table for place in marks}:
         table.marks = {place.column: mark for place, mark in marks.items() if place.table is table}

@@ -20,7 +20,7 @@ _INTERVAL = re.compile(
     r".+-(lo|hi)-[\d.]+|(lo|hi)[ .]\d\d|lwr|upr|(yhat|\.pred|(mean|obs)_ci)_(lower|upper)"
 )
 _INDEX = re.compile(r"index|level \d|row( ?(index|nr|no|num|number|names?))?")
-_FOLD = re.compile(r"(.* )?(k|cv)?fold( ?(id|idx|index|no|num|number))?")
+_FOLD = re.compile(r"(.*\D )?(k|cv)?fold( ?(id|idx|index|no|num|number))?")
 _ID = re.compile(r"(.* |row)?(ids?|index|idx)|ds|cutoff|date|time|datetime|timestamp|year|month")
 _CONTENT_ROWS = 100
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ..common import validation
 from ..common.pairing import is_pandas
+from ..common.spelling import plain_id
 from .table import SCAN_ROWS, TOP_ROWS, Cells, Place, Table
 from .totals import FOOTER_ROWS
 
@@ -114,7 +115,7 @@ class Frame(Table):
         wanted, own = np.split(_numbered(pairs), [first.n_rows])
         for frame, other, ids, others in (first, self, wanted, own), (self, first, own, wanted):
             if (unpaired := (np.bincount(ids)[ids] > 1) | ~np.isin(ids, others)).any():
-                fault = f"{{}} id is repeated, or is missing from {other.origin}; see id="
+                fault = f"{{}} row's {', '.join(key)} is repeated, or missing from {other.origin}"
                 next(frame.scan((), len(ids))).fail(unpaired.argmax(), frame.require(key[0]), fault)
         order = own.argsort()[wanted]
         self.columns, self.array = [column[order] for column in self.columns], None
@@ -128,6 +129,8 @@ def _numbered(key: list[list[NDArray[Any]]]) -> NDArray[np.intp]:
         kinds = {piece.dtype.kind for piece in pieces}
         plain = kinds <= set("iuf") or kinds == {"M"}
         joined = np.concatenate(pieces if plain else list(map(_as_text, pieces)))
+        if not plain and len({type(cell) for piece in pieces for cell in piece[:1].tolist()}) > 1:
+            joined = np.array(list(map(plain_id, joined.tolist())))
         own = np.unique(joined, return_inverse=True)[1]
         numbers = np.unique(numbers * len(own) + own, return_inverse=True)[1]
     return numbers

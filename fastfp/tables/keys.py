@@ -14,14 +14,12 @@ from .table import Cells, Place, Request, Rows, Table
 _MOST_RECODED = 20  # Labels in a copy of the target, if it has fewer classes.
 
 
-def _shared(tables: Sequence[Table], request: Request, labelled: bool) -> list[str]:
-    """Return the columns that all tables have and that could be a key, the likeliest first."""
-    first, found = tables[0], list[str]()
-    left_out = leave_out(first, request._replace(members=()), ())
+def _shared(tables: Sequence[Table], request: Request, *kinds: Why | None) -> list[str]:
+    """Return the columns of these kinds that all tables have and that could be part of a key."""
+    left_out = leave_out(tables[0], request._replace(members=()), ())
     taken = set(map(folded, [request.target or "", *request.members]))
-    for why in [Why.ID, Why.DATES, Why.TEXT, *[None] * (labelled and first.named)]:
-        names = (name for i, name in enumerate(first.names) if left_out.get(i) is why)
-        found += [name for name in names if folded(name) not in taken and not is_nameless(name)]
+    found = (n for why in kinds for i, n in enumerate(tables[0].names) if left_out.get(i) is why)
+    found = (name for name in found if folded(name) not in taken and not is_nameless(name))
     shared = (name for name in found if all(table.has([name]) for table in tables))
     return [name for name in shared if not any(holds_fractions(t, t.require(name)) for t in tables)]
 
@@ -29,8 +27,8 @@ def _shared(tables: Sequence[Table], request: Request, labelled: bool) -> list[s
 def find_key(tables: Sequence[Table], request: Request, *, labelled: bool) -> Sequence[str]:
     """Return the names of the key's columns; none if rows pair up by position.
 
-    It is what the user named, or "id", or a shared column with distinct values, or all the shared
-    columns together. If `labelled`, the first table holds the target, so no prediction is shared.
+    It is what the user named, or "id", or the shared ids and dates with any other shared column
+    that it takes. If `labelled`, the first table holds the target, so no prediction is shared.
     """
     named = [table for table in tables if table.named or table.index_columns]
     if request.id:
@@ -41,24 +39,28 @@ def find_key(tables: Sequence[Table], request: Request, *, labelled: bool) -> Se
         return []
     if all(table.has(["id"]) for table in named) and "id" not in map(folded, request.ignore):
         return ["id"]
-    shared = _shared(named, request, labelled) if len(named) > 1 else []
-    choices = [[name] for name in shared] + [shared] * (len(shared) > 1)
+    if len(named) == 1:
+        return []
+    ids = _shared(named, request, Why.ID, Why.DATES)
+    others = _shared(named, request, Why.TEXT, *[None] * (labelled and named[0].named))
+    choices = filter(None, [ids, *([*ids, name] for name in others), ids + others])
     distinct = (key for key in choices if named[0].is_distinct(list(map(named[0].require, key))))
     return next(distinct, [])
 
 
 def find_witnesses(left_out: Mapping[Any, Mapping[int, Why]]) -> list[list[Place]]:
     """Return the sets of columns that must agree row by row, if rows pair up by position."""
-    found: dict[str, list[Place]] = {}
-    for table, reasons in left_out.items():
-        own: dict[str, Place] = {}
+    found: dict[str, dict[Table, Place]] = {}
+    for table, reasons in (each for each in left_out.items() if each[0].named):
         for column, why in sorted(reasons.items()):
-            if why in IDENTIFYING and table.named:
+            label = why is Why.TEXT and len(set(table.top.words(column) or ())) == 1  # Of the file.
+            if why in IDENTIFYING and not label:
                 name = "" if why is Why.INDEX else folded(table.names[column])
-                own.setdefault(name, Place(table, column))
-        for name, place in own.items():
-            found.setdefault(name, []).append(place)
-    return [places for places in found.values() if len(places) > 1]
+                found.setdefault(name, {}).setdefault(table, Place(table, column))
+    # An id that only one table has may be another's under a different name.
+    lone = [own for name, own in found.items() if len(own) == 1 and name.endswith("id")]
+    sets = [*found.values(), {table: place for own in lone for table, place in own.items()}]
+    return [list(places.values()) for places in sets if len(places) > 1]
 
 
 def checking_witnesses(blocks: Iterator[Rows], witnesses: list[list[Place]]) -> Iterator[Rows]:

@@ -31,11 +31,6 @@ def is_whole(label: object) -> bool:
     return isinstance(key := label_key(label), Decimal) and key == key.to_integral_value()
 
 
-def are_signs(classes: Sequence[str]) -> bool:
-    """Return whether the classes are -1 and 1."""
-    return set(map(label_key, classes)) == {-1, 1}
-
-
 def sorted_classes(labels: Iterable[str], *, typed: bool = True) -> tuple[str, ...]:
     """Return the classes in scikit-learn's order. Unless `typed`, 1 and 1.0 are the same one."""
     spellings: dict[Decimal | str, str] = {}

@@ -102,7 +102,7 @@ BIASED = TABLE - [5, 5.4, 5.4]  # Both members are too low, so any large column 
         ("resid", BIASED["y"] - BIASED["a"], "not named like a prediction"),
         ("miss", BIASED["y"] - BIASED["a"], "exactly, together with 'a'"),
         ("b_upper", BIASED["b"] + 1, "not named like a prediction"),
-        ("truth", BIASED["y"], "copy of the target"),
+        ("answer", BIASED["y"], "copy of the target"),
         ("mass", 70 + np.arange(40) / 7, "times the error of a constant"),
     ],
 )
@@ -141,3 +141,21 @@ def test_a_column_of_folds_gives_the_folds():
 def test_a_header_that_ends_in_no_name_is_refused(shell):
     Path("t.csv").write_text("y,a,b,\n" + TABLE.to_csv(header=False))
     assert "has no name" in shell.refuse("fit t.csv --target y")
+
+
+def test_a_counter_or_a_near_copy_of_the_target_is_refused_weight():
+    for name, values in ("h", np.arange(40) % 4), ("guess", BIASED["y"].round(2)):
+        with pytest.raises(ValueError, match=f"ignore='{name}'"):
+            Blend.fit(BIASED[["a", "b"]].assign(**{name: values}), BIASED["y"])
+
+
+def test_a_naive_forecast_of_intermittent_demand_is_a_member():
+    y = np.where(rng.random(400) < 0.15, 0, rng.uniform(20, 30, 400))
+    table = pd.DataFrame({"y": y, "a": np.roll(y, 1), "b": y + rng.normal(0, 9, 400)})
+    assert Blend.fit(table, table["y"]).weights == best_pair(table)
+
+
+def test_logarithms_are_not_blended_for_the_amounts():
+    price = np.exp(12 + 0.2 * TABLE["y"])
+    with pytest.raises(ValueError, match="on its scale"):
+        Blend.fit(12 + 0.2 * TABLE[["a", "b"]], price)

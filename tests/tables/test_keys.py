@@ -1,6 +1,7 @@
 """Rows pair up by a key, or by position unless a column shows another order."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -60,3 +61,39 @@ def test_frames_pair_up_by_the_key_that_is_named():
     blend = Blend.fit(members, table[["shop", "week", "y"]][::-1], id=["shop", "week"])
     assert blend.weights == BEST
     assert_allclose(blend.apply(members), blend.apply(TABLE))
+
+
+def test_the_key_has_all_shared_ids_and_dates(shell):
+    table = TABLE.assign(unique_id=[f"s{i}" for i in range(40)], ds="2024-01-01")
+    for name in "yab":
+        write(f"{name}.csv", table[["unique_id", "ds", name]])
+    assert shell.fit("a.csv b.csv --labels y.csv")["id"] == ["unique_id", "ds"]
+    write("b.csv", table[["unique_id", "ds", "b"]].assign(ds="2024-01-02"))
+    assert "is missing from" in shell.refuse("apply blend.json a.csv b.csv -o out.csv")
+
+
+def test_a_models_name_says_nothing_of_the_order_but_an_id_under_another_name_does(shell):
+    write("y.csv", TABLE[["y"]])
+    write("a.csv", {"model": "a", "id": range(40), "p": TABLE["a"]})
+    write("b.csv", {"model": "b", "row_id": range(40), "p": TABLE["b"]})
+    assert shell.fit("a.csv b.csv --labels y.csv")["weights"] == BEST
+    write("b.csv", pd.read_csv("b.csv").iloc[ORDER])
+    assert "pair up by position" in shell.refuse("apply blend.json a.csv b.csv -o out.csv")
+
+
+def test_weights_that_could_be_in_either_order_are_refused():
+    table = TABLE.assign(id=range(40), w=np.arange(40) % 3)
+    shuffled, y = table[["id", "a", "b"]].iloc[ORDER].reset_index(drop=True), table[["id", "y"]]
+    with pytest.raises(ValueError, match="sample_weight could be in either"):
+        Blend.fit(shuffled, y, sample_weight=table["w"])
+    found = Blend.fit(shuffled, y, sample_weight=table.set_index("id")["w"]).weights
+    assert found == pytest.approx(Blend.fit(TABLE, TABLE["y"], sample_weight=table["w"]).weights)
+
+
+@pytest.mark.parametrize(
+    "spell", [lambda d: d.date, lambda d: d.astype(str), lambda d: d.tz_localize("UTC")]
+)
+def test_frames_pair_dates_however_they_are_stored(spell):
+    days = pd.date_range("2024-01-01", periods=40)
+    y = TABLE[["y"]].assign(ds=spell(days)).iloc[ORDER]
+    assert Blend.fit(TABLE[["a", "b"]].assign(ds=days), y).weights == BEST

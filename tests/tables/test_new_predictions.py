@@ -89,3 +89,11 @@ def test_a_period_is_not_written_as_its_storage(shell):
     TABLE.assign(id=pd.period_range("2020-01", periods=40, freq="M")).to_parquet("t.parquet")
     assert shell.fit("t.parquet --target y")["weights"] == BEST
     assert "a period or a duration" in shell.refuse("apply blend.json t.parquet -o out.csv")
+
+
+def test_members_settles_a_renamed_column_in_python():
+    blend = Blend.fit({name: TABLE[[name]].set_axis(["oof"], axis=1) for name in "ab"}, TABLE["y"])
+    new = {name: TABLE[[name]].set_axis(["lgbm"], axis=1) for name in "ab"}
+    with pytest.raises(ValueError, match="members="):
+        blend.apply(new)
+    assert_allclose(blend.apply(new, members="lgbm"), blend.apply(TABLE))

@@ -49,7 +49,7 @@ def test_probabilities_of_the_first_class_need_positive():
     table = binary_table()
     flipped, expected = 1 - table[["a", "b"]], best_pair(table.assign(y=table["label"]))
     with pytest.raises(ValueError, match=r"worse than chance.*positive='0'"):
-        Blend.fit(flipped, table["label"])
+        Blend.fit(flipped, table["label"], members="*")
     assert Blend.fit(flipped, table["label"], positive=0).weights == expected
 
 

@@ -10,6 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from fastfp import Blend
+
 from ...cli_support import best_pair, regression_table, write
 
 TABLE = regression_table()
@@ -274,3 +276,10 @@ def test_each_thousands_separator(shell, separator):
         rows = (";".join(f"{x:,.2f}".replace(",", mark) for x in row) for row in table)
         Path(name).write_text("y;a;b\n" + "\n".join(rows), encoding="utf-8")
     assert shell.fit("grouped.csv --target y") == shell.fit("plain.csv --target y")
+
+
+def test_a_few_thousands_among_hundreds(shell):
+    Blend.fit({"a": TABLE["a"], "b": TABLE["b"]}, TABLE["y"]).save("blend.json")
+    Path("new.csv").write_text('id,a,b\n1,"1,010",975\n2,980,990\n3,970,960\n')
+    expected = Blend.load("blend.json").apply({"a": [1010, 980, 970], "b": [975, 990, 960]})
+    assert shell.apply("new.csv")["y"].tolist() == pytest.approx(expected)
