@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from .blending.blend import Blend
     from .ensemble.display import PruningCurveDisplay
     from .ensemble.estimators import SparseEnsembleClassifier, SparseEnsembleRegressor
+    from .many import bootstrap, solve_many
     from .problem import Problem
     from .result import AccuracyWarning, History, InfeasibleError, Result, Status
     from .solvers.iterative import PAPER_SETTINGS
@@ -29,6 +30,7 @@ __all__ = [
     "SparseEnsembleClassifier",
     "SparseEnsembleRegressor",
     "Status",
+    "bootstrap",
     "compress_forest",
     "general",
     "solve",
@@ -36,6 +38,7 @@ __all__ = [
     "solve_cyclic",
     "solve_fixed_point",
     "solve_incremental",
+    "solve_many",
     "tune",
 ]
 
@@ -46,6 +49,7 @@ _MODULES = {
     "blending.blend": ("Blend",),
     "ensemble.display": ("PruningCurveDisplay",),
     "ensemble.estimators": ("SparseEnsembleClassifier", "SparseEnsembleRegressor"),
+    "many": ("bootstrap", "solve_many"),
     "problem": ("Problem",),
     "result": ("AccuracyWarning", "History", "InfeasibleError", "Result", "Status"),
     "solvers.iterative": ("PAPER_SETTINGS",),

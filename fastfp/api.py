@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from .common import validation
 from .problem import Problem, statistics_for_rows
 from .result import Result
-from .solvers import incremental, routes
+from .solvers import incremental, routes, short
 from .solvers.constraints import check_constraints
 from .solvers.iterative import Options
 from .solvers.on_gram import GramOptions
@@ -68,6 +68,9 @@ def solve(
     AccuracyWarning
         If the result's status is not "optimal".
     """
+    plain = diversity is None and sample_weight is None and w0 is None
+    if plain and (result := short.solve(X, y, t1, t2, sum_to_t1, False)):
+        return result
     if validation.is_dask(X):
         return Problem(X, y, sample_weight).solve(
             t1, t2, diversity=diversity, w0=w0, sum_to_t1=sum_to_t1
@@ -91,7 +94,7 @@ def solve_incremental(
     """Run the paper's Algorithm 3.2, with one operator and one step a row, then finish exactly.
 
     By default it visits a sample of the rows, which starts the same route that `solve` takes.
-    With `max_iter`, `history` or ``polish=False`` it makes whole passes.
+    With `max_iter`, `history`, `callback` or ``polish=False`` it makes whole passes.
 
     Parameters
     ----------
@@ -116,7 +119,12 @@ def solve_incremental(
         Stop when a pass moves w by less than this.
     history : bool, default False
         Record each pass in ``Result.history``.
+    callback : callable, optional
+        Called as ``callback(n, w)`` after pass n = 1, 2, ..., with a copy of the iterate.
     """
+    plain = diversity is None and sample_weight is None and problem is None and not options
+    if plain and polish is True and (result := short.solve(X, y, t1, t2, False, True)):
+        return result
     if validation.is_dask(X):
         raise TypeError(
             "solve_incremental needs its rows in memory or memory-mapped; "

@@ -12,6 +12,7 @@ from .solvers import closed_form, exact, grid, on_gram
 from .solvers.certify import objective_at
 from .solvers.constraints import DiversityRange, check_constraints
 from .solvers.on_gram import GramOptions
+from .solvers.points import Points
 from .solvers.subset import selection
 from .statistics import Statistics
 from .statistics.chunks import from_chunks
@@ -116,7 +117,7 @@ class Problem:
         t1 is broadcast against t2 or `diversity` as in NumPy, and the values may come in any
         order. An infeasible point has the status "infeasible", and raises nothing.
         """
-        return grid.solve_grid(self._stats, t1, t2, diversity, sum_to_t1)
+        return grid.solve_grid(self._stats, Points(t1, t2, diversity, sum_to_t1, self.n_members))
 
     def evaluate(self, weights: ArrayLike) -> Any:
         """Return ``½ ‖Xw - y‖²``: a float for one vector, or an array for a stack of them.

@@ -16,6 +16,7 @@ class Status(StrEnum):
     STALLED = "stalled"
     MAX_ITER = "max_iter"
     INFEASIBLE = "infeasible"  # In a grid only; a single solve raises `InfeasibleError`.
+    UNRESOLVED = "unresolved"  # In `solve_many` only; a single solve raises `ValueError`.
     HEURISTIC = "heuristic"  # A local search on a metric that is not convex.
 
 
@@ -126,7 +127,8 @@ class Grid:
     """`Result`'s figures for each point of a grid, as read-only arrays of the grid's shape.
 
     `weights` has one more axis, the members. An infeasible point has the status "infeasible" and
-    NaN figures. `t1` and `t2` are the constraints; t2 is minus infinity where there was none.
+    NaN figures. An "unresolved" one, from `solve_many`, has NaN figures too. `t1` and `t2` are the
+    constraints; t2 is minus infinity where there was none.
     """
 
     weights: NDArray[np.float64]

@@ -15,7 +15,8 @@ from .result import Result
 from .solvers import exact
 from .solvers.certify import objective_at
 from .solvers.constraints import Constraints
-from .solvers.grid import checked_values, solve_grid
+from .solvers.grid import solve_grid
+from .solvers.points import Points, checked_values
 from .statistics.by_folds import Parts, reduce_parts
 from .statistics.core import Statistics, join
 from .statistics.folds import partition, require_room_for_folds, train_and_test
@@ -167,7 +168,8 @@ def tune(
 
     by_fold = []
     for train, test, split in train_and_test(sums, splits):
-        found = solve_grid(train, t1_values[:, None], None, diversity_values, sum_to_t1)
+        points = Points(t1_values[:, None], None, diversity_values, sum_to_t1, len(train.gram) - 1)
+        found = solve_grid(train, points)
         total_weight = sum(weights[k] for k in split.test)
         by_fold.append(_mean_squared_errors(test, found.weights, total_weight))
     if len(by_fold) < (len(splits) if splits else max(2, len(weights))):

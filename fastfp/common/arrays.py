@@ -11,7 +11,8 @@ Indices = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 EPSILON = float(np.finfo(np.float64).eps)
 
-_BLOCK_ENTRIES = 1 << 18  # 2 MB as float64: what is converted at a time.
+_FLOAT64 = np.dtype(np.float64)
+BLOCK_ENTRIES = 1 << 18  # 2 MB as float64: what is converted at a time.
 
 
 def spans(rows: int, size: int) -> Iterator[slice]:
@@ -21,17 +22,21 @@ def spans(rows: int, size: int) -> Iterator[slice]:
 
 def block_rows(members: int) -> int:
     """Return how many rows to convert to float64 at a time."""
-    return max(1, _BLOCK_ENTRIES // members)
+    return max(1, BLOCK_ENTRIES // members)
+
+
+def frozen(array: NDArray[Any]) -> NDArray[Any]:
+    """Make an array read-only, and return it."""
+    array.setflags(False)  # type: ignore[call-arg]  # The keyword would double the cost.
+    return array
 
 
 def as_floats(array: NDArray[Any]) -> Floats:
     """Return `array` in the one form that kernels take, copying only if it is in another."""
-    array = np.ascontiguousarray(array, dtype=np.float64)
-    return read_only(array if array.flags.aligned else array.copy())
+    floats = np.ascontiguousarray(array, _FLOAT64)
+    return frozen(floats.view() if floats.flags.aligned else floats.copy())
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:
     """Return a read-only view, so that one compiled version serves writable input too."""
-    view = array.view()
-    view.setflags(write=False)
-    return view
+    return frozen(array.view())

@@ -4,6 +4,8 @@ import math
 import operator
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +24,17 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+@contextmanager
+def naming(place: str) -> Iterator[None]:
+    """Start the message of a fault with the name of the chunk or problem that it is in."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        if not place or type(error) not in (TypeError, ValueError):
+            raise
+        raise type(error)(f"{place}: {error}") from error
 
 
 def is_dask(value: Any) -> bool:
@@ -126,6 +139,9 @@ def grouped(value: Any, name: str, length: int) -> tuple[NDArray[Any], NDArray[n
         raise ValueError(
             f"{name} needs a label for each of {length} rows, but has shape {labels.shape}"
         )
+    if labels.dtype.kind == "i" and length and 0 <= labels.min() <= labels.max() < 4 * length:
+        present = np.bincount(labels.ravel()) > 0  # Counting is far quicker than sorting.
+        return np.flatnonzero(present), (present.cumsum() - 1).take(labels.ravel())
     try:
         distinct, codes = np.unique(labels.ravel(), return_inverse=True)
         if np.all(distinct == distinct) and None not in distinct[:1].tolist():

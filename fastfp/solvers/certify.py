@@ -19,6 +19,10 @@ PERFECT_FIT = 1e-4  # Of f(0). A smaller objective counts as this much, unless G
 _NO_LIMIT = 1e3  # A t1 this many times the sum of the weights, and 1, only magnifies rounding.
 
 
+class FarOffError(ValueError):
+    """Rounding may have left the weights far from the optimum."""
+
+
 class Limits(NamedTuple):
     """The constraints, in the units of the statistics. No diversity constraint is t2 = -inf."""
 
@@ -117,7 +121,7 @@ def require_near_optimum(
     else:
         objective = max(objective, PERFECT_FIT * (yty / 2 or PERFECT_FIT * terms))
     if not abs(gap) + _ROUNDING * terms <= FAR_OFF * objective:
-        raise ValueError(f"the weights may be far from the optimum: {_cause(stats, result)}")
+        raise FarOffError(f"the weights may be far from the optimum: {_cause(stats, result)}")
 
 
 def report_uncertified(

@@ -12,10 +12,10 @@ from ..kernels.exact.active_set import EXHAUSTED, PAUSED, SOLVED
 from ..kernels.exact.search import OUT_OF_REACH, RESUME, buffer_sizes, exact_steps, multiplier_at
 from ..result import InfeasibleError, Result, Status
 from ..statistics import Statistics
-from .certify import Limits, certify, is_resolved, report_uncertified
+from .certify import Limits, certify, is_resolved, report_uncertified, require_near_optimum
 from .on_errors import Posed, widening
 
-_DIAGONAL, NOBODY = np.empty(0), np.empty(0, bool)
+DIAGONAL, NOBODY = np.empty(0), np.empty(0, bool)
 _RESOLVED_GAP = 1e-3  # Of an objective on errors, which is itself under 1e-7 of f(0).
 
 Report = tuple[int, float, int]  # How a run ended, its θ, and its steps.
@@ -34,7 +34,7 @@ def run(
     keep: int,
     theta: float = 0.0,
     *,
-    d: Floats = _DIAGONAL,
+    d: Floats = DIAGONAL,
     most_members: float = math.inf,
 ) -> Report:
     """Solve from the `keep` largest entries of w, in place.
@@ -133,3 +133,11 @@ def require_feasible(stats: Statistics, limits: Limits) -> None:
         run(stats, free, w, 0, 1.0)
         if stats.scaled(certify(stats, free, w).diversity) < limits.t2:
             solve(stats, limits, np.zeros(len(w)), 0, warn=False)
+
+
+def solve_quietly(stats: Statistics, limits: Limits) -> Result:
+    """Solve from nothing, and leave it to the caller to warn of an uncertified result."""
+    result = solve(stats, limits, np.zeros(len(stats.gram) - 1), 0, warn=False)
+    if result.status is not Status.OPTIMAL:
+        require_near_optimum(stats, limits, result)
+    return result

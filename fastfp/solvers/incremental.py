@@ -11,15 +11,16 @@ from ..kernels.paper.incremental import scratch_size, visit_rows
 from ..kernels.paper.iterations import Schedule
 from ..result import Result
 from ..statistics import Statistics
-from ..statistics.sampling import sample
 from ..statistics.weighted import WeightedRows
 from .certify import Limits
 from .iterative import Defaults, Options, iterate, make_schedule
 
 _STEP = 250.0  # Of a whole pass, in units of 1 / L; see `Defaults`.
-_LEAST_VISITS = 3  # One for each operator.
+LEAST_VISITS = 3  # One for each operator.
 _UNPOLISHED_VISITS = 10_000_000
-_SAMPLE_WITH_GRAM = 256  # Rows that are visited where the exact method has G, and needs no help.
+BRIEF_VISITS = (
+    48  # The first rows, which are visited where the exact method has G, and needs no help.
+)
 _SAMPLE_STEP = 30.0  # In units of 1 over the sample's sum of squares, which bounds L.
 _STEP_ROWS = 32  # That sum is estimated from this many rows.
 _NO_GRAM = np.empty((0, 0))
@@ -29,8 +30,23 @@ Block = tuple[Floats, Floats, Floats]  # X, y and the sample weights, as the ker
 
 def is_brief(polish: bool, options: Options) -> bool:
     """Return whether only the optimum is asked for, so that a sample of the rows will do."""
-    history = validation.flag(options.get("history", False), "history")
-    return validation.flag(polish, "polish") and options.get("max_iter") is None and not history
+    watched = validation.flag(options.get("history", False), "history") or options.get("callback")
+    return validation.flag(polish, "polish") and options.get("max_iter") is None and not watched
+
+
+def defaults(rows: int, visits: int) -> Defaults:
+    """Return the default settings, where a pass visits this many of the rows."""
+    return Defaults(
+        step=_STEP * math.sqrt(rows / visits),
+        decay=2.0,
+        decay_gain=4.0,
+        polished_iterations=1,
+        unpolished_iterations=max(3, min(100_000, -(-_UNPOLISHED_VISITS // rows))),
+    )
+
+
+def _settings(schedule: Schedule, step: float) -> tuple[float, float, float, float, float]:
+    return schedule.t1, schedule.t2, schedule.alpha, schedule.radius, step
 
 
 def _blocks(rows: WeightedRows) -> Iterator[tuple[int, Block]]:
@@ -51,10 +67,10 @@ def solve(
     """Make passes over checked rows, whose statistics are `stats`."""
     if stats.exponent:
         rows = rows._replace(scale=math.ldexp(1.0, -stats.exponent))
-    if len(rows.X) < _LEAST_VISITS:  # Zeros add nothing to f, and carry the other operators.
-        rows = _with_zero_rows(rows, _LEAST_VISITS - len(rows.X))
+    if len(rows.X) < LEAST_VISITS:  # Zeros add nothing to f, and carry the other operators.
+        rows = _with_zero_rows(rows, LEAST_VISITS - len(rows.X))
     (m, n), gram = rows.X.shape, stats.gram
-    visited = sample(rows, _SAMPLE_WITH_GRAM) if is_brief(polish, options) else rows
+    visited = rows.cut(slice(BRIEF_VISITS)) if is_brief(polish, options) else rows
     visits, scratch = len(visited.X), np.empty(scratch_size(n))
     only_block = [(0, visited.as_floats())] if visits <= block_rows(n) else None
 
@@ -62,21 +78,14 @@ def solve(
         previous = w.copy() if schedule.step_tol else w
         step = schedule.step / (1.0 + first / schedule.decay)
         for start, block in only_block or _blocks(visited):
-            if not visit_rows(*block, start, gram, w, schedule, step, scratch):
+            if not visit_rows(*block, start, gram, w, _settings(schedule, step), scratch):
                 # With `problem=`, no Gram pass has checked X for NaN.
                 for span in spans(m, block_rows(n)):
                     validation.require_finite(rows.X[span], "X", span.start)
                 break
         return last, bool(schedule.step_tol and np.linalg.norm(w - previous) < schedule.step_tol)
 
-    defaults = Defaults(
-        step=_STEP * math.sqrt(m / visits),
-        decay=2.0,
-        decay_gain=4.0,
-        polished_iterations=1,
-        unpolished_iterations=max(3, min(100_000, -(-_UNPOLISHED_VISITS // m))),
-    )
-    return iterate(stats, limits, polish, options, defaults, advance, 1)
+    return iterate(stats, limits, polish, options, defaults(m, visits), advance, 1)
 
 
 def rough_weights(rows: WeightedRows, t1: float, options: Options) -> Floats:
@@ -91,5 +100,5 @@ def rough_weights(rows: WeightedRows, t1: float, options: Options) -> Floats:
     schedule = make_schedule(Limits(t1), options, _SAMPLE_STEP / (total or 1.0), 1.0, 0)
     w, scratch = validation.start_weights(options.get("w0"), n), np.empty(scratch_size(n))
     for start, block in _blocks(rows):
-        visit_rows(*block, start, _NO_GRAM, w, schedule, schedule.step, scratch)
+        visit_rows(*block, start, _NO_GRAM, w, _settings(schedule, schedule.step), scratch)
     return w

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ..common import validation
 from ..common.arrays import Floats
-from ..kernels.paper.iterations import Schedule, fixed_point_residual, measure_scales
+from ..kernels.paper.iterations import Schedule, default_steps, fixed_point_residual
 from ..result import History, Result, Status
 from ..statistics import Statistics
 from ..statistics.core import shift
@@ -44,10 +44,9 @@ PAPER_SETTINGS: Mapping[str, Any] = _ReadOnly(
 )
 
 _EQUAL_OMEGA = (1 / 3, 1 / 3, 1 / 3)
-_RADIUS_OVER_T1 = 10.0
-_FREE_SUM_EXCESS = 1.1  # Equal weights want a larger sum than the best weights, by about this.
-_MAX_PRESSURE = 1e6
-_POLISH_FROM = 8  # How many of the iterate's largest weights the exact method starts from.
+ALPHA = 0.5
+RADIUS = 10.0  # Times t1.
+POLISH_FROM = 8  # How many of the iterate's largest weights the exact method starts from.
 
 # Advances w from iteration `first` towards `last`; returns the next one, and whether it stalled.
 Advance = Callable[[Floats, Schedule, int, int], tuple[int, bool]]
@@ -64,6 +63,7 @@ class Options(TypedDict, total=False):
     max_iter: int | None
     step_tol: float | None
     history: bool
+    callback: Callable[[int, Floats], object] | None
 
 
 class Defaults(NamedTuple):
@@ -76,20 +76,11 @@ class Defaults(NamedTuple):
     unpolished_iterations: int
 
 
-def _default_steps(stats: Statistics, t1: float, defaults: Defaults) -> tuple[float, float]:
-    """Return the step and the decay that suit the data."""
-    curvature, free_sum = measure_scales(stats.gram)
-    # An iterate sits outside the constraints by about its step times the gradient that presses on
-    # them, and that gradient grows as t1 falls short of the sum that the data asks for.
-    pressure = min(max(free_sum / t1 - _FREE_SUM_EXCESS, 0.0), _MAX_PRESSURE)
-    return defaults.step / curvature, defaults.decay / (1.0 + defaults.decay_gain * pressure)
-
-
 def make_schedule(
     limits: Limits, options: Options, step: float, decay: float, exponent: int
 ) -> Schedule:
     """Check the options. `step` and `decay` are the defaults, for rows over ``2**exponent``."""
-    alpha, radius, step_tol = 0.5, _RADIUS_OVER_T1 * limits.t1, 0.0
+    alpha, radius, step_tol = ALPHA, RADIUS * limits.t1, 0.0
     for name, value in options.items():
         if name not in Options.__annotations__:
             known = ", ".join(Options.__annotations__)
@@ -102,6 +93,8 @@ def make_schedule(
             decay = validation.positive(value, name)
         elif name == "alpha":
             alpha = validation.fraction(value, name, allow_one=False)
+        elif name == "callback" and not callable(value):
+            raise TypeError(f"callback must be a function of n and w, not {value!r}")
         elif name == "step_tol":
             step_tol = validation.non_negative(value, name)
         elif name == "radius":
@@ -123,7 +116,7 @@ def iterate(
 ) -> Result:
     """Run an algorithm, `slice_length` iterations a call so that Ctrl-C is seen, then polish."""
     schedule = make_schedule(
-        limits, options, *_default_steps(stats, limits.t1, defaults), stats.exponent
+        limits, options, *default_steps(stats.gram, limits.t1, *defaults[:3]), stats.exponent
     )
     polish = validation.flag(polish, "polish")
     record = validation.flag(options.get("history", False), "history")
@@ -135,12 +128,13 @@ def iterate(
     if not polish or max_iter is not None:
         exact.require_feasible(stats, limits)
 
-    done, stalled = 0, False
+    callback = options.get("callback")
+    done, stalled, length = 0, False, 1 if record or callback else slice_length
     records: list[tuple[float, float, float]] = []
     while done < total and not stalled:
-        done, stalled = advance(
-            w, schedule, done, min(total, done + (1 if record else slice_length))
-        )
+        done, stalled = advance(w, schedule, done, min(total, done + length))
+        if callback is not None:
+            callback(done, w.copy())
         if record:
             now = certify(stats, limits, w, 0.0)
             residual = fixed_point_residual(stats.gram, w, limits[:2], omega, np.empty((2, len(w))))
@@ -149,7 +143,7 @@ def iterate(
     stages: dict[str, Any] = {"raw_weights": w, "n_iter": done, "history": history}
 
     if polish:
-        result = exact.solve(stats, limits, w.copy(), _POLISH_FROM, **stages)
+        result = exact.solve(stats, limits, w.copy(), POLISH_FROM, **stages)
     else:
         otherwise = Status.STALLED if stalled else Status.MAX_ITER
         result = certify(stats, limits, w, otherwise=otherwise, **stages)

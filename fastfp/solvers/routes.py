@@ -31,15 +31,23 @@ _MOST_VISITS = 256  # Of the per-sample loop. More of the sample does not improv
 _ROWS_PER_ENTRY = 200  # Allocating and scanning an entry of G costs as much as this many rows.
 
 
+def _work(m: int, n: int) -> int:
+    return (m + _ROWS_PER_ENTRY) * n * n
+
+
+def may_be_wide(m: int, n: int) -> bool:
+    """Return whether real outputs of this shape would take a working set."""
+    return _LEAST_MEMBERS["real"] <= n <= MOST_MEMBERS and _work(m, n) >= _LEAST_WORK["real"]
+
+
 def is_wide(rows: WeightedRows) -> bool:
     """Return whether a working set is likely to be quicker than all of G, or is the only way."""
     m, n = rows.X.shape
-    work = (m + _ROWS_PER_ENTRY) * n * n
-    if work < _LEAST_WORK["real"] or not _LEAST_MEMBERS["real"] <= n <= MOST_MEMBERS:
+    if not may_be_wide(m, n):
         return False
     if not COMPILED:  # BLAS then beats the interpreter at any width.
         return not resources.has_room_for_gram(n)
-    wide_for_votes = n >= _LEAST_MEMBERS["votes"] and work >= _LEAST_WORK["votes"]
+    wide_for_votes = n >= _LEAST_MEMBERS["votes"] and _work(m, n) >= _LEAST_WORK["votes"]
     return wide_for_votes or recognise(rows.X, rows.weights) is None
 
 

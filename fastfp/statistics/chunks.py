@@ -1,8 +1,7 @@
 """Rows that come in chunks, from an iterable or from Dask: reduce each, then join the sums."""
 
 import functools
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,17 +19,9 @@ class PartialSum(NamedTuple):
     has_weight: bool
 
 
-@contextmanager
-def _naming(chunk: str) -> Iterator[None]:
-    try:
-        yield
-    except (TypeError, ValueError) as error:
-        raise type(error)(f"{chunk}: {error}") from error
-
-
 def reduce_chunk(name: str, first_row: int, X: Any, y: Any, weights: Any = None) -> PartialSum:
     """Check and reduce one chunk, which may be empty. Errors give its `name`."""
-    with _naming(name):
+    with validation.naming(name):
         X, y, weights = validation.rows(X, y, weights, allow_empty=True)
         stats = from_rows(WeightedRows(X, y, weights), first_row)
     return PartialSum(stats, bool(len(X) if weights is None else weights.any()))
@@ -61,7 +52,7 @@ def from_chunks(chunks: Iterable[Sequence[Any]]) -> Statistics:
         if np.shape(chunk[1]) == (0,) and np.shape(chunk[0]) == (0,):
             continue
         part = reduce_chunk(name, seen, *chunk)
-        with _naming(name):
+        with validation.naming(name):
             total = part if total is None else join_sums(total, part)
         seen = total.stats.rows or 0
     return finish(total)

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
-from ..common.arrays import Indices
+from ..common.arrays import Indices, frozen
 from ..kernels.gram.matrix import DTYPES, Bytes, Layout
 
+_BYTE = np.dtype(np.uint8)
 _KINDS = {dtype: kind for kind, dtype in enumerate(DTYPES)} | {
     np.dtype(bool): DTYPES.index(np.dtype(np.int8))
 }
@@ -22,9 +23,7 @@ def is_readable(X: NDArray[Any]) -> bool:
 def bytes_of(X: NDArray[Any]) -> Bytes:
     """Return X's memory, from its first entry to its last. No stride may be negative."""
     if X.flags.forc:
-        data = X.ravel("K").view(np.uint8)
-        data.setflags(write=False)
-        return data
+        return frozen(X.ravel("K").view(_BYTE))
     length = (len(X) - 1) * X.strides[0] + (X.shape[1] - 1) * X.strides[1] + X.itemsize
     return as_strided(X[0, :1].view(np.uint8), (length,), (1,), writeable=False)
 
@@ -33,7 +32,8 @@ def for_kernel(X: NDArray[Any]) -> tuple[Bytes, Layout, int]:
     """Return X's bytes, its layout and the stride of its columns; those of a copy if need be."""
     if not is_readable(X):
         X = X.astype(np.float64)
-    return bytes_of(X), (_KINDS[X.dtype], X.itemsize, X.strides[0]), X.strides[1]
+    by_row, by_column = X.strides
+    return bytes_of(X), (_KINDS[X.dtype], X.itemsize, by_row), by_column
 
 
 def padded(members: NDArray[np.intp], multiple: int) -> Indices:

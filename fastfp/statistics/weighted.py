@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ..common.arrays import Floats, as_floats, read_only
 
-_NO_FACTORS = read_only(np.empty(0))
+NO_FACTORS = read_only(np.empty(0))
 
 
 class WeightedRows(NamedTuple):
@@ -21,9 +21,11 @@ class WeightedRows(NamedTuple):
     def cut(self, span: slice | NDArray[np.intp]) -> "WeightedRows":
         """Return some of the rows."""
         weights = None if self.weights is None else self.weights[span]
-        if isinstance(span, slice) or not self.X.flags.f_contiguous:
+        if isinstance(span, slice) or not self.X.flags.forc:
             X = self.X[span]
-        else:  # Indexing would transpose it, slowly.
+        elif self.X.flags.c_contiguous:  # This is several times as fast as indexing.
+            X = self.X.take(span, axis=0)
+        else:
             X = self.X.T.take(span, axis=1).T
         return WeightedRows(X, self.y[span], weights, self.scale)
 
@@ -31,12 +33,12 @@ class WeightedRows(NamedTuple):
         """Return what to multiply each row by, so that it needs no weight; empty for ones."""
         if self.weights is not None:
             return read_only(self.scale * np.sqrt(as_floats(self.weights)))
-        return _NO_FACTORS if self.scale == 1.0 else read_only(np.full(len(self.y), self.scale))
+        return NO_FACTORS if self.scale == 1.0 else read_only(np.full(len(self.y), self.scale))
 
     def as_floats(self) -> tuple[Floats, Floats, Floats]:
         """Return X by rows, y and the weights (empty for ones), in float64 and scaled."""
         X, y = as_floats(self.X), as_floats(self.y)
         if self.scale == 1.0:
-            return X, y, _NO_FACTORS if self.weights is None else as_floats(self.weights)
+            return X, y, NO_FACTORS if self.weights is None else as_floats(self.weights)
         factors = self.factors()
-        return as_floats(X * factors[:, None]), as_floats(y * factors), _NO_FACTORS
+        return as_floats(X * factors[:, None]), as_floats(y * factors), NO_FACTORS

@@ -230,7 +230,7 @@ def _admit_steepest(space: Workspace, candidates: int) -> bool:
     gradient, noise, tried, counts = space.gradient, space.noise, space.tried, space.counts
     before, epoch = counts[SIZE], counts[EPOCH]
     level = gradient[space.support[0]] - noise[space.support[0]]
-    for _ in range(1 + before // 8):
+    for _ in range(1 + min(before // 3, 4 + before // 8)):
         best, steepest = -1, level
         for j in range(candidates):
             if gradient[j] + noise[j] < steepest and 0 <= tried[j] < epoch:

@@ -1,7 +1,7 @@
 """Many solves on one G, each starting from the one before."""
 
 from ...common.arrays import Flags, Floats, Indices
-from ..compiler.policy import kernel
+from ..compiler.policy import inlined, kernel
 from .active_set import EXHAUSTED, PAUSED
 from .certificate import evaluate_certificate, read_moments
 from .search import OUT_OF_REACH, RAISE, RESUME, exact_steps, multiplier_at
@@ -10,6 +10,25 @@ from .search import OUT_OF_REACH, RAISE, RESUME, exact_steps, multiplier_at
 OBJECTIVE, DIVERSITY, GAP, MULTIPLIER, VIOLATION, STEPS, VERDICT, FIGURES = range(8)
 UNCERTIFIED, OPTIMAL, INFEASIBLE = range(3)
 _WORK_PER_SLICE = 20_000_000  # Entries of G.
+
+
+@inlined
+def record(
+    gram: Floats,
+    w: Floats,
+    limits: tuple[float, float, bool],
+    report: tuple[int, float, int],
+    moments: Floats,
+    row: Floats,
+) -> None:
+    """Certify the weights that `exact_steps` left with this `report`, and fill a row of figures."""
+    (t1, t2, sum_to_t1), (outcome, theta, steps) = limits, report
+    objective, diversity, gap, beta, violation, optimal = evaluate_certificate(
+        moments, read_moments(gram, w, moments), w, t1, t2, sum_to_t1, multiplier_at(theta)
+    )
+    row[OBJECTIVE], row[DIVERSITY], row[GAP], row[MULTIPLIER] = objective, diversity, gap, beta
+    row[VIOLATION], row[STEPS] = violation, steps
+    row[VERDICT] = INFEASIBLE if outcome == OUT_OF_REACH else OPTIMAL if optimal else UNCERTIFIED
 
 
 @kernel
@@ -59,16 +78,7 @@ def solve_points(
             return k, RESUME
         keep = n if outcome == EXHAUSTED else RAISE
 
-        yty = read_moments(gram, w, moments)
-        objective, diversity, gap, beta, violation, optimal = evaluate_certificate(
-            moments, yty, w, t1, t2, sum_to_t1, multiplier_at(theta)
-        )
-        row = figures[point]
-        row[OBJECTIVE], row[DIVERSITY], row[GAP], row[MULTIPLIER] = objective, diversity, gap, beta
-        row[VIOLATION], row[STEPS] = violation, steps
-        row[VERDICT] = (
-            INFEASIBLE if outcome == OUT_OF_REACH else OPTIMAL if optimal else UNCERTIFIED
-        )
+        record(gram, w, (t1, t2, sum_to_t1), (outcome, theta, steps), moments, figures[point])
         for j in range(n):
             weights[point, j] = w[j]
             if new_t1 or k == 0:

@@ -1,11 +1,16 @@
-"""The products of three members with three others, summed over some rows in nine registers."""
+"""Tiles of products, summed over some rows in registers: 3 by 3 members, or 4 by three vectors."""
 
-from ...common.arrays import Floats
+from ...common.arrays import Floats, Indices
 from ..compiler.policy import inlined
 from ..compiler.simd import LANES, lane_sum, load, multiply_add, pointer, prefetch, splat
+from ..linalg import add_three
 from .matrix import Bytes
 
+WIDE = 3 * LANES
+
 Three = tuple[Floats, Floats, Floats]
+# The next panel, its cache lines, and lines to prefetch per row, times 256.
+Upcoming = tuple[Bytes, Indices, int]
 
 
 @inlined
@@ -53,3 +58,33 @@ def add_tile(
 def three(first: Floats, apart: int) -> Three:
     """Return pointers to three members that lie this far apart."""
     return first, pointer(first, apart), pointer(first, 2 * apart)
+
+
+@inlined
+def add_wide_tile(
+    own: tuple[Floats, int, int],
+    others: tuple[Floats, int],
+    rows: int,
+    tile: Floats,
+    width: int,
+    upcoming: Upcoming,
+) -> None:
+    """Add ``own[:, :4].T @ others[:, :WIDE]`` to `tile`, whose rows are `width` apart.
+
+    `own` is a pointer with the strides of its rows and columns, and `others` one with that of its
+    rows. Meanwhile fetch a share of the next panel, which hides the time spent on memory.
+    """
+    a0 = a1 = a2 = b0 = b1 = b2 = c0 = c1 = c2 = d0 = d1 = d2 = splat(0.0)
+    (scalars, step, apart), (vectors, length), (following, lines, rate) = own, others, upcoming
+    for m in range(rows):
+        prefetch(following, lines[m * rate >> 8])
+        s, row = pointer(scalars, m * step), pointer(vectors, m * length)
+        x = load(row, 0), load(row, LANES), load(row, 2 * LANES)
+        a0, a1, a2 = _add_multiples(splat(s[0]), x, a0, a1, a2)
+        b0, b1, b2 = _add_multiples(splat(s[apart]), x, b0, b1, b2)
+        c0, c1, c2 = _add_multiples(splat(s[2 * apart]), x, c0, c1, c2)
+        d0, d1, d2 = _add_multiples(splat(s[3 * apart]), x, d0, d1, d2)
+    add_three(tile, LANES, a0, a1, a2)
+    add_three(pointer(tile, width), LANES, b0, b1, b2)
+    add_three(pointer(tile, 2 * width), LANES, c0, c1, c2)
+    add_three(pointer(tile, 3 * width), LANES, d0, d1, d2)

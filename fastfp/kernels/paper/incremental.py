@@ -16,7 +16,6 @@ from ..compiler.simd import (
     store,
 )
 from ..linalg import copy, dot, first_aligned
-from .iterations import Schedule
 from .operators import add_diversity_move, add_l1_move, project_ball
 
 ORTHANT, L1, DIVERSITY = range(3)
@@ -95,37 +94,37 @@ def visit_rows(
     first_row: int,
     gram: Floats,
     iterate: Floats,
-    schedule: Schedule,
-    step: float,
+    settings: tuple[float, float, float, float, float],
     scratch: Floats,
 ) -> bool:
     """For each row in turn, ``w ← P_K[Q_α(w) - λ ∇f_m(Q_α(w))]``.
 
-    λ is `step`, but at most ``1 / (2 s_m ‖x_m‖²)``: that step fits the row exactly, and one twice
+    `settings` are t1, t2, α, the radius of K and the step.
+    λ is the step, but at most ``1 / (2 s_m ‖x_m‖²)``: that step fits the row exactly, and one twice
     as long diverges. Empty `sample_weight` stands for ones. `scratch` has 2N + 14 entries.
     Return whether w is still finite.
     """
-    n = len(iterate)
+    n, (t1, t2, alpha, radius, step) = len(iterate), settings
     start = first_aligned(scratch)
     w, ascent = scratch[start : start + n], scratch[start + (n + 7) // 8 * 8 :]
     copy(iterate, w)
-    share, period = 1.0 - schedule.alpha, diversity_period(n)
+    share, period = 1.0 - alpha, diversity_period(n)
     phase = first_row % period
     length, previous = 0.0, pointer(X, 0)  # The gradient step that is still to be taken.
     reach = math.sqrt(dot(w, w))  # A bound on ‖w‖, so that it need seldom be computed.
     for m in range(len(y)):
         x, operator = pointer(X, m * n), operator_at(phase)
         phase = phase + 1 if phase + 1 < period else 0
-        if reach > schedule.radius and m > 0:
+        if reach > radius and m > 0:
             for j in range(n):
                 w[j] -= length * previous[j]
-            length, reach = 0.0, project_ball(w, schedule.radius)
-        kept = schedule.alpha if operator == ORTHANT else 1.0
+            length, reach = 0.0, project_ball(w, radius)
+        kept = alpha if operator == ORTHANT else 1.0
         fit, square = _step_and_look_ahead(pointer(w, 0), n, length, previous, kept, x)
         if operator == L1:
-            add_l1_move(w, schedule.t1, share, w)
+            add_l1_move(w, t1, share, w)
         elif operator == DIVERSITY:
-            add_diversity_move(gram, w, schedule.t2, share, w, ascent)
+            add_diversity_move(gram, w, t2, share, w, ascent)
             reach = math.sqrt(dot(w, w))  # The other two operators never lengthen w.
         if operator != ORTHANT:
             fit = dot(w, x)
@@ -138,6 +137,6 @@ def visit_rows(
 
     for j in range(n):
         w[j] -= length * previous[j]
-    project_ball(w, schedule.radius)
+    project_ball(w, radius)
     copy(w, iterate)
     return math.isfinite(dot(w, w))

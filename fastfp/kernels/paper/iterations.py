@@ -19,6 +19,9 @@ from .operators import (
     project_ball,
 )
 
+_FREE_SUM_EXCESS = 1.1  # Equal weights want a larger sum than the best weights, by about this.
+_MAX_PRESSURE = 1e6
+
 
 class Schedule(NamedTuple):
     """What an iteration needs besides the data. The step is ``step / (1 + n / decay)``."""
@@ -43,7 +46,7 @@ def has_stalled(w: Floats, previous: Floats, step_tol: float) -> bool:
     """Return whether ``‖w - previous‖ < step_tol``."""
     square = 0.0
     for j in range(len(w)):
-        square += (w[j] - previous[j]) ** 2
+        square += (w[j] - previous[j]) * (w[j] - previous[j])
     return math.sqrt(square) < step_tol
 
 
@@ -123,16 +126,13 @@ def fixed_point_residual(
 
 
 @kernel
-def measure_scales(gram: Floats) -> tuple[float, float]:
-    """Return what default steps are chosen from.
+def default_steps(
+    gram: Floats, t1: float, step: float, decay: float, decay_gain: float
+) -> tuple[float, float]:
+    """Return the step and the decay that suit the data, given those of `iterative.Defaults`.
 
-    Returns
-    -------
-    curvature : float
-        An upper bound on G's largest eigenvalue, the lesser of two norms. The Frobenius norm is
-        tight for correlated members, and the largest row sum for uncorrelated ones.
-    free_sum : float
-        The Σw that fits best among equal weights.
+    G's largest eigenvalue is bounded by the lesser of two norms. The Frobenius norm is tight for
+    correlated members, and the largest row sum for uncorrelated ones.
     """
     n = len(gram) - 1
     squares = largest = everything = fitted = 0.0
@@ -145,4 +145,8 @@ def measure_scales(gram: Floats) -> tuple[float, float]:
         largest = max(largest, total)
         fitted += row[n]
     curvature = min(largest, math.sqrt(squares))
-    return curvature if curvature > 0.0 else 1.0, n * fitted / everything if everything > 0 else 0.0
+    free_sum = n * fitted / everything if everything > 0 else 0.0  # The best for equal weights.
+    # An iterate sits outside the constraints by about its step times the gradient that presses on
+    # them, and that gradient grows as t1 falls short of the sum that the data asks for.
+    pressure = min(max(free_sum / t1 - _FREE_SUM_EXCESS, 0.0), _MAX_PRESSURE)
+    return step / curvature if curvature > 0.0 else step, decay / (1.0 + decay_gain * pressure)

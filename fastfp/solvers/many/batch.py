@@ -1,0 +1,165 @@
+"""`Batch`: the checked arguments of `solve_many`, and the rows of each of its problems."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...common import validation
+from ...common.pairing import by_index
+from ...statistics.guards import require_one_coding
+from ...statistics.weighted import WeightedRows
+
+Places = NDArray[np.intp]
+
+
+def _vectors(value: Any, name: str, rows: int) -> NDArray[Any]:
+    array = validation.real_array(value, name)
+    if array.shape == (rows, 1):
+        array = array[:, 0]
+    if array.shape[-1:] != (rows,):
+        turned = "; the rows go on its last axis, so transpose it" * (rows in array.shape)
+        raise ValueError(f"{name} has shape {array.shape}, but X has {rows} rows{turned}")
+    return array
+
+
+class Batch:
+    """Problems, numbered in the order of `shape`: each stacked table, cut into its `parts`.
+
+    Attributes
+    ----------
+    X, y, weights
+        With as many leading axes as `stack` has, each of its length or of 1.
+    starts, lengths
+        The rows of each part: places in `order` if there are groups, and otherwise row numbers.
+    """
+
+    def __init__(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, window: Any, step: Any
+    ) -> None:
+        given = {"X": X, "y": y, "sample_weight": sample_weight, "groups": groups}
+        if any(map(validation.is_dask, given.values())):
+            raise TypeError("the rows must be in memory or memory-mapped; compute them first")
+        for name in ("y", "sample_weight"):  # A DataFrame of them has the rows in its columns.
+            if np.ndim(given[name]) > 1 and np.shape(given[name])[1] > 1:
+                given[name] = validation.real_array(given[name], name)
+        X, y, sample_weight, groups = by_index(given)
+        X = validation.real_array(X, "X")
+        if X.ndim < 2 or 0 in X.shape[-2:]:
+            raise ValueError(f"X must be (..., samples, members), but has shape {X.shape}")
+        (m, self.n), y = X.shape[-2:], _vectors(y, "y", X.shape[-2])
+        weights = None if sample_weight is None else _vectors(sample_weight, "sample_weight", m)
+        leading = [X.shape[:-2], y.shape[:-1], () if weights is None else weights.shape[:-1]]
+        try:
+            self.stack = np.broadcast_shapes(*leading)
+        except ValueError:
+            raise ValueError(
+                "the leading axes of X, y and sample_weight do not broadcast: they are "
+                + ", ".join(map(str, leading))
+            ) from None
+        axes = len(self.stack)
+        self.X, self.y = X[(None,) * (axes + 2 - X.ndim)], y[(None,) * (axes + 1 - y.ndim)]
+        self.weights = None if weights is None else weights[(None,) * (axes + 1 - weights.ndim)]
+        self._cut(m, groups, window, step)
+        self.count = math.prod(self.shape)
+        if self.count:
+            self._require_sound_weights()
+            require_one_coding(X[(0,) * (X.ndim - 2)], y[(0,) * (y.ndim - 1)])
+
+    def _cut(self, m: int, groups: Any, window: Any, step: Any) -> None:
+        self.order: Places | None = None
+        self.labels: NDArray[Any] | None = None
+        self.window, self.step = 0, validation.count(step, "step")
+        self.starts, self.lengths = np.zeros(1, np.intp), np.full(1, m)
+        if groups is not None and window is not None:
+            raise ValueError("give groups or window, not both")
+        if window is None and self.step != 1:
+            raise ValueError("step is the distance between windows, so it needs window")
+        if groups is not None:
+            self.labels, codes = validation.grouped(groups, "groups", m)
+            small = codes.astype(np.min_scalar_type(len(self.labels)))  # Those sort much faster.
+            self.order, self.lengths = small.argsort(kind="stable"), np.bincount(codes)
+            self.starts = self.lengths.cumsum() - self.lengths
+        elif window is not None:
+            self.window = validation.count(window, "window")
+            if self.window > m:
+                raise ValueError(f"window is {self.window}, but X has only {m} rows")
+            self.starts = np.arange(0, m - self.window + 1, self.step)
+            self.lengths = np.full(len(self.starts), self.window)
+        self.parts = len(self.starts)
+        self.shape = self.stack + (self.parts,) * (groups is not None or window is not None)
+
+    def _require_sound_weights(self) -> None:
+        if self.weights is None or 0 <= self.weights.min() <= self.weights.max() < math.inf:
+            return
+        for at in np.ndindex(self.weights.shape[:-1]):
+            with validation.naming(f"problem {_spelled(at)}" * bool(at)):
+                validation.sample_weights(self.weights[at], self.X.shape[-2], allow_zero=True)
+
+    def is_shared(self, array: NDArray[Any] | None) -> bool:
+        """Return whether all problems have the same X, y or weights."""
+        return array is None or math.prod(array.shape[: len(self.stack)]) == 1
+
+    def pick(self, array: NDArray[Any], tables: Any, *rows: Any) -> NDArray[Any]:
+        """Index X, y or the weights by the flat numbers of stacked tables, and then by rows."""
+        at = np.unravel_index(tables, self.stack) if self.stack else ()
+        return array[(*(i if k > 1 else 0 for i, k in zip(at, array.shape, strict=False)), *rows)]
+
+    def rows(self, tables: Any, rows: Any = slice(None)) -> WeightedRows:
+        """Return some rows of a table, or one row from each of `tables`."""
+        X, y, weights = (
+            a if a is None else self.pick(a, tables, rows) for a in (self.X, self.y, self.weights)
+        )
+        return WeightedRows(X, y, weights)  # type: ignore[arg-type]
+
+    def joined(self, problems: Places) -> WeightedRows:
+        """Return the rows of these consecutive problems, one after another."""
+        tables, parts = np.divmod(problems, self.parts)
+        if self.shape == self.stack and not self.is_shared(self.X):  # Whole tables copy faster.
+            X, count = self.pick(self.X, tables).reshape(-1, self.n), len(problems)
+            y, weights = (
+                a
+                if a is None
+                else np.broadcast_to(self.pick(a, tables), (count, a.shape[-1])).ravel()
+                for a in (self.y, self.weights)
+            )
+            return WeightedRows(X, y, weights)  # type: ignore[arg-type]
+        lengths = self.lengths[parts]
+        ends = lengths.cumsum()
+        rows = np.arange(ends[-1]) + np.repeat(self.starts[parts] - ends + lengths, lengths)
+        rows = rows if self.order is None else self.order[rows]
+        if tables[0] == tables[-1]:
+            return self.rows(tables[0]).cut(rows)
+        return self.rows(np.repeat(tables, lengths), rows)
+
+    def _own_rows(self, problem: int) -> slice | Places:
+        part = problem % self.parts
+        span = slice(self.starts[part], self.starts[part] + self.lengths[part])
+        return span if self.order is None else self.order[span]
+
+    def problem(self, problem: int) -> WeightedRows:
+        """Return one problem's rows, which must have some weight."""
+        rows = self.rows(problem // self.parts).cut(self._own_rows(problem))
+        if rows.weights is not None:
+            validation.sample_weights(rows.weights, len(rows.X))
+        return rows
+
+    def require_finite(self, problem: int) -> None:
+        """Name a problem's first NaN or infinity, by its row in the caller's table."""
+        X, y, _, _ = self.rows(problem // self.parts)
+        own = np.arange(len(X))[self._own_rows(problem)]
+        for row in own[~(np.isfinite(X[own]).all(axis=1) & np.isfinite(y[own]))][:1]:
+            validation.require_finite(X[row : row + 1], "X", row)
+            validation.require_finite(y[row : row + 1], "y", row)
+
+    def name(self, problem: int) -> str:
+        """Return what messages call a problem."""
+        name = f"problem {_spelled(np.unravel_index(problem, self.shape or (1,)))}"
+        if self.labels is None:
+            return name
+        return f"{name} (group {self.labels[problem % self.parts]!s})"
+
+
+def _spelled(index: tuple[Any, ...]) -> str:
+    return str(index[0]) if len(index) == 1 else str(tuple(map(int, index)))

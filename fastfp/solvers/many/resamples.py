@@ -1,0 +1,166 @@
+"""Many sample weights for one X and y, without a Gram matrix for each.
+
+The Gram matrix H under the mean weights is a model of each problem's own G. At any w, one read
+of the kept members gives the true gradients g of many problems, and
+
+    minimise ½ vᵀHv - (Hw - g)ᵀv
+
+gives the next w. The error shrinks by about √(members kept / rows) a round. The certificate is
+taken from the rows, so a poor model costs time, and cannot change an answer.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...common.arrays import Flags, Floats, block_rows, spans
+from ...kernels.exact import grid
+from ...kernels.exact.certificate import GAP_TOLERANCE, evaluate_certificate
+from ...kernels.exact.many import FROM_OWN
+from ...result import Status
+from ...statistics.batches import Blocks, times
+from ...statistics.gram import complete, lower_gram
+from ...statistics.guards import LARGEST, SMALLEST
+from ...statistics.votes import recognise
+from ...statistics.weighted import WeightedRows
+from ...statistics.wide import WidePool
+from .. import routes
+from ..points import Points
+from ..wide.working_set import least, promise
+from . import grams
+from .batch import Batch, Places
+
+_LEAST_MEMBERS, _LEAST_PROBLEMS = 32, 8
+_ROWS_PER_KEPT = 60  # With fewer, the rounds cost more than a Gram matrix.
+_CANDIDATES_PER_KEPT = 7
+_MOST_COPIED = 1 << 26  # Entries of X.
+_TASK_ENTRIES, _MOST_PER_TASK = 1 << 21, 52
+_MOST_ROUNDS = 20
+_PRICED_ROUNDS = (0, 2)  # These read every candidate, and the others only those with weight.
+_TOLERANCE = 0.45 * GAP_TOLERANCE  # Of yᵀy.
+_LEAST_OBJECTIVE = 1e-5  # Of yᵀy. A closer fit needs the guards of a single solve.
+
+
+def _merge_votes(X: NDArray[Any], y: NDArray[Any]) -> tuple[Places, Places] | None:
+    """Return the first of each set of equal rows of votes, and the set that each row is in.
+
+    A row of ±1 and its negative have the same products, so they count as equal.
+    """
+    if recognise(X, None) is None:
+        return None
+    low, keys = -1 if y.min() < 0 else 0, []
+    for span in spans(len(X), block_rows(X.shape[1])):
+        Z = np.column_stack([X[span], y[span]])
+        ones = Z == 1
+        if not np.all(ones | (low == Z)):
+            return None
+        keys.append(np.packbits(ones == ones[:, -1:] if low else ones, axis=1))
+    packed = np.ascontiguousarray(np.concatenate(keys))
+    _, first, which = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), True, True)
+    return (first, which) if 3 * len(first) < 2 * len(X) else None
+
+
+class Model:
+    """The members that any problem is likely to keep, their H, and the weights to start from."""
+
+    def __init__(self, batch: Batch, rows: WeightedRows, w: Floats, candidates: Places) -> None:
+        self._batch, self._merged = batch, _merge_votes(rows.X, rows.y)
+        if self._merged:
+            rows = rows.cut(self._merged[0])._replace(weights=self._merging([rows.weights])[0])
+        self._X, self._y, self._candidates = rows.X, rows.y.astype(np.float64), candidates
+        self._blocks, self._start = Blocks(rows.X, rows.y, candidates), w[candidates]
+        complete(gram := lower_gram(rows, candidates))
+        self._gram, most = gram, min(_MOST_PER_TASK, _TASK_ENTRIES // len(batch.y.T) + 1)
+        self.task_size = 4 * -(-batch.count // (4 * max(-(-batch.count // most), 2)))
+
+    def _merging(self, weights: Any) -> Any:
+        return [np.bincount(self._merged[1], each) for each in weights] if self._merged else weights
+
+    def solve(self, points: Points, at: Places, problems: Places) -> None:
+        """Solve these problems as far as the model serves. Row k of `at` has problem k's points."""
+        weights = [self._batch.rows(problem).weights for problem in problems]
+        S = Blocks.padded(self._merging(weights))
+        for own in at[problems].T:
+            self._solve(points, own, S)
+
+    def _solve(self, points: Points, at: Places, S: Floats) -> None:
+        m, H, gram = len(self._y), self._gram[:-1, :-1], self._gram[None].copy()
+        yty = np.einsum("tm,m->t", S[:, :m], self._y * self._y)
+        W, R, steps = np.tile(self._start, (len(at), 1)), np.empty_like(S), np.zeros(len(at))
+        borders = np.full((len(at), len(H) + 1), LARGEST)  # The model's yᵀy plays no part.
+        limits, factors = np.column_stack([points.t1[at], points.t2[at]]), self._gram[-1, -1] / yty
+        # A problem is busy until it is near its optimum, and then waits to be priced with others.
+        busy, waiting = (yty >= SMALLEST) & (yty <= LARGEST), np.zeros(len(at), bool)
+        for round_ in range(_MOST_ROUNDS):
+            wanted = ((W > 0) | (round_ in _PRICED_ROUNDS)) & busy[:, None]
+            g = self._blocks.gradients(S, W, wanted, R)
+            waiting |= busy & _are_near(points, at, g, W, yty)
+            busy &= ~waiting
+            if waiting.any() and (not busy.any() or round_ == _MOST_ROUNDS - 1):
+                everyone = np.zeros((len(at), self._X.shape[1]))
+                everyone[waiting] = times(R[waiting, :m], self._X)
+                g[waiting] = everyone[waiting][:, self._candidates]
+                busy |= waiting & ~_are_near(points, at, g, W, yty)
+                self._certify(points, *(a[waiting & ~busy] for a in (at, S, W, everyone, steps)))
+                waiting[:] = False
+            if not busy.any():
+                return
+            corrected = times(own := W[busy], H) - factors[busy, None] * g[busy]
+            borders[busy, :-1] = np.where(np.isnan(corrected), borders[busy, :-1], corrected)
+            found = grams.run(gram, borders[busy], limits[busy], points.sum_to_t1, FROM_OWN, own)
+            W[busy], steps[busy] = own, steps[busy] + found[:, grid.STEPS]
+
+    def _certify(
+        self, points: Points, at: Places, S: Floats, W: Floats, g: Floats, steps: Floats
+    ) -> None:
+        """Record the weights whose gradients g prove them optimal among all members."""
+        if not len(members := self._candidates[W.any(axis=0)]):
+            return
+        weights, moments = np.zeros(g.shape), np.zeros((len(at), 3, g.shape[1]))
+        weights[:, self._candidates], S, padded = W, S[:, : len(self._y)], S
+        # Without a constraint on diversity, d and b count only where there is weight.
+        moments[:, 0, members] = times(S, self._X, members, squared=True)
+        at_zero = self._blocks.gradients(padded, np.zeros_like(W), W > 0, np.empty_like(padded))
+        moments[:, 1, self._candidates] = np.where(W > 0, -at_zero, 0.0)
+        moments[:, 2], yty = g + moments[:, 1], np.einsum("tm,m->t", S, self._y * self._y)
+        for k in np.flatnonzero(_are_near(points, at, g, weights, yty)).tolist():
+            limits = points.t1[at[k]], -math.inf, points.sum_to_t1
+            *figures, optimal = evaluate_certificate(moments[k], yty[k], weights[k], *limits, 0.0)
+            if optimal and figures[0] > _LEAST_OBJECTIVE * yty[k]:
+                points.weights[at[k]] = weights[k]
+                points.figures[at[k]] = *figures, steps[k], grid.OPTIMAL
+
+
+def _are_near(points: Points, at: Places, g: Floats, W: Floats, yty: Floats) -> Flags:
+    """Mark the problems whose gap is small enough, among the members whose g is not NaN."""
+    lowest = np.fmin.reduce(g, axis=1, initial=np.inf if points.sum_to_t1 else 0.0)
+    return np.nansum(g * W, axis=1) - points.t1[at] * lowest <= _TOLERANCE * yty
+
+
+def model_of(batch: Batch, points: Points) -> Model | None:
+    """Return a model for a batch with one X, if only the weights differ and it is likely to pay."""
+    (X, y, _, _), weights = batch.rows(0), batch.weights
+    if weights is None or not (batch.is_shared(batch.y) and points.are_free):
+        return None
+    if batch.n < _LEAST_MEMBERS or batch.count < _LEAST_PROBLEMS or len(X) < 10 * _ROWS_PER_KEPT:
+        return None
+    with np.errstate(all="ignore"):
+        rows = WeightedRows(X, y, weights.mean(axis=tuple(range(weights.ndim - 1)), dtype=float))
+    try:
+        result = routes.solve(rows, points.constraints(0), None)
+    except ValueError:  # Solving the problems alone will name the one at fault.
+        return None
+    w, kept, everyone = result.weights, len(result.support), np.arange(batch.n)
+    count = min(batch.n, _CANDIDATES_PER_KEPT * kept + _LEAST_MEMBERS)
+    if result.status is not Status.OPTIMAL or not 0 < _ROWS_PER_KEPT * kept <= len(X):
+        return None
+    if count * len(X) > _MOST_COPIED or not SMALLEST < result.objective < LARGEST:
+        return None
+    if count < batch.n:
+        _, b, product = moments = WidePool(rows).moments(everyone, w)
+        g = product - b
+        scores = promise(g - g @ w / w.sum(), moments, float(w @ product))
+        everyone = np.sort(least(np.where(w > 0, -np.inf, scores), count))
+    return Model(batch, rows, w, everyone)

@@ -1,0 +1,94 @@
+"""Gram matrices by the stack, and the products that stand in for them."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..common.arrays import Flags, Floats, Indices, as_floats, spans
+from ..kernels.compiler.simd import LANES
+from ..kernels.gram import batches, gradients, product
+from ..kernels.gram.tile import WIDE
+from ..kernels.linalg import first_aligned
+from .gram import all_offsets, complete, lower_gram, make_buffers
+from .layout import for_kernel, padded
+from .weighted import WeightedRows
+
+
+def gram_by_runs(rows: WeightedRows, bounds: Indices) -> Floats:
+    """Return the Gram matrix of the rows between each two `bounds`."""
+    n, (data, layout, stride) = rows.X.shape[1], for_kernel(rows.X)
+    grams, given = np.zeros((len(bounds) - 1, n + 1, n + 1)), (as_floats(rows.y), rows.factors())
+    batches.gram_by_runs(
+        data, layout, all_offsets(n, stride), *given, bounds, grams, *make_buffers(n)
+    )
+    return grams
+
+
+def gram_by_windows(rows: WeightedRows, window: int, step: int) -> Floats:
+    """Return the Gram matrix of each run of `window` rows, `step` apart. They must overlap."""
+    (m, n), count = rows.X.shape, (len(rows.X) - window) // step + 1
+    shared = np.zeros((n + 1, n + 1 + -(n + 1) % LANES))
+    if (cut := count * step) < window:  # The rows that are in every window are reduced once.
+        complete(gram := lower_gram(rows.cut(slice(cut, window))))
+        shared[:, : n + 1], rows, window = gram, rows.cut(np.r_[:cut, window:m]), cut
+    Z, grams = np.zeros((len(rows.X), shared.shape[1])), np.empty((count, n + 1, n + 1))
+    Z[:, :n], Z[:, n] = rows.X, rows.y
+    if rows.weights is not None:
+        Z *= rows.factors()[:, None]
+    batches.gram_by_windows(Z, window, step, shared, grams, np.empty_like(shared))
+    return grams
+
+
+def times(
+    A: NDArray[Any], X: NDArray[Any], members: Indices | None = None, *, squared: bool = False
+) -> Floats:
+    """Return ``A @ X[:, members]``, or that of X², with the same bits on any number of threads."""
+    members, (data, layout, stride) = (
+        np.arange(X.shape[1]) if members is None else members,
+        for_kernel(X),
+    )
+    offsets = padded(members, WIDE) * stride
+    whole = as_floats(np.pad(A, [(0, -len(A) % 4), (0, 0)]) if len(A) % 4 else A)
+    out = np.zeros((len(whole), len(offsets)))
+    product.add_product(whole, data, layout, offsets, squared, out, np.empty(product.SCRATCH_SIZE))
+    return out[: len(A), : len(members)]
+
+
+def _aligned_zeros(*shape: int) -> Floats:
+    """Return zeros that start a cache line, so that no vector straddles two."""
+    room = np.zeros((size := math.prod(shape)) + 8)
+    return room[(start := first_aligned(room)) : start + size].reshape(shape)
+
+
+class Blocks:
+    """A copy of some members, in the blocks of rows that `add_gradients` reads."""
+
+    def __init__(self, X: NDArray[Any], y: NDArray[Any], members: NDArray[np.intp]) -> None:
+        size = gradients.ROWS
+        self._y = self.padded(y[None])[0]
+        self._blocks = _aligned_zeros(len(self._y) // size, len(members), size)
+        for block, span in zip(self._blocks, spans(len(X), size), strict=True):
+            block[:, : len(X[span])] = X[span].take(members, axis=1).T
+
+    @staticmethod
+    def padded(vectors: Any) -> Floats:
+        """Return vectors with an entry for each row as a matrix, with zeros to fill the blocks."""
+        m = len(vectors[0])
+        matrix = np.zeros((len(vectors), m + -m % gradients.ROWS))
+        matrix[:, :m] = vectors
+        return matrix
+
+    def gradients(self, S: Floats, W: Floats, wanted: Flags, R: Floats) -> Floats:
+        """Return ``XᵀS(Xw - y)`` for each row of the `padded` S and of W; NaN where not `wanted`.
+
+        A row that wants any must want all that have weight, and gets its weighted residuals in R.
+        """
+        counts = np.column_stack([np.count_nonzero(W, axis=1), wanted.sum(axis=1)])
+        order = np.lexsort((~wanted, W == 0))[:, : counts.max()].copy()
+        sums, g = _aligned_zeros(*order.shape, LANES), np.empty_like(W)
+        shares = np.take_along_axis(W, order, 1)
+        gradients.add_gradients(self._blocks, self._y, S, order, counts, shares, R, sums)
+        np.put_along_axis(g, order, sums.sum(axis=2), 1)
+        return np.where(wanted, g, np.nan)
