@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import nnls
 
 import fastfp
 
@@ -19,6 +20,7 @@ from .pools import Case
 from .tracked import inputs as bench_inputs
 from .tracked import iterations as bench_iterations
 from .tracked import loops as bench_loops
+from .tracked import many as bench_many
 from .tracked import process as bench_process
 
 _LARGE = 5000 if pools.SMALL else 10**6
@@ -147,6 +149,32 @@ def loops(pool: Case) -> Iterator[Line]:
         return [problem.select(cap, max_nodes=None) for cap in range(1, 22)]
 
     yield _ratio("best subsets of 1 to 21, proved / closed form", subsets, closed_form, 3, most=200)
+
+
+def calls(_: Case) -> Iterator[Line]:
+    """Yield the speed of one small call, beside `nnls`, which has no t1 and gives no proof."""
+    for (name, shape), least in zip(bench_many.SHAPES.items(), (0.6, 2), strict=True):
+        X, y = bench_many.forecasts(*shape)
+        for solver in fastfp.solve_incremental, fastfp.solve:
+            theirs, ours = _fifty(partial(nnls, X, y)), _fifty(partial(solver, X, y, 1))
+            yield _ratio(f"50 of `nnls` / `{solver.__name__}`, {name}", theirs, ours, least=least)
+
+
+def _fifty(call: Call) -> Call:
+    return lambda: [call() for _ in range(50)]
+
+
+def many(pool: Case) -> Iterator[Line]:
+    """Yield the gains of `solve_many` over loops, which are timed on a tenth of the problems."""
+    targets = {("stacks", "nnls"): 4, ("groups", "nnls"): 2.5, ("windows", "nnls"): 15}
+    targets |= {("targets", "solve"): 8, ("weights", "solve"): 2}
+    for name, solver in itertools.product(bench_many.FORMS, ("nnls", "solve")):
+        form = bench_many.form(name, pool)
+        loop = partial(form.loop, solver, form.count // 10)
+        theirs, ours = measure.side_by_side(loop, form.call, rounds=5)
+        each = " / ".join(format_seconds(time / form.count) for time in (10 * theirs, ours))
+        label = f"`{solver}` / `solve_many`, for each of {name}"
+        yield Line(label, each, 10 * theirs / ours, targets.get((name, solver)))
 
 
 def metrics(_: Case) -> Iterator[Line]:
@@ -290,10 +318,8 @@ def startup(_: Case) -> Iterator[Line]:
         yield Line(f"seconds with an empty cache, `{solver}`", "", seconds)
 
 
-_GROUPS = {
-    f.__name__: f
-    for f in (speed, forms, wide, loops, metrics, iterations, worst, scaling, memory, startup)
-}
+_TIMED = speed, forms, wide, loops, calls, many, metrics, iterations, worst, scaling
+_GROUPS = {group.__name__: group for group in (*_TIMED, memory, startup)}
 
 
 def main() -> int:

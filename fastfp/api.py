@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .common import validation
-from .problem import Problem, statistics_for_rows
+from .problem import Problem, statistics_for_rows, statistics_of
 from .result import Result
-from .solvers import incremental, routes, short
+from .solvers import incremental, on_dask, routes, short
 from .solvers.constraints import check_constraints
 from .solvers.iterative import Options
 from .solvers.on_gram import GramOptions
@@ -41,7 +41,7 @@ def solve(
     Parameters
     ----------
     X : array-like of shape (M, N)
-        ``X[m, n]`` is member n's output on sample m.
+        ``X[m, n]`` is member n's output on sample m. A Dask array is read where its blocks are.
     y : array-like of shape (M,)
         The targets; ±1 for votes.
     t1 : float
@@ -71,12 +71,11 @@ def solve(
     plain = diversity is None and sample_weight is None and w0 is None
     if plain and (result := short.solve(X, y, t1, t2, sum_to_t1, False)):
         return result
-    if validation.is_dask(X):
-        return Problem(X, y, sample_weight).solve(
-            t1, t2, diversity=diversity, w0=w0, sum_to_t1=sum_to_t1
-        )
-    rows = WeightedRows(*validation.rows(X, y, sample_weight))
-    return routes.solve(rows, check_constraints(t1, t2, sum_to_t1, diversity), w0)
+    if not validation.is_dask(X):
+        rows = WeightedRows(*validation.rows(X, y, sample_weight))
+        return routes.solve(rows, check_constraints(t1, t2, sum_to_t1, diversity), w0)
+    constraints = check_constraints(t1, t2, sum_to_t1, diversity)
+    return on_dask.solve(X, y, sample_weight, constraints, w0)
 
 
 def solve_incremental(
@@ -126,10 +125,9 @@ def solve_incremental(
     if plain and polish is True and (result := short.solve(X, y, t1, t2, False, True)):
         return result
     if validation.is_dask(X):
-        raise TypeError(
-            "solve_incremental needs its rows in memory or memory-mapped; "
-            "for a Dask array use fastfp.Problem(X, y).solve(t1, t2)"
-        )
+        constraints = check_constraints(t1, t2, False, diversity)
+        known = None if problem is None else statistics_of(problem)
+        return on_dask.solve_incremental(X, y, sample_weight, constraints, known, polish, options)
     rows = WeightedRows(*validation.rows(X, y, sample_weight))
     constraints = check_constraints(t1, t2, False, diversity)
     if problem is not None:
@@ -138,7 +136,9 @@ def solve_incremental(
         return routes.solve_wide(rows, constraints, options, iterate=True)
     else:
         stats = from_rows(rows)
-    return incremental.solve(stats, constraints.on(stats), polish, options, rows)
+    return incremental.solve(
+        stats, constraints.on(stats), polish, options, len(rows.X), lambda: [rows]
+    )
 
 
 def solve_fixed_point(

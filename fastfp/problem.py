@@ -17,7 +17,7 @@ from .solvers.subset import selection
 from .statistics import Statistics
 from .statistics.chunks import from_chunks
 from .statistics.core import join
-from .statistics.dask_arrays import from_dask
+from .statistics.dask_arrays import blocks_of, from_dask
 from .statistics.given import from_gram
 from .statistics.rows import from_rows, is_consistent
 from .statistics.weighted import WeightedRows
@@ -48,7 +48,7 @@ class Problem:
 
     def __init__(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> None:
         if validation.is_dask(X):
-            stats = from_dask(X, y, sample_weight)
+            stats = from_dask(blocks_of(X, y, sample_weight))
         else:
             stats = from_rows(WeightedRows(*validation.rows(X, y, sample_weight)))
         object.__setattr__(self, "_stats", stats)
@@ -244,13 +244,13 @@ class Problem:
 
 def statistics_of(problem: Problem) -> Statistics:
     """Return what the problem holds, for code in this library that calls the solvers directly."""
+    if not isinstance(problem, Problem):
+        raise TypeError(f"problem must be a fastfp.Problem, not {type(problem).__name__}")
     return problem._stats
 
 
 def statistics_for_rows(problem: Problem, rows: WeightedRows) -> Statistics:
     """Return the problem's statistics, after spot checks that they belong to these rows."""
-    if not isinstance(problem, Problem):
-        raise TypeError(f"problem must be a fastfp.Problem, not {type(problem).__name__}")
     stats, X = statistics_of(problem), rows.X
     if problem.n_members != X.shape[1] or stats.rows not in (None, len(X)):
         raise ValueError(f"problem is {problem!r}, but X has shape {X.shape}")

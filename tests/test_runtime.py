@@ -76,6 +76,8 @@ def test_each_kernel_is_compiled_once_whatever_the_input():
                     for solver in solvers:
                         solver(A, y.astype(dtype), scale, None if scale == 1 else 0, alpha=0,
                                max_iter=np.int8(2), history=True, sample_weight=y if scale > 1 else None)
+                    fastfp.solve_many(A, y, scale, window=None if scale == 1 else 50, groups=y if scale == 1 else None)
+                    fastfp.solve_many(A, [y, -y], 1, sample_weight=y)
                     wide = np.resize(A, (1200, 300)).copy(order)
                     fastfp.solve_incremental(wide[:, ::-scale], np.resize(y, 1200), 1)
         modules = [m for name, m in sys.modules.items() if name.startswith("fastfp.kernels.")]
@@ -186,8 +188,9 @@ def test_narrow_vector_registers(tmp_path):
 def test_a_damaged_or_unusable_cache_stops_nothing(tmp_path):
     code = """
         import numpy as np
-        from fastfp.kernels.paper.iterations import measure_scales
-        print(measure_scales(np.full((2, 2), 3.0)), len(measure_scales.stats.cache_hits))
+        from fastfp.kernels.paper.iterations import default_steps
+        steps = default_steps(np.full((2, 2), 3.0), 1.0, 9.0, 1.0, 0.0)
+        print(steps, len(default_steps.stats.cache_hits))
     """
 
     def served_from_the_cache():
@@ -235,6 +238,8 @@ def test_the_compiler_may_be_turned_off():
             print(*(solver(A, y, 1, t2).objective for solver in (fastfp.solve, *solvers)))
         problem = fastfp.Problem(real[:, :6], y)
         print(*problem.solve_grid([1, 0.5], diversity=0.3).objective, problem.select(2).objective)
+        for given in {"window": 197}, {"groups": y}, {"y": [y, y + 1]}:
+            print(*fastfp.solve_many(**{"X": real[:, :5], "y": y, "t1": 1} | given).objective)
         from fastfp.statistics.by_folds import errors_by_fold
         vectors, order = [real[:, 1].copy(), real[:, 0].copy()], np.arange(len(y))
         (fold,) = errors_by_fold(vectors, y, 0, None, order, np.array([len(y)]), (-2, 2))
@@ -255,8 +260,9 @@ def test_without_numbas_private_cache_classes_its_public_cache_serves(tmp_path, 
             load = caching.Cache._load_overload
             caching.Cache.load_overload = lambda self, *args: (args[1].refresh(), load(self, *args))[1]
         del caching.{name}
-        from fastfp.kernels.paper.iterations import measure_scales
-        print(measure_scales(np.full((2, 2), 3.0)), len(measure_scales.stats.cache_hits))
+        from fastfp.kernels.paper.iterations import default_steps
+        steps = default_steps(np.full((2, 2), 3.0), 1.0, 9.0, 1.0, 0.0)
+        print(steps, len(default_steps.stats.cache_hits))
     """  # noqa: E501
     runs = [run_python(code, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)]
     assert runs == ["(3.0, 1.0) 0", "(3.0, 1.0) 1"]
@@ -270,3 +276,18 @@ def test_the_package_runs_from_a_zip_file(tmp_path):
         print("libs.zip" in fastfp.__file__, fastfp.solve_closed_form([[2.0]], [1.0])[0])
     """
     assert run_python(code, NUMBA_DISABLE_JIT="1") == "True 0.5"
+
+
+@pytest.mark.parametrize("watched", [True, False])
+def test_compiling_is_announced_once_to_a_person_and_leaves_the_collector_on(tmp_path, watched):
+    code = f"""
+        import gc, sys, numpy as np
+        from fastfp.kernels.paper.iterations import default_steps
+        from fastfp.statistics.gram import complete
+        sys.stderr = type("Terminal", (), dict(
+            write=sys.stdout.write, flush=sys.stdout.flush, isatty=lambda _: {watched}))()
+        default_steps(np.eye(2), 1.0, 1.0, 1.0, 0.0), complete(np.eye(2))
+        print(gc.isenabled())
+    """
+    first, second = (run_python(code, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2))
+    assert (first.count("compiling"), first[-4:], second) == (watched, "True", "True")

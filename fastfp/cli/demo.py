@@ -48,7 +48,6 @@ def run(args: argparse.Namespace) -> None:
     votes = np.column_stack([2.0 * svm.predict(features) - 1 for svm in bag.estimators_])
     truth = 2.0 * labels - 1
     print(f"Breast cancer: 100 bagged SVMs, {len(train)} training rows, {len(test)} test rows.")
-    print("The first run compiles the kernels; later runs load them from a cache.", flush=True)
 
     X, y = votes[train], truth[train]
     low, high = Problem(X, y).diversity_range(1.0)

@@ -1,7 +1,7 @@
 """Algorithm 3.2 with one term a sample."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
@@ -25,6 +25,7 @@ _SAMPLE_STEP = 30.0  # In units of 1 over the sample's sum of squares, which bou
 _STEP_ROWS = 32  # That sum is estimated from this many rows.
 _NO_GRAM = np.empty((0, 0))
 
+Parts = Callable[[], Iterable[WeightedRows]]  # Gives the rows in order, at each call.
 Block = tuple[Floats, Floats, Floats]  # X, y and the sample weights, as the kernel takes them.
 
 
@@ -49,39 +50,37 @@ def _settings(schedule: Schedule, step: float) -> tuple[float, float, float, flo
     return schedule.t1, schedule.t2, schedule.alpha, schedule.radius, step
 
 
-def _blocks(rows: WeightedRows) -> Iterator[tuple[int, Block]]:
+def _blocks(parts: Iterable[WeightedRows], scale: float) -> Iterator[tuple[int, Block]]:
     """Yield each block of rows, with the number of rows before it."""
-    for span in spans(len(rows.X), block_rows(rows.X.shape[1])):
-        yield span.start, rows.cut(span).as_floats()
-
-
-def _with_zero_rows(rows: WeightedRows, count: int) -> WeightedRows:
-    weights = None if rows.weights is None else np.pad(rows.weights, (0, count))
-    X, y = np.pad(rows.X, [(0, count), (0, 0)]), np.pad(rows.y, (0, count))
-    return WeightedRows(X, y, weights, rows.scale)
+    done = 0
+    for rows in parts:
+        for span in spans(len(rows.X), block_rows(rows.X.shape[1])):
+            yield done + span.start, rows.cut(span)._replace(scale=scale).as_floats()
+        done += len(rows.X)
 
 
 def solve(
-    stats: Statistics, limits: Limits, polish: bool, options: Options, rows: WeightedRows
+    stats: Statistics, limits: Limits, polish: bool, options: Options, m: int, parts: Parts
 ) -> Result:
-    """Make passes over checked rows, whose statistics are `stats`."""
-    if stats.exponent:
-        rows = rows._replace(scale=math.ldexp(1.0, -stats.exponent))
-    if len(rows.X) < LEAST_VISITS:  # Zeros add nothing to f, and carry the other operators.
-        rows = _with_zero_rows(rows, LEAST_VISITS - len(rows.X))
-    (m, n), gram = rows.X.shape, stats.gram
-    visited = rows.cut(slice(BRIEF_VISITS)) if is_brief(polish, options) else rows
-    visits, scratch = len(visited.X), np.empty(scratch_size(n))
-    only_block = [(0, visited.as_floats())] if visits <= block_rows(n) else None
+    """Make passes over m checked rows, whose statistics are `stats`."""
+    gram, n, visited, visits = stats.gram, len(stats.gram) - 1, parts, m
+    scale, scratch = math.ldexp(1.0, -stats.exponent), np.empty(scratch_size(n))
+    if m < LEAST_VISITS:  # Zeros add nothing to f, and carry the other operators.
+        zeros = WeightedRows(np.zeros((LEAST_VISITS - m, n)), np.zeros(LEAST_VISITS - m), None)
+        visited, m, visits = (lambda: [*parts(), zeros]), LEAST_VISITS, LEAST_VISITS
+    elif is_brief(polish, options):
+        first_rows = next(iter(parts())).cut(slice(BRIEF_VISITS))
+        visited, visits = (lambda: [first_rows]), len(first_rows.X)
+    kept = list(_blocks(visited(), scale)) if visits <= block_rows(n) else None
 
     def advance(w: Floats, schedule: Schedule, first: int, last: int) -> tuple[int, bool]:
         previous = w.copy() if schedule.step_tol else w
         step = schedule.step / (1.0 + first / schedule.decay)
-        for start, block in only_block or _blocks(visited):
+        for start, block in kept or _blocks(visited(), scale):
             if not visit_rows(*block, start, gram, w, _settings(schedule, step), scratch):
                 # With `problem=`, no Gram pass has checked X for NaN.
-                for span in spans(m, block_rows(n)):
-                    validation.require_finite(rows.X[span], "X", span.start)
+                for first_row, (X, _, _) in _blocks(parts(), 1.0):
+                    validation.require_finite(X, "X", first_row)
                 break
         return last, bool(schedule.step_tol and np.linalg.norm(w - previous) < schedule.step_tol)
 
@@ -99,6 +98,6 @@ def rough_weights(rows: WeightedRows, t1: float, options: Options) -> Floats:
         total = m * float(np.mean(squares if top.weights is None else squares * top.weights))
     schedule = make_schedule(Limits(t1), options, _SAMPLE_STEP / (total or 1.0), 1.0, 0)
     w, scratch = validation.start_weights(options.get("w0"), n), np.empty(scratch_size(n))
-    for start, block in _blocks(rows):
+    for start, block in _blocks([rows], rows.scale):
         visit_rows(*block, start, _NO_GRAM, w, _settings(schedule, schedule.step), scratch)
     return w

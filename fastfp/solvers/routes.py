@@ -1,5 +1,6 @@
 """From the rows to the optimum by the cheaper route: all of G, or a working set."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -10,17 +11,17 @@ from ..common import resources, validation
 from ..common.arrays import read_only
 from ..kernels.compiler.policy import COMPILED
 from ..result import Result, Status
+from ..statistics import Statistics
 from ..statistics.rows import from_rows
 from ..statistics.sampling import sample
 from ..statistics.votes import recognise
 from ..statistics.weighted import WeightedRows
-from ..statistics.wide import WidePool
+from ..statistics.wide import DenseOptimumError, WidePool
 from . import exact, incremental
 from .certify import report_uncertified
 from .constraints import Constraints
 from .iterative import Options
 from .wide.warm_start import first_set, sample_size
-from .wide.working_set import DenseOptimumError
 
 MOST_MEMBERS = 1_000_000
 # A working set pays from this many members on, and so many multiplications in G. Counting votes is
@@ -63,8 +64,20 @@ def solve_wide(
     rows: WeightedRows, constraints: Constraints, options: Options, *, iterate: bool
 ) -> Result:
     """Let the per-sample loop start a working set. If `iterate`, report its iterate as well."""
-    m, n = rows.X.shape
-    sampled = sample(rows, sample_size(m, n))
+    sampled, whole = sample(rows, sample_size(*rows.X.shape)), lambda: from_rows(rows)
+    return on_working_set(WidePool(rows), sampled, whole, constraints, options, iterate)
+
+
+def on_working_set(
+    pool: WidePool,
+    sampled: WeightedRows,
+    whole: Callable[[], Statistics],
+    constraints: Constraints,
+    options: Options,
+    iterate: bool,
+) -> Result:
+    """As `solve_wide`, given a sample of the pool's rows, and a way to get all of its G."""
+    n = pool.n
     if iterate or options.get("w0") is None:
         start = incremental.rough_weights(sampled.cut(slice(_MOST_VISITS)), constraints.t1, options)
     else:
@@ -74,7 +87,7 @@ def solve_wide(
 
     has_room = resources.has_room_for_gram(n)
     with suppress(DenseOptimumError):
-        working = first_set(WidePool(rows), sampled, start, constraints, may_give_up=has_room)
+        working = first_set(pool, sampled, start, constraints, may_give_up=has_room)
         if working.stats.blurred and has_room:  # Only the whole pool can be posed on its errors.
             raise DenseOptimumError
         limits = constraints.on(working.stats, working.diversity_range)
@@ -90,5 +103,5 @@ def solve_wide(
             report_uncertified(stats, limits, result, working.moments)
             return result
     # The optimum is dense, or rounding spoilt the working set's proof: solve on all of G.
-    stats = from_rows(rows)
+    stats = whole()
     return exact.solve(stats, constraints.on(stats), np.zeros(n), 0, **stages)

@@ -16,6 +16,7 @@ from ..kernels.compiler.policy import COMPILED
 from ..kernels.gram import by_folds
 from .core import Statistics, join
 from .gram import complete
+from .guards import SMALLEST
 from .layout import for_kernel
 from .rows import from_rows
 from .weighted import WeightedRows
@@ -111,7 +112,7 @@ def errors_by_fold(
         gram = padded[: n + 1, : n + 1].copy()
         # NaN and infinity reach the diagonal even from a row without weight, as 0 * NaN.
         in_range, _ = complete(gram)
-        if not in_range:
+        if not (in_range and gram.diagonal().min() >= SMALLEST):  # Errors may be far below y.
             return None
         found.append(Statistics(gram, 0, count))
     return found

@@ -19,11 +19,17 @@ class PartialSum(NamedTuple):
     has_weight: bool
 
 
-def reduce_chunk(name: str, first_row: int, X: Any, y: Any, weights: Any = None) -> PartialSum:
-    """Check and reduce one chunk, which may be empty. Errors give its `name`."""
+def checked_chunk(name: str, _: int, X: Any, y: Any, weights: Any = None) -> WeightedRows:
+    """Check one chunk, which may be empty. Errors give its `name`."""
     with validation.naming(name):
-        X, y, weights = validation.rows(X, y, weights, allow_empty=True)
-        stats = from_rows(WeightedRows(X, y, weights), first_row)
+        return WeightedRows(*validation.rows(X, y, weights, allow_empty=True))
+
+
+def reduce_chunk(name: str, first_row: int, *chunk: Any) -> PartialSum:
+    """Check and reduce one chunk."""
+    X, _, weights, _ = rows = checked_chunk(name, first_row, *chunk)
+    with validation.naming(name):
+        stats = from_rows(rows, first_row)
     return PartialSum(stats, bool(len(X) if weights is None else weights.any()))
 
 

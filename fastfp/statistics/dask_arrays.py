@@ -1,6 +1,7 @@
 """The pass over a Dask array: each worker reduces its own blocks, and only statistics travel."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from .core import Statistics
 
 _FAN_IN = 8  # How many partial sums one task joins.
 _UNORDERED = ("diskshuffle", "shuffle-transfer", "hash-join-transfer")  # Dask's names of tasks.
+
+Blocks = list[tuple[Any, ...]]  # Each one's name, first row, X, y and any sample weights.
 
 
 def _as_array(value: Any, name: str) -> Any:
@@ -64,10 +67,8 @@ def _by_index_of(X: Any, value: Any, name: str) -> Any:
     return by_index({"X": X.index.compute().to_series(), name: value})[1]
 
 
-def from_dask(X: Any, y: Any, sample_weight: Any) -> Statistics:
-    """Reduce the rows on the current Dask scheduler. `y` and the weights may be in memory."""
-    import dask
-
+def blocks_of(X: Any, y: Any, sample_weight: Any) -> Blocks:
+    """Pair the blocks of a Dask array or frame with `y` and the weights, which may be in memory."""
     y, sample_weight = _by_index_of(X, y, "y"), _by_index_of(X, sample_weight, "sample_weight")
     given = [X, y] if sample_weight is None else [X, y, sample_weight]
     if all(hasattr(each, "to_dask_array") and each.npartitions == X.npartitions for each in given):
@@ -80,15 +81,23 @@ def from_dask(X: Any, y: Any, sample_weight: Any) -> Statistics:
             "order, and they do not share it. Pass columns of one Dask DataFrame, as in "
             "Problem(frame[members], frame[target]), or persist() the frame first"
         )
-    parts = [
-        dask.delayed(reduce_chunk)(f"Dask block {index}", starts[index], *block)
-        for index, block in enumerate(zip(*blocks, strict=True))
-    ]
+    together = enumerate(zip(starts, *blocks, strict=False))
+    return [(f"Dask block {index}", *block) for index, block in together]
+
+
+def fold(reduce: Callable[..., Any], join: Callable[..., Any], blocks: Blocks) -> Any:
+    """Reduce each block on the current Dask scheduler, and join the results there too."""
+    import dask
+
+    parts = [dask.delayed(reduce)(*block) for block in blocks]
     while len(parts) > 1:
-        parts = [
-            dask.delayed(join_sums)(*parts[i : i + _FAN_IN]) for i in range(0, len(parts), _FAN_IN)
-        ]
-    stats = finish(parts[0].compute())
+        parts = [dask.delayed(join)(*parts[i : i + _FAN_IN]) for i in range(0, len(parts), _FAN_IN)]
+    return parts[0].compute()
+
+
+def from_dask(blocks: Blocks) -> Statistics:
+    """Return the statistics of all the blocks."""
+    stats = finish(fold(reduce_chunk, join_sums, blocks))
     # What came over the wire may be read-only, which would mean a recompile.
     return stats._replace(gram=np.array(stats.gram))
 

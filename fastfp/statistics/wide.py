@@ -22,24 +22,28 @@ _MOST_ROWS = 1 << 16  # In one call: their targets and weights may need converti
 _NO_WEIGHTS = read_only(np.empty(0))
 
 
+class DenseOptimumError(Exception):
+    """The working set gives up, since the Gram matrix of the whole pool would serve better."""
+
+
 class WidePool:
     """Checked rows, read for the moments of all members or for the Gram matrix of a few."""
 
     def __init__(self, rows: WeightedRows) -> None:
-        self.rows, self.n = rows, rows.X.shape[1]
+        self.rows, (self.n_rows, self.n) = rows, rows.X.shape
         self._exponent, self._blur = 0, guards.Blur()
         self._everyone = padded(np.arange(self.n), pricing.GROUP)
 
     def first_moments(self, members: NDArray[np.intp], w: Floats) -> Floats:
         """As `moments`, with the guards of the Gram pass. These may scale the rows from now on."""
         X, y, weights, _ = self.rows
-        moments, yty = self.moments(members, w), self._target_square()
+        moments, yty = self.moments(members, w), self.target_square()
         squares = np.append(moments[0], yty)
         if not guards.SMALLEST <= squares.min() <= squares.max() <= guards.LARGEST:
             self._exponent = guards.choose_exponent(guards.measure_norms(squares, X, y, weights, 0))
         if self._exponent:
             self.rows = WeightedRows(X, y, weights, math.ldexp(1.0, -self._exponent))
-            moments, yty = self.moments(members, w), self._target_square()
+            moments, yty = self.moments(members, w), self.target_square()
             guards.require_representable(np.append(moments[0], yty))
         if moments[0, 0] != yty:
             guards.require_one_coding(X, y)
@@ -71,9 +75,9 @@ class WidePool:
 
     def statistics(self, members: NDArray[np.intp], known: Statistics | None = None) -> Statistics:
         """Return the statistics of `members`, given those of the first ones if they are `known`."""
-        resources.require_room_for_gram(len(self.rows.X), len(members))
+        resources.require_room_for_gram(self.n_rows, len(members))
         count = 0 if known is None else len(known.gram) - 1
-        gram = lower_gram(self.rows, members, count)
+        gram = self._lower_gram(members, count)
         if known is not None:
             gram[:count, :count] = known.gram[:-1, :-1]
         complete(gram)
@@ -81,7 +85,7 @@ class WidePool:
 
     def described(self, gram: Floats) -> Statistics:
         """Return a Gram matrix in this pool's units as `Statistics`."""
-        return Statistics(gram, self._exponent, len(self.rows.X), *self._blur)
+        return Statistics(gram, self._exponent, self.n_rows, *self._blur)
 
     def are_identical(self, first: int, second: int) -> bool:
         """Return whether two members agree on every row that has weight."""
@@ -89,7 +93,11 @@ class WidePool:
         differ = X[:, first] != X[:, second]
         return not (differ if weights is None else differ[weights > 0]).any()
 
-    def _target_square(self) -> float:
+    def _lower_gram(self, members: NDArray[np.intp], known: int) -> Floats:
+        return lower_gram(self.rows, members, known)
+
+    def target_square(self) -> float:
+        """Return yᵀy."""
         total = 0.0
         with np.errstate(all="ignore"):
             for span in spans(len(self.rows.y), _MOST_ROWS):

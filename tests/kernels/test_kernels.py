@@ -93,7 +93,8 @@ def test_100_iterations_on_gram(benchmark, pool, stats, schedule, name):
 
 def test_per_sample_pass(benchmark, pool, stats, schedule):
     inputs = *map(as_floats, (pool.X, pool.y, [])), 0, stats.gram
-    settings = schedule, schedule.step, np.empty(2 * MEMBERS + 14)
+    limits = schedule.t1, schedule.t2, schedule.alpha, schedule.radius, schedule.step
+    settings = limits, np.empty(2 * MEMBERS + 14)
     found = filled(benchmark, MEMBERS, lambda w: incremental.visit_rows(*inputs, w, *settings))
     reference = plain.Iterations(pool, schedule.step, schedule.decay)
     assert_allclose(found, reference.solve_incremental(1), atol=1e-10)

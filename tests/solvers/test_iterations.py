@@ -121,7 +121,7 @@ def test_blocks_of_rows_leave_a_pass_unchanged(monkeypatch):
     X, y = outputs(500, 9)
     arguments = (X, y, 1, active_t2(X, y))
     whole = fastfp.solve_incremental(*arguments, polish=False, max_iter=3)
-    monkeypatch.setattr("fastfp.common.arrays._BLOCK_ENTRIES", 9 * 37)
+    monkeypatch.setattr("fastfp.common.arrays.BLOCK_ENTRIES", 9 * 37)
     cut = fastfp.solve_incremental(*arguments, polish=False, max_iter=3)
     assert_allclose(cut.weights, whole.weights, atol=1e-12)
 
@@ -219,3 +219,14 @@ def test_general_algorithm_names_its_faults():
         general.minimize(abs, np.sum, [1.0, 2.0])
     with pytest.raises(ValueError, match="NaN"):
         general.minimize(abs, lambda v: v * np.nan, [1.0])
+
+
+@pytest.mark.parametrize("solver", ITERATIVE)
+def test_a_callback_sees_each_iterate(solver):
+    (X, y), seen = outputs(), {}
+    solver(X, y, 1, max_iter=4, callback=seen.__setitem__)
+    assert list(seen) == [1, 2, 3, 4]
+    for n, w in seen.items():
+        assert_allclose(w, solver(X, y, 1, max_iter=n, polish=False).weights, atol=1e-14)
+    with pytest.raises(TypeError, match="callback must be a function"):
+        solver(X, y, 1, callback=3)

@@ -15,6 +15,7 @@ from numpy.testing import assert_allclose
 
 import fastfp
 from fastfp import Problem
+from fastfp.solvers import on_dask
 
 from ..support import active_t2, clarabel_weights, outputs, votes
 
@@ -85,8 +86,6 @@ def test_faults_are_named():
     ]:
         with pytest.raises(ValueError, match=message):
             Problem(*arguments)
-    with pytest.raises(TypeError, match=r"fastfp\.Problem"):
-        fastfp.solve_incremental(lazy, y, 1.0)
 
 
 def test_two_worker_processes_reduce_their_own_blocks(monkeypatch):
@@ -144,3 +143,46 @@ def test_a_pandas_target_is_paired_with_a_dask_frame_by_index():
     frame = pd.DataFrame(X, np.arange(200) + 1000)
     target = pd.Series(y, frame.index).sample(frac=1, random_state=0)
     assert_statistics(Problem(dd.from_pandas(frame, 3), target), X, y)
+
+
+def wide_pool():
+    X, y = outputs(900, 700)
+    X[:, 15:] += np.random.default_rng(0).normal(size=(900, 1)) - 0.8 * y[:, None]
+    X[:, 600] = X[:, 3]
+    return X, y, np.arange(900) % 3
+
+
+@pytest.mark.parametrize("solver", [fastfp.solve, fastfp.solve_incremental])
+def test_a_wide_pool_is_solved_by_worker_processes_without_its_gram_matrix(solver, monkeypatch):
+    X, y, s = wide_pool()
+    expected = Problem(X, y, s).solve(1, diversity=0.2)
+    monkeypatch.setattr(on_dask, "from_dask", lambda _: pytest.fail("all of G was built"))
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    with LocalCluster(host="127.0.0.1", **options) as cluster, Client(cluster):
+        spread = da.from_array(X, ((0, 400, 1, 499), (300, 400)))
+        found = solver(spread, y, 1, diversity=0.2, sample_weight=s)
+    assert found.status == "optimal"
+    assert_allclose(found.weights, expected.weights, atol=1e-7)
+
+
+def test_a_wide_pool_keeps_the_guards():
+    X, y, _ = wide_pool()
+    expected = fastfp.solve(X, y, 1, sum_to_t1=True).weights
+    for factor, shift in (1e170, 0), (1, 1e8):
+        moved = da.from_array(factor * X + shift, (300, -1)), factor * y + shift
+        assert_allclose(fastfp.solve(*moved, 1, sum_to_t1=True).weights, expected, atol=1e-5)
+    X[701, 650] = np.nan
+    with pytest.raises(ValueError, match=r"block 2: .*NaN at row 701, member 650"):
+        fastfp.solve_incremental(da.from_array(X, (300, -1)), y, 1)
+
+
+@pytest.mark.parametrize("options", [{}, {"max_iter": 3, "polish": False}])
+def test_the_per_sample_loop_visits_dask_blocks_as_it_does_an_array(options):
+    X, y = outputs()
+    spread, t2 = da.from_array(X, (UNEVEN, -1)), active_t2(X, y)
+    found = fastfp.solve_incremental(spread, y, 1, t2, problem=Problem(X, y), **options)
+    assert_allclose(
+        found.weights, fastfp.solve_incremental(X, y, 1, t2, **options).weights, atol=1e-9
+    )
+    with pytest.raises(ValueError, match="not built from"):
+        fastfp.solve_incremental(spread, y, 1, problem=Problem(X, -y))

@@ -9,6 +9,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from ...common.source_code import source_of
+from . import notice
 from .cache import enable_cache
 
 COMPILED = not numba.config.DISABLE_JIT  # If not, kernels run as plain Python.
@@ -23,9 +24,11 @@ _OPTIONS = {
     # does not compile.
     "_nrt": False,
     "no_cfunc_wrapper": True,
+    "no_rewrites": True,  # They are for array expressions, and only slow the compiler here.
 }
 # Every file whose code or constants are compiled into a kernel.
 _SOURCE_DIGEST = zlib.crc32(source_of("kernels", "common/arrays.py"))
+notice.listen()
 
 
 def kernel(function: _Function) -> _Function:

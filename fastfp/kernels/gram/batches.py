@@ -1,5 +1,7 @@
 """The Gram matrices of many runs of rows: side by side, or overlapping as rolling windows."""
 
+import numpy as np
+
 from ...common.arrays import Floats, Indices
 from ..compiler.policy import inlined, kernel
 from ..compiler.simd import LANES, load, multiply_add, pointer, splat, store
@@ -20,10 +22,11 @@ def gram_by_runs(
     lines: Indices,
 ) -> None:
     """Add the rows from ``bounds[k]`` to ``bounds[k + 1]`` to ``grams[k]``, as `add_rows` does."""
+    known = int(np.int64(0))  # A literal would compile `add_rows` again.
     for k in range(len(grams)):
         start, stop = bounds[k], bounds[k + 1]
         own, scales = data[start * layout[2] :], factors[start:stop]
-        add_rows(own, layout, offsets, 0, y[start:stop], scales, grams[k], scratch, lines)
+        add_rows(own, layout, offsets, known, y[start:stop], scales, grams[k], scratch, lines)
         mirror(grams[k])
 
 

@@ -8,7 +8,8 @@ from .matrix import CACHE_LINE, Bytes, Layout, are_adjacent, read_entries
 from .tile import WIDE, add_wide_tile
 
 _ROWS = 96  # Rows a panel: the three vectors a row that a tile reads stay in the first-level cache.
-_MOST_LINES = 4096  # Of X in a panel, which must stay in the second-level cache once fetched.
+# Of X in a panel, which must stay in the second-level cache. Wider vectors come with a larger one.
+_MOST_LINES = 512 * LANES
 
 
 def scratch_sizes(n: int) -> tuple[int, int]:

@@ -17,12 +17,11 @@ from ...common.arrays import Floats
 from ...statistics import Statistics
 from ...statistics.guards import LARGEST, SMALLEST
 from ...statistics.weighted import WeightedRows
-from ...statistics.wide import WidePool
+from ...statistics.wide import DenseOptimumError, WidePool
 from .. import exact
 from ..certify import Limits
 from ..constraints import Constraints
 from .working_set import (
-    DenseOptimumError,
     Members,
     WorkingSet,
     filled,
@@ -80,7 +79,7 @@ class _Model(WorkingSet):
 
     def _looks_dense(self, kept: int, wanted: int, count: int) -> bool:
         # The sample's own noise thins out a dense optimum, to about a quarter of its rows.
-        thinned = 4 * kept > len(self.pool.rows.X) and 8 * kept > self.pool.n
+        thinned = 4 * kept > self.pool.n_rows and 8 * kept > self.pool.n
         return thinned or super()._looks_dense(kept, wanted, count)
 
     def _read_moments(self) -> Floats:
@@ -139,7 +138,7 @@ def first_set(
 ) -> WorkingSet:
     """Read the pool for the first time, and return a working set that is likely to suffice."""
     n, everyone, v = pool.n, np.arange(pool.n), _leading(iterate, constraints.t1)
-    if not _LEAST_SAMPLE // 2 <= len(sampled.X) <= len(pool.rows.X) // _ROWS_PER_SAMPLED:
+    if not _LEAST_SAMPLE // 2 <= len(sampled.X) <= pool.n_rows // _ROWS_PER_SAMPLED:
         size = filled(max(_FIRST_MEMBERS, math.isqrt(n)))
         members = _by_gradient(v, pool.first_moments(everyone, v), size)
         return WorkingSet(pool, members, np.zeros(len(members)), may_give_up=may_give_up)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from ...common.arrays import EPSILON, Floats
 from ...kernels.exact.active_set import EXHAUSTED
 from ...statistics import Statistics
-from ...statistics.wide import WidePool
+from ...statistics.wide import DenseOptimumError, WidePool
 from .. import exact
 from ..certify import Limits
 from ..constraints import TIE_BREAKING_THETA, diversity_of
@@ -28,10 +28,6 @@ _SPARE_MEMBERS = 32
 _SAME = 1e-12  # Moments this close may be those of identical members.
 
 Members = NDArray[np.intp]
-
-
-class DenseOptimumError(Exception):
-    """The working set is growing toward the whole pool, whose Gram matrix is then the cheaper."""
 
 
 def filled(size: int) -> int:
