@@ -9,6 +9,7 @@ unset FASTFP_POOL PYTHONDONTWRITEBYTECODE # Cached bytecode saves each process s
 asv machine --yes >/dev/null
 asv run --python=same --quick --dry-run --show-stderr
 python -m benchmarks.table
+python -m benchmarks.shrinkage
 python -m benchmarks.starts --pool 1200x300 --kind real --members 300
 python -m benchmarks.targets --only speed forms wide loops calls many metrics iterations worst scaling memory
 python -m pytest -q tests/kernels/test_kernels.py --benchmark-enable \

@@ -90,3 +90,12 @@ def test_forest_guide():
     assert names["plain"].predict_proba(X_test) == pytest.approx(
         names["pruned"].predict_proba(X_test), abs=1e-12
     )
+
+
+def test_better_weights_guide():
+    names = run_page("docs/better_weights.md")
+    truth, size = (each[names["future"].index] for each in (names["table"]["y"], names["size"]))
+    errors = (names["forecast"]["y"] - truth) / size
+    plain = (names["future"].iloc[:, 2:].mean(axis=1) - truth) / size
+    assert np.mean(errors**2) < 0.9 * np.mean(plain**2)
+    assert 0 < names["tuned"].best_threshold_ < 1

@@ -9,23 +9,24 @@ from numpy.typing import NDArray
 
 from ..common.pairing import by_index, is_pandas
 from ..common.text import listing
-from ..tables.frames import Frame, is_frame, keys_of
+from ..tables.frames import Frame, column_name, is_frame, keys_of
 from ..tables.keys import find_key
 from ..tables.labels import ranks, sorted_classes
 from ..tables.layout import Layout, find_target, lay_out
 from ..tables.names import member_columns
-from ..tables.table import Member, Place, Read, Request, Rows, Table, block_length
+from ..tables.table import Member, Place, Read, Request, Rows, Table, block_length, find_place
 from ..tables.totals import cut_footer
 
 
 class Arguments(NamedTuple):
-    """The layout, how to read its rows, and `sample_weight`, `cv` and y in their order."""
+    """The layout, how to read its rows, and `sample_weight`, `cv`, y and `by` in their order."""
 
     layout: Layout
     read: Read
     weight: Place | None
     cv: Any
     y: NDArray[Any]
+    by: Sequence[Place]
 
 
 def as_names(value: Any, argument: str) -> list[str]:
@@ -125,8 +126,29 @@ def _name_in(table: Frame, vector: Frame | None, value: Any, request: Request) -
     )
 
 
+def split_by(by: Any, tables: Sequence[Any]) -> tuple[list[str], Any]:
+    """Return the names of the groups' columns, and the labels themselves if `by` holds those."""
+    if by is None or isinstance(by, str):
+        return as_names(by, "by"), None
+    if isinstance(by, list | tuple) and all(isinstance(each, str) for each in by):
+        frames = [table for table in tables if is_frame(table)]
+        columns = {str(key) for frame in frames for key in keys_of(frame)}
+        if len(by) != len(tables[0]) or (len(set(by)) == len(by) and set(by) <= columns):
+            return list(by), None
+    if is_frame(by):
+        return list(map(column_name, keys_of(by))), by
+    return list(filter(None, [_name_of(by)])), by
+
+
+def by_places(labels: Frame | None, frames: Sequence[Frame], names: Sequence[str]) -> list[Place]:
+    """Return the columns of the groups: those of `labels`, or else those with these names."""
+    if labels is None:
+        return [find_place(frames, name) for name in names]
+    return [Place(labels, i) for i in range(len(labels.names)) if i not in labels.index_columns]
+
+
 def read_arguments(
-    predictions: Any, y: Any, sample_weight: Any, cv: Any, request: Request
+    predictions: Any, y: Any, sample_weight: Any, cv: Any, by: Any, request: Request
 ) -> Arguments:
     """Check and pair the arguments of `Blend.fit`, and give each column its role."""
     members = _by_member(predictions)
@@ -134,6 +156,8 @@ def read_arguments(
     given = given or {"predictions": predictions}
     count, vectors = len(given), {"y": y, "sample_weight": sample_weight}
     vectors["cv"] = cv if is_pandas(cv) or _name_of(cv) else None
+    names, vectors["by"] = split_by(by, [*given.values(), y])
+    request = request._replace(by=names)
     given |= {name: value for name, value in vectors.items() if name == "y" or value is not None}
     frames = {name: Frame(value, name) for name, value in given.items()}
     tables = list(frames.values())[:count]
@@ -164,6 +188,7 @@ def read_arguments(
         for name, value, column in (
             ("sample_weight", sample_weight, request.weight),
             ("cv", cv, request.folds),
+            ("by", vectors["by"], any(frame.has(names) for frame in ordered[:count])),
         ):
             if np.ndim(value) and not column and not (name in frames and frames[name].has(key)):
                 raise ValueError(
@@ -177,7 +202,14 @@ def read_arguments(
     layout = lay_out(offered, target, request, members is None, footer)
     y = frames["y"].columns[target.column][: ordered[0].n_rows]
     weights = None if weight is None else Place(weight, 0)
-    return Arguments(layout, partial(side_by_side, ordered), weights, cv, y)
+    return Arguments(
+        layout,
+        partial(side_by_side, ordered),
+        weights,
+        cv,
+        y,
+        by_places(frames.get("by"), ordered, names),
+    )
 
 
 def require_one_class_order(members: Sequence[Member], y: Place, classes: Sequence[str]) -> None:

@@ -15,8 +15,9 @@ from ..tables import new_predictions
 from ..tables.columns import leave_out
 from ..tables.frames import Frame, is_frame
 from ..tables.keys import checking_witnesses, find_key, find_witnesses
-from ..tables.table import Member, Rows
+from ..tables.table import Member, Place, Rows
 from . import arguments, storage
+from .groups import ByGroup, GroupWeights
 from .member import Seen, describe, read, warn_unless_logits
 from .outputs import OUTPUTS, weighted_sum
 from .report import Report
@@ -55,6 +56,10 @@ class Blend:
         What the offered members' columns were like, against which new predictions are checked.
     by_column : bool
         Whether the members' files hold other predictions too, so that columns are found by name.
+    by : tuple of str
+        The columns that hold the labels of the groups, if they had names.
+    group_weights : mapping or None
+        With `by`, each group's weights: ``group_weights[label][member]``.
     """
 
     task: str
@@ -66,12 +71,14 @@ class Blend:
     report: Report | None = field(default=None, compare=False, repr=False)
     seen: tuple[Seen, ...] = field(default=(), compare=False, repr=False)
     by_column: bool = field(default=False, repr=False)
+    by: tuple[str, ...] = field(default=(), repr=False)
+    group_weights: GroupWeights | None = field(default=None, hash=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.task not in TASKS:
             raise ValueError(f"task must be one of {listing(TASKS)}, not {self.task!r}")
         names = [member.name for member in self.members]
-        given = [name for name in (self.target, *self.key) if name is not None]
+        given = [name for name in (self.target, *self.key, *self.by) if name is not None]
         given += [name for seen in self.seen for name in (seen.name, *seen.columns)]
         if not all(isinstance(name, str) for name in (*names, *self.classes, *given)):
             raise ValueError("the names of members, classes and columns must be text")
@@ -81,7 +88,8 @@ class Blend:
             raise ValueError(f"a {self.task} blend cannot have the classes {list(self.classes)}")
         validation.count(self.n_offered, "n_offered")
         for name, weight, output, position in self.members:
-            validation.non_negative(weight, f"the weight of {name!r}")
+            check = validation.non_negative if self.classes else validation.finite
+            check(weight, f"the weight of {name!r}")
             if output not in OUTPUTS[self.task]:
                 raise ValueError(f"member {name!r} of a {self.task} blend has output {output!r}")
             if validation.count(position, f"the position of {name!r}", 0) >= self.n_offered:
@@ -93,6 +101,8 @@ class Blend:
         total = math.fsum(self.weights.values())
         if abs(total - 1) > 1e-6:
             raise ValueError(f"the weights must sum to 1, not {total:.9g}")
+        if self.group_weights is not None:
+            self.group_weights.require_sound(signed=not self.classes)
         for seen in self.seen:
             if seen.size is not None:
                 validation.non_negative(seen.size, f"the size of {seen.name!r}")
@@ -104,7 +114,7 @@ class Blend:
 
     @property
     def weights(self) -> dict[str, float]:
-        """The kept members' weights, by name."""
+        """The kept members' weights, by name. With groups, these are the shared weights."""
         return {member.name: member.weight for member in self.members}
 
     @classmethod
@@ -125,6 +135,9 @@ class Blend:
         ignore: Any = None,
         id: Any = None,
         positive: Any = None,
+        shrinkage: float | str | None = None,
+        negative: bool = False,
+        by: Any = None,
     ) -> "Blend":
         """Find the weighted mean of out-of-fold predictions that scores best by a metric.
 
@@ -168,12 +181,23 @@ class Blend:
             The key that pairs the rows: columns, or levels of a pandas index.
         positive : label, optional
             Of two classes, the one whose probability a single column holds. By default the later.
+        shrinkage : float or "auto", optional
+            The strength, in rows, of a pull toward equal weights; with `by`, toward the shared
+            ones. By default none, and with `by` "auto". For the two squared errors only.
+        negative : bool
+            Let the weights of a regression go below zero. They still sum to 1.
+        by : array-like of shape (rows,), name or list of names, optional
+            A label for each row, or the columns that hold them. Each group gets its own weights.
+            The report holds out each group's last rows: a fifth, or one in `cv`.
         """
         # Fitting needs Numba, which loading and applying a blend must not import.
         from .fit import fit_arguments
         from .weighting import Settings
 
-        settings = Settings(max_members, diversity, metric=metric, quantile=quantile).checked()
+        options: dict[str, Any] = {"shrinkage": shrinkage, "negative": negative, "metric": metric}
+        grouped = by is not None
+        settings = Settings(max_members, diversity, quantile=quantile, grouped=grouped, **options)
+        settings = settings.checked()
         if task is not None and task not in TASKS:
             raise ValueError(f"task must be one of {listing(TASKS)}, not {task!r}")
         request = arguments.as_request(id, ignore, members)._replace(
@@ -181,7 +205,7 @@ class Blend:
             positive=None if positive is None else str(positive),
             logits=validation.flag(logits, "logits"),
         )
-        given = arguments.read_arguments(predictions, y, sample_weight, cv, request)
+        given = arguments.read_arguments(predictions, y, sample_weight, cv, by, request)
         return fit_arguments(given, settings)
 
     @classmethod
@@ -194,7 +218,17 @@ class Blend:
                 Seen(each["name"], _listed(each["columns"]), each["size"], each["whole"])
                 for each in _listed(saved.get("seen", []))
             ]
+            if saved["version"] < 3:
+                for name, weight, *_ in members:
+                    validation.non_negative(weight, f"the weight of {name!r}")
+            groups = None
+            if saved["version"] >= 3 and "groups" in saved:
+                labels, weights = zip(*saved["groups"], strict=True)
+                own = [tuple(label) if isinstance(label, list) else label for label in labels]
+                groups = GroupWeights(own, [m[0] for m in members], np.array(weights, np.float64))
             return cls(
+                by=_listed(saved.get("by", [])) if groups else (),
+                group_weights=groups,
                 task=saved["task"],
                 members=tuple(map(KeptMember._make, members)),
                 classes=_listed(saved["classes"]),
@@ -211,7 +245,7 @@ class Blend:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the blend as JSON. A failure leaves an older file whole."""
-        fields = {
+        fields: dict[str, Any] = {
             "task": self.task,
             "target": self.target,
             "id": self.id,
@@ -220,12 +254,23 @@ class Blend:
             "members": [member._asdict() for member in self.members],
         }
         optional = {"by_column": self.by_column, "seen": [seen._asdict() for seen in self.seen]}
+        if groups := self.group_weights:
+            fields |= {
+                "by": self.by,
+                "groups": zip(groups.labels, groups.matrix.tolist(), strict=True),
+            }
         storage.write_fields(
             path, fields | {key: value for key, value in optional.items() if value}
         )
 
     def apply(
-        self, predictions: Any, *, members: Any = None, ignore: Any = None, id: Any = None
+        self,
+        predictions: Any,
+        by: Any = None,
+        *,
+        members: Any = None,
+        ignore: Any = None,
+        id: Any = None,
     ) -> Floats:
         """Blend new predictions, each row by itself.
 
@@ -236,6 +281,8 @@ class Blend:
             column a class; a DataFrame with a column a member; or an array of shape (rows,
             members) or (rows, classes, members), of the kept members or all that were offered.
             Classes without names are in sorted order, as from ``predict_proba``.
+        by : array-like of shape (rows,), name or list of names, optional
+            Each row's group, if the blend has groups. By default, the fit's columns.
         members, ignore, id : name or list of names, optional
             As in `fit`, for members that each have a DataFrame.
 
@@ -245,7 +292,11 @@ class Blend:
             Values, the probability of ``classes[1]``, or for multiclass that of every class.
         """
         wanted, request = wanted_by(self), arguments.as_request(id, ignore, members)
-        request = request._replace(target=self.target)
+        tables = list(predictions.values()) if isinstance(predictions, Mapping) else [predictions]
+        names, labels = arguments.split_by(by, tables)
+        request = request._replace(
+            target=self.target, by=names if labels is None and names else self.by
+        )
         found, witnesses = None, []
         if is_frame(predictions):
             frames = [Frame(predictions, "predictions")]
@@ -267,9 +318,20 @@ class Blend:
             unused = {frame: leave_out(frame, request, self.classes) for frame in frames}
             witnesses = [] if key else find_witnesses(unused)
         warn_of_other_scale(self, found)
+        own = None
+        if labels is not None:
+            first = tables[0] if is_frame(tables[0]) else next(iter(given.values()))
+            pair = {frames[0].origin: frames[0], "by": Frame(labels, "by")}
+            frames.append(
+                own := arguments.paired({frames[0].origin: first, "by": labels}, pair, ())[1]
+            )
+        named = by is not None or any(frame.has(request.by) for frame in frames)
+        mean_of = blender(
+            self, found, arguments.by_places(own, frames, request.by) if named else []
+        )
         blocks = checking_witnesses(arguments.side_by_side(frames, (), len(found)), witnesses)
         empty = np.empty((0, len(self.classes)) if self.task == "multiclass" else 0)
-        return np.concatenate([empty, *(weighted_mean(self, found, rows) for rows in blocks)])
+        return np.concatenate([empty, *map(mean_of, blocks)])
 
     def _by_member(self, predictions: Any) -> dict[str, Any]:
         """Return each kept member's own predictions, from a mapping or an array."""
@@ -322,11 +384,19 @@ def warn_of_other_scale(blend: Blend, found: Sequence[Member]) -> None:
         )
 
 
-def weighted_mean(blend: Blend, found: Sequence[Member], rows: Rows) -> Floats:
-    """Check and blend some rows of the kept members."""
-    outputs = (read(member, rows[member.table], blend.classes) for member in found)
-    total = weighted_sum(outputs, blend.weights.values())
-    if blend.members[0].output == "log1p":
-        return np.expm1(total)
-    # Rounding must not leave a probability above 1, which scoring functions refuse.
-    return total.clip(0.0, 1.0) if blend.classes else total
+def blender(blend: Blend, found: Sequence[Member], by: Sequence[Place]) -> Callable[[Rows], Floats]:
+    """Return a function that checks and blends some rows. `by` holds the labels of any groups."""
+    weights, groups = list(blend.weights.values()), blend.group_weights
+    if by and not groups:
+        raise ValueError("by= is for a blend that was fitted with it, and this one has no groups")
+    by_group = ByGroup(groups, weights, by, found, blend.classes) if groups else None
+
+    def mean_of(rows: Rows) -> Floats:
+        outputs = (read(member, rows[member.table], blend.classes) for member in found)
+        total = by_group(rows) if by_group else weighted_sum(outputs, weights)
+        if blend.members[0].output == "log1p":
+            return np.expm1(total)
+        # Rounding must not leave a probability above 1, which scoring functions refuse.
+        return total.clip(0.0, 1.0) if blend.classes else total
+
+    return mean_of

@@ -20,6 +20,7 @@ _MANY_TIMES = 10.0  # A constant's squared error.
 _OFF_SCALE = 0.25  # Of the targets' sum of squares. A forecast that misses a trend is far nearer.
 _REPRODUCES = 1e-6  # Of a constant's squared error, and of 100 times a typical member's.
 _FEW_MISSES = 3
+_NEARLY_ALL = 0.9
 _FAR_AHEAD = 1000.0  # Times less squared error than the next best member.
 _BY_CHANCE = 2.0  # Standard errors.
 # These words name no prediction. The others may, so they count only if a constant does better.
@@ -64,6 +65,7 @@ class ZeroWatch:
     def __init__(self, members: Sequence[Member]) -> None:
         single = (m for m in members if m.output in ("value", "probability") and not m.columns[1:])
         self._suspects = [member for member in single if self._has_zeros(member)]
+        self._all_suspect = len(self._suspects) == len(members) > 1
         self._samples: list[Floats] = []
         self._blocks = 0
 
@@ -86,7 +88,12 @@ class ZeroWatch:
         for member, values in zip(self._suspects, columns, strict=False):
             zero, errors = values == 0, np.abs(values - y)
             # Zeros are usual in counts, and in forecasts of amounts that are often zero.
-            usual = member.output == "value" and 2 * np.sum(y == 0) > zero.sum()
+            usual = 2 * np.sum(y == 0) > zero.sum()
+            if member.output != "value":  # So are those of a probability, unless in runs or shared.
+                in_runs = np.sum(zero[1:] & zero[:-1]) > _NEARLY_ALL * zero.sum()
+                usual = not (
+                    in_runs or (self._all_suspect and not np.any(columns, axis=0)[zero].any())
+                )
             if usual or are_whole(values) or zero.sum() < self._LEAST_ZEROS:
                 continue
             typical = np.hypot.reduce(errors[~zero]) / math.sqrt(np.sum(~zero))
@@ -123,7 +130,8 @@ def _completing(sums: Sums, j: int, tolerance: float) -> int | None:
 
 
 def _is_whole(place: Place) -> bool:
-    return are_whole(place.table.top.numbers(place.column))
+    values = place.table.top.numbers_or_none(place.column)
+    return values is not None and are_whole(values)
 
 
 def find_doubts(
@@ -164,7 +172,7 @@ def refuse_weighted(doubts: dict[int, str], members: Sequence[Member], weights: 
     for j in (j for j in doubts if weights[j]):
         place = members[j].places[0]
         raise ValueError(
-            f"{place} {doubts[j]}, but would get {weights[j]:.2%} of the weight. "
+            f"{place} {doubts[j]}, but would get {abs(weights[j]):.2%} of the weight. "
             + _SETTLE.format(place.name)
         )
 

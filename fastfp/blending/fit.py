@@ -1,39 +1,42 @@
 """From tables to a `Blend` and its report. ``fastfp fit`` and `Blend.fit` both end here."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..common import validation
-from ..common.arrays import Floats
+from ..common.arrays import Flags, Floats
 from ..common.text import listing
 from ..result import Result, Status
 from ..statistics import Statistics
 from ..statistics.folds import partition
 from ..tables.columns import Why
-from . import doubts
+from . import by_group, doubts
 from .arguments import Arguments, require_one_class_order
 from .blend import Blend, KeptMember
+from .groups import GroupWeights
 from .member import describe, warn_unless_logits
 from .metrics import require_suited
-from .objectives import Objective, SquaredError, Validation, read_source
+from .objectives import Choose, Objective, SquaredError, Validation, read_source
 from .report import Report
 from .residuals import Sums
 from .table_source import TableSource
 from .weighting import Settings
 
+_MOST_SHRUNK = 300  # Members. With more, a dense blend that nobody asked for would take long.
 _SAME = 1e-13  # Of their squared errors: members that differ by less are duplicates.
 
 
 def fit_arguments(given: Arguments, settings: Settings) -> Blend:
     """Fit the arguments of `Blend.fit`."""
-    layout, read, weight, cv, y = given
+    layout, read, weight, cv, y, by = given
     if not (
         cv is None or isinstance(cv, int | np.integer) or (isinstance(cv, str) and cv == "auto")
     ):
-        cv = partition(cv, y)
+        cv = cv if by else partition(cv, y)
     own = y if callable(settings.metric) else None
-    source = TableSource(layout, read, weight, cv, logarithmic=settings.logarithmic, y=own)
+    source = TableSource(layout, read, weight, cv, by, logarithmic=settings.logarithmic, y=own)
     require_one_class_order(source.members, layout.target, source.task.classes)
     return fit_blend(source, settings)
 
@@ -46,10 +49,13 @@ def fit_blend(source: TableSource, settings: Settings) -> Blend:
     sums.require_finite()
     doubts.refuse_unmatched_key(layout, members, sums, source.moments)
     doubted = doubts.find_doubts(layout, members, sums, source.moments, not source.task.classes)
-    result = objective.best(settings.max_members)
-    doubts.refuse_weighted(doubted, members, result.weights)
-    _check_direction(source, sums, result.weights)
-    if isinstance(objective, SquaredError) and not layout.request.members:
+    groups = source.groups and by_group.fit_groups(source.groups, by_group.ALL, settings)
+    result = groups.shared if groups else objective.best(settings.max_members)
+    # A member is kept if any group weights it.
+    used = np.abs(np.vstack([result.weights, groups.own])).max(axis=0) if groups else result.weights
+    doubts.refuse_weighted(doubted, members, used)
+    _check_direction(source, sums, used)
+    if isinstance(objective, SquaredError) and not layout.request.members and not groups:
         error = objective.fitted(result) * objective.weight
         doubts.refuse_off_scale(error, sums.rows, source.moments)
     warn_unless_logits(members)
@@ -60,8 +66,12 @@ def fit_blend(source: TableSource, settings: Settings) -> Blend:
     key = _key(source)
     kept = tuple(
         KeptMember(members[i].name, float(result.weights[i]), members[i].output, i)
-        for i in result.support.tolist()
+        for i in np.flatnonzero(used).tolist()
     )
+    own = None
+    if groups and source.groups:
+        names = [member.name for member in kept]
+        own = GroupWeights(source.groups.labels, names, groups.own[:, used != 0])
     return Blend(
         task=source.task.name,
         members=kept,
@@ -69,9 +79,11 @@ def fit_blend(source: TableSource, settings: Settings) -> Blend:
         n_offered=len(members),
         target=layout.request.target,
         id=tuple(key) if isinstance(key, list) else key,
-        report=_report(source, objective, result, doubted, duplicates),
+        report=_report(source, objective, groups or result, doubted, duplicates),
         seen=tuple(map(describe, members)),
         by_column=not layout.lone and bool(layout.places(Why.UNSELECTED)),
+        by=tuple(layout.request.by),
+        group_weights=own,
     )
 
 
@@ -123,34 +135,57 @@ def _left_out(source: TableSource) -> list[dict[str, str | None]]:
         for i, column in enumerate(table.names):
             why = layout.left_out[table].get(i, Why.NO_CLASS)
             unused = (table, i) not in used and i not in table.index_columns
-            if unused and why not in (Why.KEY, Why.TARGET):
+            if unused and why not in (Why.KEY, Why.TARGET, Why.GROUPS):
                 member = None if layout.lone else name
                 found.append({"member": member, "column": column, "reason": why.value})
     rows = dict.fromkeys(layout.footers)
     return found + [{"member": None, "column": row, "reason": "a row of totals"} for row in rows]
 
 
-def _report(
-    source: TableSource,
-    objective: Objective,
-    result: Result,
-    doubted: dict[int, str],
-    duplicates: list[list[str]],
-) -> Report:
-    settings, names = objective.settings, [member.name for member in source.members]
-    folds, cross_validated, parts = Validation()
+def _figures(
+    source: TableSource, objective: Objective, result: Result, sound: Flags
+) -> dict[str, Any]:
+    """Score the blend and the baselines on the same rows, each chosen without those rows."""
+    settings, splits, (folds, score, parts) = objective.settings, source.splits, Validation()
     if source.folds is not None:
-        folds, cross_validated, parts = objective.cross_validate(source.splits)
+        folds, score, parts = objective.validate(splits, objective.blend_on)
         folds = max(folds, 1)
-    # A column in doubt would spoil the baselines, and so flatter the blend.
-    sound = ~np.isin(np.arange(len(names)), list(doubted))
     own_scores = np.where(sound, objective.member_scores(parts), np.inf)
     scores = {
-        "cross_validated": cross_validated,
+        "cross_validated": score,
         "fitted": objective.fitted(result),
         "best_member": float(own_scores.min()),
         "plain_mean": objective.score(sound / sound.sum(), parts),
     }
+    others: dict[str, Choose] = {"best_member": partial(objective.best_member_on, sound)}
+    if isinstance(objective, SquaredError) and not settings.diversity:
+        if settings.shrinkage:
+            others["without_shrinkage"] = partial(objective.blend_on, shrinkage=0.0)
+        elif len(sound) <= _MOST_SHRUNK:
+            others["with_shrinkage"] = partial(objective.blend_on, shrinkage="auto")
+    for name, choose in others.items() if score is not None else ():
+        scores[name] = objective.validate(splits, choose).score
+    return {"scores": scores, "best_member": own_scores.argmin(), "folds": folds}
+
+
+def _report(
+    source: TableSource,
+    objective: Objective,
+    result: Result | by_group.Fitted,
+    doubted: dict[int, str],
+    duplicates: list[list[str]],
+) -> Report:
+    settings, names = objective.settings, [member.name for member in source.members]
+    # A column in doubt would spoil the baselines, and so flatter the blend.
+    sound = ~np.isin(np.arange(len(names)), list(doubted))
+    if isinstance(result, Result):
+        found, in_units = _figures(source, objective, result, sound), objective.in_units
+        gap = None if result.status == Status.HEURISTIC else in_units(result.gap)
+    else:
+        assert source.groups is not None
+        found, count = by_group.figures(source.groups, result, settings, sound), len(result.own)
+        result, gap, in_units = result.shared, result.gap, lambda gap: 2 * gap / count
+    scores = found["scores"]
     if settings.metric_name == "roc_auc":
         scores = {key: None if loss is None else 1 - loss for key, loss in scores.items()}
     heaviest_first = sorted(result.support, key=lambda i: -result.weights[i])
@@ -165,12 +200,15 @@ def _report(
         n_offered=len(names),
         weights={names[i]: float(result.weights[i]) for i in heaviest_first},
         status=str(result.status),
-        gap=None if result.status == Status.HEURISTIC else objective.in_units(result.gap),
-        subset_gap=None if result.subset_gap is None else objective.in_units(result.subset_gap),
-        folds=folds,
-        best_member=names[own_scores.argmin()],
+        gap=gap,
+        subset_gap=None if result.subset_gap is None else in_units(result.subset_gap),
+        folds=found["folds"],
+        best_member=names[found["best_member"]],
         metric=settings.metric_name,
         quantile=settings.quantile if settings.metric_name == "pinball" else None,
         **{settings.metric_name: scores},
         duplicates=duplicates,
+        shrinkage=settings.shrinkage,
+        by=list(source.layout.request.by),
+        groups=found.get("groups"),
     )

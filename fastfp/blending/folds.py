@@ -65,3 +65,12 @@ def find_folds(cv: Any, layout: Layout, classes: Sequence[str]) -> Folds | None:
             if folds := _from_column(place, 2):
                 return folds
     return _runs(_DEFAULT_FOLDS, layout, classes)
+
+
+def later_share(cv: Any) -> int | None:
+    """Read `cv` where there are groups: one in this many of each group's rows is held out."""
+    if cv is None or (isinstance(cv, str) and cv == "auto"):
+        return None if cv is None else _DEFAULT_FOLDS
+    if isinstance(cv, int | np.integer):
+        return validation.count(cv, "cv", 2)
+    raise ValueError("with by=, each group's later rows are held out, so folds cannot be given")

@@ -6,10 +6,10 @@ other metric needs the blend's predictions, for a local search. Each starts from
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,6 +38,7 @@ _PROGRESS_AFTER = 1.0  # Seconds.
 
 Rows = NDArray[np.bool_] | slice
 Parts = Sequence[int] | None
+Choose = Callable[[Statistics, Split], Floats]  # Gives weights, for a split's training rows.
 
 
 class Validation(NamedTuple):
@@ -69,8 +70,20 @@ class Objective(ABC):
         """Return each member's own score, likewise."""
 
     @abstractmethod
-    def cross_validate(self, splits: Sequence[Split] | None) -> Validation:
-        """Score each split's test rows by a blend that was chosen without them."""
+    def validate(self, splits: Sequence[Split] | None, choose: Choose) -> Validation:
+        """Score each split's test rows by weights that were chosen without them."""
+
+    @abstractmethod
+    def blend_on(self, train: Statistics, split: Split) -> Floats:
+        """Return the best weights for a split's training rows."""
+
+    def best_member_on(self, sound: NDArray[np.bool_], train: Statistics, split: Split) -> Floats:
+        """Return the weights of the best of the `sound` members on those rows."""
+        scores = np.where(sound, self._scores_on(train, split), np.inf)
+        return (np.arange(len(sound)) == scores.argmin()) * 1.0
+
+    def _scores_on(self, train: Statistics, split: Split) -> Floats:
+        return self.member_scores(split.train)
 
     def fitted(self, result: Result) -> float:
         """Return the score of a result from `best`."""
@@ -85,7 +98,18 @@ class SquaredError(Objective):
     """Arithmetic on the statistics."""
 
     def best(self, cap: int | None) -> Result:
-        return choose_weights(self.sums.total, self.settings._replace(max_members=cap))
+        return self._choose(self.sums.total, self.weight, self.settings._replace(max_members=cap))
+
+    def _choose(self, errors: Statistics, weight: float, settings: Settings) -> Result:
+        rows = weight / self.sums.row_weight if settings.shrinkage == "auto" else weight
+        return choose_weights(errors, settings, rows)
+
+    def blend_on(self, train: Statistics, split: Split, **changes: Any) -> Floats:
+        weight = math.fsum(self.sums.weights.get(part, 0.0) for part in split.train)
+        return self._choose(train, weight, self.settings._replace(**changes)).weights
+
+    def _scores_on(self, train: Statistics, split: Split) -> Floats:
+        return train.gram.diagonal()[:-1]
 
     def _on(self, parts: Parts) -> tuple[Statistics, float]:
         if parts is None or len(parts) == len(self.sums.parts):
@@ -101,11 +125,11 @@ class SquaredError(Objective):
         errors, weight = self._on(parts)
         return errors.unscaled_array(errors.gram.diagonal()[:-1]) / weight
 
-    def cross_validate(self, splits: Sequence[Split] | None) -> Validation:
+    def validate(self, splits: Sequence[Split] | None, choose: Choose) -> Validation:
         folds, error, tested = 0, 0.0, list[int]()
         for train, test, split in train_and_test(self.sums.parts, splits):
             folds += 1
-            error += _sum_of_squares(test, choose_weights(train, self.settings).weights)
+            error += _sum_of_squares(test, choose(train, split))
             tested += split.test
         weight = math.fsum(self.sums.weights[part] for part in tested)
         return Validation(folds, error / weight, tested) if folds else Validation()
@@ -150,6 +174,9 @@ class _OnRows(Objective):
         with self._progress("fitting"):
             return self._weigh(self.sums.total, slice(None), cap)
 
+    def blend_on(self, train: Statistics, split: Split) -> Floats:
+        return self._weigh(train, self._rows(split.train), self.settings.max_members).weights
+
     def _rows(self, parts: Parts) -> Rows:
         if parts is None or self._parts is None or len(parts) == len(self.sums.parts):
             return slice(None)
@@ -158,12 +185,12 @@ class _OnRows(Objective):
     def score(self, w: Floats, parts: Parts = None) -> float:
         return self._score(self._blend(w), self._rows(parts))
 
-    def cross_validate(self, splits: Sequence[Split] | None) -> Validation:
+    def validate(self, splits: Sequence[Split] | None, choose: Choose) -> Validation:
         """Score all held-out predictions together, since a small fold may lack a class."""
         folds, tested, pooled = 0, list[int](), None
         for train, _, split in train_and_test(self.sums.parts, splits):
             with self._progress(f"fold {(folds := folds + 1)}"):
-                w = self._weigh(train, self._rows(split.train), self.settings.max_members).weights
+                w = choose(train, split)
             blended, test = self._blend(w), self._rows(split.test)
             pooled = blended if pooled is None else pooled
             pooled[test] = blended[test]
@@ -243,10 +270,10 @@ class LocalSearch(_OnRows):
             scores.require_arguments(settings.metric, weighted=self._weights is not None)
             self._require_lower_is_better()
 
-    def cross_validate(self, splits: Sequence[Split] | None) -> Validation:
+    def validate(self, splits: Sequence[Split] | None, choose: Choose) -> Validation:
         """Give no score if the metric is undefined on a fold, as when that lacks a class."""
         try:
-            return super().cross_validate(splits)
+            return super().validate(splits, choose)
         except ValueError as error:
             validation.warn(f"there is no cross-validated score, since on a fold: {error}")
             return Validation(len(splits or self.sums.parts))
@@ -296,6 +323,8 @@ class LocalSearch(_OnRows):
 def read_source(source: Source, settings: Settings) -> Objective:
     """Read `source` once, and keep what the metric of the checked `settings` needs."""
     require_suited(settings.metric_name, source.task)
+    if settings.negative and source.task.classes:
+        raise ValueError("negative is for regression, since it could give negative probabilities")
     metric = metric_named(settings.metric_name)
     if metric.squared:
         return SquaredError(source, settings)

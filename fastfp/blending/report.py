@@ -6,13 +6,14 @@ from ..common.text import listing
 from .metrics import metric_named
 
 _MOST_NAMES = 50  # In a line of the text. The dict has them all.
+_WINS = "The blend is better than the plain mean in {:.0%} of the groups."
 
 
 class Report(dict[str, Any]):
     """The figures that ``fastfp fit --json`` prints. As text, it is what ``fastfp fit`` prints."""
 
     def __repr__(self) -> str:
-        classes, errors, weights = self["classes"], self[self["metric"]], self["weights"]
+        classes, weights = self["classes"], self["weights"]
         detail = f" (classes {listing(classes)})" if classes else ""
         if len(classes) == 2:
             detail = f" (probability of {classes[1]!r}, against {classes[0]!r})"
@@ -21,15 +22,10 @@ class Report(dict[str, Any]):
         left_out: dict[str, dict[str, None]] = {}
         for entry in self["left_out"]:
             left_out.setdefault(entry["reason"], {})[entry["column"]] = None
-        label, key = f"blend, {self['folds']}-fold cross-validated", "cross_validated"
-        if not self["folds"]:
-            label, key = "blend, on the fitted rows", "fitted"
-        scores = {
-            label: errors[key],
-            f"best member ({self['best_member']})": errors["best_member"],
-            "plain mean": errors["plain_mean"],
-        }
+        scores, groups = self._scores(), self.get("groups")  # An older report has no groups.
         quantile = "" if self["quantile"] is None else f" at the quantile {self['quantile']:g}"
+        shared = " in the shared weights" * bool(groups)
+        scale = ", over that of each group's median member" * bool(groups)
         width = max(map(len, [*weights, *scores]))
         return "\n".join(
             [
@@ -38,22 +34,53 @@ class Report(dict[str, Any]):
                 f"Rows: {self['rows']:,}, aligned {pairing}",
                 f"Members: {listing(self['members'], _MOST_NAMES)}",
                 *(f"Left out: {listing(c, _MOST_NAMES)} ({why})" for why, c in left_out.items()),
-                f"\nKept {len(weights)} of {self['n_offered']} members:",
+                *self._groups(),
+                f"\nKept {len(weights)} of {self['n_offered']} members{shared}:",
                 *(f"  {name:{width}}  {weight:.6f}" for name, weight in weights.items()),
                 *self._proof(),
-                f"\n{metric_named(self['metric']).title}{quantile}:",
+                f"\n{metric_named(self['metric']).title}{quantile}{scale}:",
                 *(
                     f"  {name:{width}}  {'too few rows' if score is None else f'{score:.6g}'}"
                     for name, score in scores.items()
                 ),
+                *([_WINS.format(groups["better_than_plain_mean"])] if groups else []),
             ]
         )
+
+    def _scores(self) -> dict[str, float | None]:
+        """Return the scores to print, by their labels."""
+        scores, label = self[self["metric"]], f"blend, {self['folds']}-fold cross-validated"
+        label = "blend, on each group's later rows" if self.get("groups") else label
+        honest = scores["cross_validated"] is not None and "shrinkage" in self  # Not in 0.1.0.
+        chosen = "chosen without those rows" * honest
+        labels = (
+            {"cross_validated": label} if self["folds"] else {"fitted": "blend, on the fitted rows"}
+        )
+        labels |= {
+            "with_shrinkage": 'the same with shrinkage "auto"',
+            "without_shrinkage": "the same without shrinkage",
+            "shared": "the shared weights alone",
+            "best_member": f"best member ({chosen or self['best_member']})",
+            "plain_mean": "plain mean",
+        }
+        return {label: scores[key] for key, label in labels.items() if key in scores}
+
+    def _groups(self) -> list[str]:
+        if not (groups := self.get("groups")):
+            return []
+        by, lacking = f" by {listing(self['by'])}" * bool(self["by"]), groups["lacking_a_member"]
+        return [
+            f"Groups: {groups['count']:,}{by}"
+            + f", of which {lacking:,} lack a member" * bool(lacking)
+        ]
 
     def _proof(self) -> list[str]:
         """Return the lines that say what is proved."""
         if self["gap"] is None:
             return ["Found by a local search, with no proof"]
-        lines = [f"Gap to the best weights for these members: {self['gap']:.1e} ({self['status']})"]
+        best = "penalised weights" if self.get("shrinkage") else "weights"
+        best += " in any group" if self.get("groups") else " for these members"
+        lines = [f"Gap to the best {best}: {self['gap']:.1e} ({self['status']})"]
         if self["subset_gap"] == 0:
             lines.append("Choice of members: proved the best within the cap")
         elif self["subset_gap"] is not None:

@@ -7,9 +7,10 @@ class is a row, so a member has one weight for all classes.
 """
 
 import functools
+import itertools
 import math
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,6 +45,8 @@ class Sums(NamedTuple):
         The sums of squared errors of each member, and of the source's baseline.
     agreement
         For each member, ``(predictions - baseline)ᵀ(targets - baseline)``.
+    row_weight
+        The sample weight that is worth one row: 1 for counts, and otherwise Σs² / Σs.
     """
 
     total: Statistics
@@ -53,6 +56,7 @@ class Sums(NamedTuple):
     member_errors: Floats
     baseline_error: float
     agreement: Floats
+    row_weight: float
 
     @property
     def worse_than_chance(self) -> NDArray[np.bool_]:
@@ -147,9 +151,22 @@ def _unit(source: Source, centred: bool) -> float:
     return 2.0 if centred and source.task.name == "binary" else 1.0
 
 
-def _pieces(source: Source, centred: bool) -> Iterator[_Piece]:
-    for pieces in map_in_order(_Reducer(source, centred), source.blocks(), source.threads):
-        yield from pieces
+def _norm(weights: Floats) -> float:
+    largest = float(weights.max(initial=0.0)) or 1.0
+    return largest * float(np.linalg.norm(weights / largest))
+
+
+class _WeightWatch:
+    """Learns what a sample weight is worth, as the blocks go by."""
+
+    def __init__(self) -> None:
+        self.norm, self.whole = 0.0, True
+
+    def __call__(self, block: Block) -> Block:
+        if block.weights is not None:
+            self.norm = math.hypot(self.norm, _norm(block.weights))
+            self.whole = self.whole and bool(np.all(block.weights == np.rint(block.weights)))
+        return block
 
 
 def _with_zero_target(stats: Statistics) -> Statistics:
@@ -166,8 +183,9 @@ def reduce_source(source: Source, *, centred: bool = False) -> Sums:
     """
     parts: dict[int, Statistics] = {}
     weights: dict[int, float] = {}
-    rows = 0
-    for part, stats, weight, count in _pieces(source, centred):
+    rows, blocks = 0, map(watch := _WeightWatch(), source.blocks())
+    pieces = map_in_order(_Reducer(source, centred), blocks, source.threads)
+    for part, stats, weight, count in itertools.chain.from_iterable(pieces):
         rows += count
         if weight:
             parts[part] = join(parts[part], stats) if part in parts else stats
@@ -190,4 +208,5 @@ def reduce_source(source: Source, *, centred: bool = False) -> Sums:
             parts[part] = _with_zero_target(stats)
     d, b = total.gram.diagonal(), total.gram[-1, :-1]
     errors = total.unscaled_array(d[:-1] - 2 * b + d[-1]) / unit
-    return Sums(total, parts, weights, rows, errors, baseline_error, agreement)
+    row_weight = 1.0 if watch.whole else watch.norm * (watch.norm / sum(weights.values()))
+    return Sums(total, parts, weights, rows, errors, baseline_error, agreement, row_weight)

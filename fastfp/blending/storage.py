@@ -2,29 +2,43 @@
 
 import json
 import os
+import re
 from pathlib import Path
 from typing import Any
 
 from ..common import atomic
 
-FORMAT, VERSIONS = "fastfp-blend", (1, 2)
+FORMAT, VERSIONS = "fastfp-blend", (1, 2, 3)
 MOST_BYTES, MOST_LEVELS = 1 << 24, 32
+MOST_BYTES_WITH_GROUPS = 1 << 29
+_VERSION_3 = re.compile(rb'"version":\s*3\b')
 
 
 def _version_needed(fields: dict[str, Any]) -> int:
     """Return the first version whose readers apply this blend correctly."""
+    if "groups" in fields or any(member["weight"] < 0 for member in fields["members"]):
+        return 3
     several_ids = isinstance(fields["id"], tuple)
     new_outputs = any(member["output"] in ("logit", "log1p") for member in fields["members"])
     return 2 if several_ids or new_outputs or fields.get("by_column") else 1
 
 
+def _most_bytes(head: bytes) -> int:
+    return MOST_BYTES_WITH_GROUPS if _VERSION_3.search(head, 0, 200) else MOST_BYTES
+
+
 def write_fields(path: str | os.PathLike[str], fields: dict[str, Any]) -> None:
     """Write a blend file. A failure leaves an older file whole."""
     saved = {"format": FORMAT, "version": _version_needed(fields), **fields}
+    groups, dump = saved.pop("groups", None), json.JSONEncoder(ensure_ascii=False).encode
+    content = json.dumps(saved, indent=2, ensure_ascii=False)
+    if groups is not None:  # One line for each.
+        lines = ",\n    ".join(map(dump, groups))
+        content = f'{content[:-2]},\n  "groups": [\n    {lines}\n  ]\n}}'
     # A file's name need not be valid Unicode, and JSON can hold such text only as escapes.
-    text = f"{json.dumps(saved, indent=2, ensure_ascii=False)}\n".encode(errors="backslashreplace")
-    if len(text) > MOST_BYTES:
-        raise ValueError(f"cannot write {path}: a blend file may have {MOST_BYTES >> 20} MiB")
+    text = f"{content}\n".encode(errors="backslashreplace")
+    if len(text) > (most := _most_bytes(text)):
+        raise ValueError(f"cannot write {path}: a blend file may have {most >> 20} MiB")
     with atomic.replacing(path) as file:
         file.write(text)
 
@@ -43,8 +57,10 @@ def read_fields(path: str | os.PathLike[str]) -> dict[str, Any]:
     """Return the fields of a blend file whose version is known."""
     with Path(path).open("rb") as file:
         text = file.read(MOST_BYTES + 1)
-    if len(text) > MOST_BYTES:
-        raise ValueError(f"{path} is not a blend file: it is over {MOST_BYTES >> 20} MiB")
+        if len(text) > MOST_BYTES:
+            text += file.read(_most_bytes(text) - MOST_BYTES)
+    if len(text) > (most := _most_bytes(text)):
+        raise ValueError(f"{path} is not a blend file: it is over {most >> 20} MiB")
     try:
         too_deep = _is_too_deep(saved := json.loads(text))
     except RecursionError:

@@ -1,6 +1,6 @@
 """A source made of tables that are read side by side, in memory or in files."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,8 +15,9 @@ from ..tables.table import Member, Place, Read, Rows
 from ..tables.task import find_members
 from ..tables.totals import TotalWatch
 from . import member as members
+from .by_group import GroupSums
 from .doubts import TargetMoments, ZeroWatch
-from .folds import Folds, find_folds
+from .folds import Folds, find_folds, later_share
 from .outputs import LIMITS_AS_STORED, first_out_of_range
 from .source import Block, Source, Unchecked
 from .task import Task
@@ -29,7 +30,7 @@ class TableSource(Source):
 
     Attributes
     ----------
-    members, folds
+    members, folds, groups
         What was found in the tables.
     moments
         Of the targets, after the pass.
@@ -41,6 +42,7 @@ class TableSource(Source):
         read: Read,
         weight: Place | None,
         cv: Any,
+        by: Sequence[Place],
         *,
         logarithmic: bool,
         threads: int = 1,
@@ -55,7 +57,8 @@ class TableSource(Source):
             self.members = [member._replace(output="log1p") for member in self.members]
         self.n_members, self.baseline = len(self.members), self.task.chance
         self.threads, self.quiet = threads, quiet
-        self.folds: Folds | None = find_folds(cv, layout, classes)
+        self.folds: Folds | None = None if by else find_folds(cv, layout, classes)
+        self.groups = GroupSums(by, read, self.members, classes, later_share(cv)) if by else None
         self.splits, self.moments = self.folds and self.folds.splits, TargetMoments()
         if y is not None and classes:  # The entry of a class that y lacks is never read.
             distinct = np.unique(y)
@@ -68,7 +71,9 @@ class TableSource(Source):
 
     def blocks(self) -> Iterator[Block]:
         """Yield every sample once, checking each cell that is used."""
-        layout, classes, trusted = self.layout, self.task.classes, self.layout.request.members
+        layout, classes = self.layout, self.task.classes
+        # A series may well be all zeros, or the total of others.
+        trusted = layout.request.members or self.groups
         copies = [TargetCopy(place, classes) for place in layout.places(Why.TARGET)]
         zeros = ZeroWatch([] if trusted else self.members)
         ends = [layout.target, self.members[0].places[0], self.members[-1].places[0]]
@@ -76,6 +81,7 @@ class TableSource(Source):
         places = [place for member in self.members for place in member.places]
         places += [layout.target, *(copy.place for copy in copies)]
         places += filter(None, [self._weight, self.folds and self.folds.column])
+        places += self.groups.places if self.groups else ()
         for rows in self._paired(places, self.n_members * self.task.width):
             cells, column = rows[layout.target.table], layout.target.column
             values = cells.codes(column, classes) if classes else cells.numbers(column)
@@ -89,7 +95,10 @@ class TableSource(Source):
             targets, weights = self.task.targets(values), self._weights(rows)
             self.moments.add(targets, weights)
             zeros.add(rows, targets)
-            yield Block(self._predictions(rows), targets, weights, parts)
+            if self.groups:
+                yield self.groups.add(rows, targets, weights)
+            else:
+                yield Block(self._predictions(rows), targets, weights, parts)
         zeros.refuse_unpredicted()
 
     def _predictions(self, rows: Rows) -> Iterable[NDArray[Any]]:

@@ -11,10 +11,11 @@ from ..common import validation
 from ..result import Result
 from ..solvers import closed_form, on_gram
 from ..solvers.certify import certify
-from ..solvers.constraints import Constraints
+from ..solvers.constraints import Constraints, diversity_of
 from ..solvers.subset import selection
 from ..statistics import Statistics
 from . import metrics
+from . import shrinkage as pull
 
 _SOLVERS = ("exact", "fixed_point", "cyclic", "closed_form")
 
@@ -34,6 +35,9 @@ class Settings(NamedTuple):
     options: Mapping[str, Any] = MappingProxyType({})
     metric: str | Callable[..., Any] = "squared_error"
     quantile: float = 0.5
+    shrinkage: pull.Strength = 0.0
+    negative: bool = False
+    grouped: bool = False
 
     @property
     def metric_name(self) -> str:
@@ -64,7 +68,10 @@ class Settings(NamedTuple):
             raise ValueError(
                 'solver="closed_form" takes penalties in solver_options, not t2 or diversity'
             )
-        self._require_options_suit_metric()
+        strength = ("auto" if self.grouped else 0.0) if self.shrinkage is None else self.shrinkage
+        negative = validation.flag(self.negative, "negative")
+        self = self._replace(shrinkage=pull.checked_strength(strength), negative=negative)
+        self._require_options_go_together()
         if t1 is None and (t2 is not None or self.solver != "exact"):
             t1 = 1.0
         return self._replace(
@@ -75,23 +82,43 @@ class Settings(NamedTuple):
             t2=None if t2 is None else validation.finite(t2, "t2"),
         )
 
-    def _require_options_suit_metric(self) -> None:
-        given = {
+    def _require_options_go_together(self) -> None:
+        limits = {
             "diversity": bool(self.diversity),
             "t1": self.t1 is not None,
             "t2": self.t2 is not None,
             f"solver={self.solver!r}": self.solver != "exact",
         }
-        option = next(filter(given.get, given), None)
-        if option and not metrics.metric_named(self.metric_name).squared:
+        of_a_mean = {"by": self.grouped, "negative": self.negative, "shrinkage": self.shrinkage}
+        limit, other = (next(filter(each.get, each), None) for each in (limits, of_a_mean))
+        if (option := limit or other) and not metrics.metric_named(self.metric_name).squared:
             raise ValueError(
                 f"{option} holds for squared error only, but the metric is {self.metric_name!r}"
             )
+        if limit and other:
+            raise ValueError(f"{other} is for a plain weighted mean, so it cannot go with {limit}")
+        if self.negative and self.max_members is not None:
+            raise ValueError("negative keeps every member, so it cannot go with max_members")
 
 
-def choose_weights(stats: Statistics, settings: Settings) -> Result:
-    """Return the weights with the least squared error under checked `settings`."""
+def choose_weights(stats: Statistics, settings: Settings, rows: float = 1.0) -> Result:
+    """Return the weights with the least squared error under checked `settings`.
+
+    Shrinkage needs to know how many `rows` the statistics stand for.
+    """
     cap, diversity, n = settings.max_members, settings.diversity, len(stats.gram) - 1
+    if (strength := settings.shrinkage) or settings.negative:
+        if strength == "auto":
+            strength = pull.auto_strength(stats.gram[:-1, :-1], settings.negative)
+        pulled, mean = (
+            pull.toward_equal(stats, strength / rows),
+            Constraints(1.0, None, True),
+        )
+        found = (
+            pull.solve_signed(pulled) if settings.negative else selection.select(pulled, mean, cap)
+        )
+        own = diversity_of(stats, found.weights.copy())
+        return dataclasses.replace(found, diversity=stats.unscaled(own))
     if settings.t1 is None:
         return selection.select(stats, Constraints(1.0, None, True, diversity), cap)
     chosen = selection.select(stats, Constraints(settings.t1, settings.t2, False, diversity), cap)

@@ -21,7 +21,7 @@ _COMMANDS = {"fit": fit, "apply": apply, "demo": demo, "reproduce": reproduce}
 _OBJECTS_PER_COLLECTION = 200_000
 # An argument of `Blend.fit` in a message, or else quoted text, which is the user's own.
 _ARGUMENT = re.compile(
-    r"(?<![\w-])(members|ignore|id|positive|task|logits)=(?:True|'([^']*)')?|(?<!\w)'[^']*'"
+    r"(?<![\w-])(members|ignore|id|positive|task|logits|by|shrinkage)=(?:True|'([^']*)')?|(?<!\w)'[^']*'"
 )
 
 

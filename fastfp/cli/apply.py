@@ -52,7 +52,7 @@ def run(args: argparse.Namespace) -> None:
     if args.hard and (numbers_only or not blend.classes):
         raise ValueError("--hard needs a blend of classifiers, and an output other than .npy")
     _require_not_a_member(args.output, blend, paths)
-    request = Request(id=args.id, ignore=args.ignore, members=args.members)
+    request = Request(id=args.id, ignore=args.ignore, members=args.members, by=args.by or blend.by)
     files, members, request = locate(blend, paths, request, dialect_of(args))
     write_table(args.output, blended(blend, files, members, request, args.hard, not numbers_only))
 

@@ -11,6 +11,10 @@ from ..common import atomic, validation
 from .reading import add_reading_flags, dialect_of, expand
 
 
+def _strength(text: str) -> float | str:
+    return "auto" if text.lower() == "auto" else float(text)
+
+
 def configure(parser: argparse.ArgumentParser) -> None:
     """Add the command's arguments."""
     add = parser.add_argument
@@ -41,6 +45,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--quantile", type=float, default=0.5, metavar="Q", help="for pinball (default: 0.5)")
     add("--max-members", type=int, metavar="K", help="keep at most K members")
     add("--diversity", type=float, default=0.0, metavar="F", help="from 0 (default) to 1")
+    add("--shrinkage", type=_strength, metavar="K", help="a pull toward equal weights, or 'auto'")
+    add("--negative", action="store_true", help="let a regression's weights go below zero")
     add("--json", action="store_true", help="print the report as JSON")
     add_reading_flags(parser, default_key="what the files share")
 
@@ -57,9 +63,10 @@ def run(args: argparse.Namespace) -> None:
     if args.max_members is not None:
         validation.count(args.max_members, "--max-members")
     diversity = validation.fraction(args.diversity, "--diversity")
-    settings = Settings(
-        args.max_members, diversity, metric=args.metric, quantile=args.quantile
-    ).checked()
+    options = {
+        name: getattr(args, name) for name in ("metric", "quantile", "shrinkage", "negative")
+    }
+    settings = Settings(args.max_members, diversity, grouped=bool(args.by), **options).checked()
     paths = expand(args.files)
     if args.output:
         atomic.require_writable(args.output, [*paths, *filter(None, [args.labels])])

@@ -41,6 +41,7 @@ def add_reading_flags(parser: argparse.ArgumentParser, default_key: str) -> None
         ("--id", "COLUMN", f"align rows by this (default: {default_key})"),
         ("--members", "PATTERN", "only these columns hold predictions: a name, or such as 'oof_*'"),
         ("--ignore", "COLUMN", "not a member"),
+        ("--by", "COLUMN", "each group, such as a series, has its own weights"),
     ]:
         add(flag, action="append", default=[], metavar=metavar, help=meaning)
     add = parser.add_argument_group("text files").add_argument

@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -92,6 +92,7 @@ class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
     # For pickles from before these parameters.
     metric: str | Callable[..., float] = "squared_error"
     quantile: float = 0.5
+    shrinkage: float | str | None = None
 
     def __init__(
         self,
@@ -101,6 +102,7 @@ class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
         cv: Any = "auto",
         metric: str | Callable[..., float] = "squared_error",
         quantile: float = 0.5,
+        shrinkage: float | str | None = None,
         diversity: float = 0.0,
         t1: float | None = None,
         t2: float | None = None,
@@ -115,6 +117,7 @@ class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
         self.cv = cv
         self.metric = metric
         self.quantile = quantile
+        self.shrinkage = shrinkage
         self.diversity = diversity
         self.t1 = t1
         self.t2 = t2
@@ -210,10 +213,10 @@ class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
         # Margins have a scale of their own, which a sum fixed at 1 could not undo.
         margins = self._blends_margins()
         t1 = 1.0 if margins and self.t1 is None else self.t1
-        if margins and self.metric != "squared_error":
+        if margins and (self.metric != "squared_error" or self.shrinkage):
             raise ValueError(
                 "margins can be blended as they are by squared error only; for another metric, "
-                "pass logits=True"
+                "or for shrinkage, pass logits=True"
             )
         return Settings(
             self.max_members,
@@ -224,6 +227,7 @@ class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
             self.solver_options or {},
             self.metric,
             self.quantile,
+            cast(Any, self.shrinkage),
         ).checked()
 
     def _held_out(self, X: Any, y: Any, sample_weight: ArrayLike | None, groups: Any) -> HeldOut:

@@ -49,6 +49,9 @@ class SparseEnsembleClassifier(ClassifierMixin, SparseEnsemble):
         out-of-bag variance correction are for the squared errors only.
     quantile : float, default 0.5
         The quantile that a regressor's metric "pinball" aims at.
+    shrinkage : float or "auto", optional
+        A pull toward equal weights, as in `Blend.fit`. It keeps more members, which on few rows
+        predict better. Not with `diversity`, `t1`, `t2` or another `solver`.
     diversity : float, default 0
         The diversity required, as a fraction of the range that the members can attain.
     t1, t2 : float, optional
@@ -94,6 +97,7 @@ class SparseEnsembleClassifier(ClassifierMixin, SparseEnsemble):
         logits: bool = False,
         metric: str | Callable[..., float] = "squared_error",
         quantile: float = 0.5,
+        shrinkage: float | str | None = None,
         diversity: float = 0.0,
         t1: float | None = None,
         t2: float | None = None,
@@ -109,6 +113,7 @@ class SparseEnsembleClassifier(ClassifierMixin, SparseEnsemble):
             cv=cv,
             metric=metric,
             quantile=quantile,
+            shrinkage=shrinkage,
             diversity=diversity,
             t1=t1,
             t2=t2,

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..blending.blend import Blend, wanted_by, warn_of_other_scale, weighted_mean
+from ..blending.blend import Blend, blender, wanted_by, warn_of_other_scale
 from ..tables.columns import Why, leave_out
 from ..tables.keys import checking_witnesses, find_key, find_witnesses
 from ..tables.labels import ranks
 from ..tables.new_predictions import in_one_table, in_own_table
-from ..tables.table import Member, Place, Request
+from ..tables.table import Member, Place, Request, find_place
 from ..tables.totals import cut_footer
 from .align import aligned
 from .buffers import text_to_arrow, to_arrow
@@ -21,7 +21,7 @@ from .file import File
 from .formats import Dialect, open_table
 from .paths import member_files, member_names
 
-_CARRIED = (Why.ID, Why.DATES, Why.TEXT)  # To the output, where there is no key.
+_CARRIED = (Why.ID, Why.DATES, Why.TEXT, Why.GROUPS)  # To the output, where there is no key.
 
 
 def locate(
@@ -30,7 +30,11 @@ def locate(
     """Return the files to read, of which the first sets the order, the members, and the key."""
     wanted, classes, found = wanted_by(blend), blend.classes, None
     expected = [*(request.id or blend.key or ["id"]), *blend.weights, *request.members]
-    expected += [*request.ignore, *(name for each in wanted for name in each.columns[:1])]
+    expected += [
+        *request.ignore,
+        *request.by,
+        *(name for each in wanted for name in each.columns[:1]),
+    ]
     if len(paths) == 1 and list(blend.weights) != member_names(paths):
         tables = [open_table(paths[0], expected, dialect)]
         found = in_one_table(wanted, tables[0], classes, blend.n_offered)
@@ -63,7 +67,9 @@ def blended(
         left_out[table] = {i: why for i, why in reasons.items() if (table, i) not in used}
     carried = [i for i, why in sorted(left_out[first].items()) if why in _CARRIED]
     carried = list(map(first.require, request.id)) or carried if ids and first.named else []
-    witnesses = find_witnesses(left_out)
+    witnesses, by = find_witnesses(left_out), [find_place(files, name) for name in request.by]
+    carried += [i for table, i in by if ids and table is first and i not in carried]
+    mean_of, used = blender(blend, members, by), used + by
     used += [Place(first, i) for i in carried] + [place for each in witnesses for place in each]
     # Two classes get a column each only if every member had a column for each.
     by_class = len(classes) > 2 or all(len(member.columns) == 2 for member in members)
@@ -73,7 +79,7 @@ def blended(
     )
     blocks = aligned(files, request.id, used, len(members) * max(len(classes), 1))
     for rows in checking_witnesses(blocks, witnesses):
-        mean = weighted_mean(blend, members, rows)
+        mean = mean_of(rows)
         if len(classes) == 2 and (by_class or hard):
             mean = np.column_stack([1 - mean, mean])
         if hard:

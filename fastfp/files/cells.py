@@ -75,7 +75,8 @@ class FileCells(Cells):
         array = FileCells(self.table, self.block.select([str(column)])[:count]).stored(column)
         if array.null_count == len(array):
             return [""] * len(array)
-        if is_text(array) or pa.types.is_boolean(array.type) or pa.types.is_temporal(array.type):
+        spelled = is_text(array) or (array.null_count and count is None)
+        if spelled or pa.types.is_boolean(array.type) or pa.types.is_temporal(array.type):
             return [cell or "" for cell in self._trim(array).to_pylist()]
         return None
 

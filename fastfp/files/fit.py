@@ -9,7 +9,7 @@ from ..common import resources
 from ..tables.columns import Why, leave_out
 from ..tables.keys import find_key
 from ..tables.layout import find_target, lay_out
-from ..tables.table import Place, Request
+from ..tables.table import Request, find_place
 from ..tables.totals import cut_footer
 from .align import aligned
 from .decimals import settle_marks
@@ -24,7 +24,13 @@ def _open(
     paths: Sequence[Path], labels: Path | None, request: Request, dialect: Dialect
 ) -> tuple[list[File], File]:
     """Return the prediction files, and the file that holds the target."""
-    names = (request.target, *(request.id or ["id"]), *request.members, *request.ignore)
+    names = (
+        request.target,
+        *(request.id or ["id"]),
+        *request.members,
+        *request.ignore,
+        *request.by,
+    )
     open_file = partial(open_table, expected=list(filter(None, names)), dialect=dialect)
     if labels is not None:
         holder = open_file(labels)
@@ -60,10 +66,7 @@ def source_in_files(
     used = [place for member in layout.offered for place in member.places]
     settle_marks([*used, layout.target, *layout.places(Why.TARGET)])
 
-    def locate(name: str) -> Place:
-        table = next((table for table in files if table.has([name])), holder)
-        return Place(table, table.require(name))
-
+    locate = partial(find_place, files)
     # The first file sets the order, and is never held in memory: let a lone table be that file.
     order = sorted(files, key=lambda t: (not t.named, not (layout.lone and t in tables)))
     return TableSource(
@@ -71,6 +74,7 @@ def source_in_files(
         partial(aligned, order, request.id),
         None if request.weight is None else locate(request.weight),
         "auto" if request.folds is None else locate(request.folds),
+        list(map(locate, request.by)),
         logarithmic=logarithmic,
         threads=min(resources.thread_limit(), _MOST_THREADS),
         quiet=None,

@@ -19,10 +19,9 @@ from ..kernels.paper.incremental import scratch_size, visit_rows
 from ..kernels.paper.iterations import default_steps
 from ..result import Result, Status
 from ..statistics import gram as gram_pass
-from ..statistics.guards import LARGEST, RESOLUTION, SMALLEST
+from ..statistics.guards import LARGEST, RESOLUTION, SMALLEST, require_one_coding
 from ..statistics.layout import bytes_of, for_kernel, is_readable
-from ..statistics.votes import recognise
-from ..statistics.weighted import NO_FACTORS
+from ..statistics.weighted import NO_FACTORS, WeightedRows
 from . import exact, incremental, routes
 from .incremental import BRIEF_VISITS, LEAST_VISITS
 from .iterative import ALPHA, POLISH_FROM, RADIUS
@@ -93,10 +92,13 @@ def _solve(
     X: Any, y: Floats, t1: float, t2: float, sum_to_t1: bool, iterate: bool, buffers: _Buffers
 ) -> Result | None:
     layout, offsets, gram, panel, lines, visits, floats, integers, moments, defaults = buffers
-    if X.item(0) in (1, -1, 0) and (recognise(X, None) or y.item(0) in (1, -1, 0)):
-        return None  # Votes are counted, and their coding is checked.
-    gram.fill(0.0)
-    dense.add_rows(bytes_of(X), layout, offsets, 0, y, NO_FACTORS, gram, panel, lines)
+    if X.item(0) in (1, -1, 0):  # Perhaps votes, which are counted, and must be coded as y is.
+        gram = gram_pass.lower_gram(WeightedRows(X, y, None))
+        if gram[0, 0] != gram[-1, -1]:
+            require_one_coding(X, y)
+    else:
+        gram.fill(0.0)
+        dense.add_rows(bytes_of(X), layout, offsets, 0, y, NO_FACTORS, gram, panel, lines)
     if dense.complete(gram, SMALLEST, LARGEST, RESOLUTION) != (True, False):
         return None
 

@@ -16,14 +16,23 @@ from .layout import for_kernel, padded
 from .weighted import WeightedRows
 
 
+def _add_runs(rows: WeightedRows, bounds: Indices, slots: Indices, grams: Floats) -> None:
+    n, (data, layout, stride) = rows.X.shape[1], for_kernel(rows.X)
+    given = data, layout, all_offsets(n, stride), as_floats(rows.y), rows.factors()
+    batches.gram_by_runs(*given, bounds, slots, grams, *make_buffers(n))
+
+
 def gram_by_runs(rows: WeightedRows, bounds: Indices) -> Floats:
     """Return the Gram matrix of the rows between each two `bounds`."""
-    n, (data, layout, stride) = rows.X.shape[1], for_kernel(rows.X)
-    grams, given = np.zeros((len(bounds) - 1, n + 1, n + 1)), (as_floats(rows.y), rows.factors())
-    batches.gram_by_runs(
-        data, layout, all_offsets(n, stride), *given, bounds, grams, *make_buffers(n)
-    )
+    count, size = len(bounds) - 1, rows.X.shape[1] + 1
+    _add_runs(rows, bounds, np.arange(count), grams := np.zeros((count, size, size)))
     return grams
+
+
+def add_by_slot(rows: WeightedRows, slots: Indices, grams: Floats) -> None:
+    """Add each row to the Gram matrix of its slot. Equal slots should be neighbours."""
+    starts = np.flatnonzero(np.diff(slots, prepend=-1))
+    _add_runs(rows, np.append(starts, len(slots)), slots[starts], grams)
 
 
 def gram_by_windows(rows: WeightedRows, window: int, step: int) -> Floats:

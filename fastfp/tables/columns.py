@@ -35,6 +35,7 @@ class Why(StrEnum):
     WEIGHTS = "sample weights"
     UNUSED_WEIGHTS = "sample weights that were not asked for"
     FOLDS = "fold labels"
+    GROUPS = "the groups"
     INDEX = "a row index"
     ID = "an id or a counter"
     DATES = "dates or times"
@@ -45,7 +46,7 @@ class Why(StrEnum):
     NO_CLASS = "not a class"
 
 
-IDENTIFYING = (Why.ID, Why.DATES, Why.TEXT, Why.INDEX)  # These say whose row it is.
+IDENTIFYING = (Why.ID, Why.DATES, Why.TEXT, Why.INDEX, Why.GROUPS)  # These say whose row it is.
 
 
 def is_nameless(name: str) -> bool:
@@ -114,6 +115,7 @@ def leave_out(table: Table, request: Request, classes: Sequence[str]) -> dict[in
     table is laid out like a submission, and that column holds the predictions.
     """
     given = [(request.folds, Why.FOLDS), (request.weight, Why.WEIGHTS)]
+    given += [(name, Why.GROUPS) for name in request.by]
     given += [(name, Why.IGNORED) for name in request.ignore] + [(k, Why.KEY) for k in request.id]
     told = {folded(name): why for name, why in given if name is not None}
     chosen, others = set(map(folded, request.members)), set(map(folded, table.names))

@@ -174,6 +174,10 @@ class FrameCells(Cells):
 
     def labels(self, column: int) -> tuple[Sequence[Any], NDArray[Any]]:
         values = self._values(column)
+        starts = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
+        if 4 * len(starts) < len(values):  # In runs, as the rows of series are.
+            labels, of_runs = self.take(starts).labels(column)
+            return labels, of_runs.repeat(np.diff(starts, append=len(values)))
         values = values if values.dtype.kind in "fiub" else _as_text(values)
         distinct = np.unique(values[:_FIRST_LABELS])  # Mostly that is all, which saves a sort.
         which = distinct.searchsorted(values)

@@ -41,7 +41,7 @@ def find_key(tables: Sequence[Table], request: Request, *, labelled: bool) -> Se
         return ["id"]
     if len(named) == 1:
         return []
-    ids = _shared(named, request, Why.ID, Why.DATES)
+    ids = _shared(named, request, Why.GROUPS, Why.ID, Why.DATES)
     others = _shared(named, request, Why.TEXT, *[None] * (labelled and named[0].named))
     choices = filter(None, [ids, *([*ids, name] for name in others), ids + others])
     distinct = (key for key in choices if named[0].is_distinct(list(map(named[0].require, key))))

@@ -35,6 +35,7 @@ class Request(NamedTuple):
     task: str | None = None
     positive: str | None = None
     logits: bool = False
+    by: Sequence[str] = ()
 
 
 class Table(ABC):
@@ -119,7 +120,7 @@ class Cells(ABC):
 
     @abstractmethod
     def words(self, column: int, count: int | None = None) -> list[str] | None:
-        """Return the first `count` cells as text, or None if they are stored as numbers."""
+        """Return the first `count` cells as text; None if they are numbers, unless with nulls."""
 
     @abstractmethod
     def labels(self, column: int) -> tuple[Sequence[Any], NDArray[Any]]:
@@ -168,6 +169,12 @@ class Place(NamedTuple):
     def __str__(self) -> str:
         several = self.table.named or len(self.table.names) - len(self.table.index_columns) > 1
         return self.table.origin + (f", column {self.name!r}," if several else "")
+
+
+def find_place(tables: Sequence[Table], name: str) -> Place:
+    """Return the column with this name, in the first table that has one."""
+    table = next((table for table in tables if table.has([name])), tables[0])
+    return Place(table, table.require(name))
 
 
 class Member(NamedTuple):

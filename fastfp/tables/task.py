@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ..common.spelling import is_number
+from ..common.spelling import MISSING, is_number
 from ..common.text import listing
 from . import names
 from .columns import by_class
@@ -70,7 +70,9 @@ def _with_unseen_classes(members: Sequence[Member], classes: tuple[str, ...]) ->
 def _holds_words(member: Member) -> bool:
     """Return whether a member's one column starts with text or truth values, and not numbers."""
     words, typed = member.table.top.words(member.columns[0], 9) or [], member.table.typed
-    return 2 * sum(word != "" and (typed or not is_number(word)) for word in words) > len(words)
+    return 2 * sum(w.lower() not in MISSING and (typed or not is_number(w)) for w in words) > len(
+        words
+    )
 
 
 def _only_classes(cells: Cells, column: int, classes: Sequence[str]) -> bool:

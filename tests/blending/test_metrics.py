@@ -199,7 +199,12 @@ def test_the_reports_figures_are_in_the_metric(name, cv):
     mean = np.expm1(np.log1p(X).mean(-1)) if name == "squared_log_error" else X.mean(-1)
     assert len(blend.members) <= 3
     assert blend.report["best_member"] == str(best)
-    assert figures["best_member"] == pytest.approx(own[best])
+    chosen = []
+    for train, test in splits:
+        own = [score(y[train], X[train][..., j], sample_weight=s[train]) for j in range(5)]
+        chosen.append(X[test][..., np.argmax(own) if "auc" in name else np.argmin(own)])
+    honest = score(y[rows], np.concatenate(chosen), sample_weight=s[rows])
+    assert figures["best_member"] == pytest.approx(honest)
     assert figures["plain_mean"] == pytest.approx(score(y[rows], mean[rows], sample_weight=s[rows]))
     assert figures["fitted"] == pytest.approx(score(y, blend.apply(X), sample_weight=s))
 
@@ -287,7 +292,9 @@ def test_a_callable_gets_the_labels_as_given_and_may_work_in_place():
         return p @ p / len(p)
 
     blend = Blend.fit(P, np.array(["no", "yes"])[y], metric=brier)
-    assert blend.report["custom"] == pytest.approx(Blend.fit(P, y).report["squared_error"])
+    expected = Blend.fit(P, y).report["squared_error"]
+    del expected["with_shrinkage"]
+    assert blend.report["custom"] == pytest.approx(expected)
 
 
 def test_a_score_that_should_be_maximised_is_refused():

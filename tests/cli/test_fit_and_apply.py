@@ -72,24 +72,28 @@ def test_real_models_match_the_python_api(shell, monkeypatch, task, suffix):
     def api(rows):
         return best_mean(oof[rows], targets[rows], weights[rows], 3)
 
-    def error(predicted):
+    def error(predicted, rows=True):
         squares = ((predicted - targets) ** 2).reshape(len(y), -1).sum(axis=1)
-        return np.average(squares, weights=weights)
+        return np.average(squares, weights=weights * rows)
 
     w, held_out, fold = (
         api(slice(None)),
         np.empty(targets.shape),
         default_folds(y, 5, classes is not None),
     )
+    alone = np.empty(targets.shape)
     for k in range(5):
         held_out[fold == k] = oof[fold == k] @ api(fold != k)
+        best = np.argmin([error(oof[..., n], fold != k) for n in range(4)])
+        alone[fold == k] = oof[fold == k][..., best]
+    del report["squared_error"]["with_shrinkage"]
     assert (report["task"], report["status"], report["rows"]) == (task, "optimal", len(y))
     assert report["weights"] == pytest.approx({f"m{n}": w[n] for n in w.nonzero()[0]}, abs=1e-10)
     assert report["squared_error"] == pytest.approx(
         {
             "cross_validated": error(held_out),
             "fitted": error(oof @ w),
-            "best_member": min(error(oof[..., n]) for n in range(4)),
+            "best_member": error(alone),
             "plain_mean": error(oof.mean(axis=-1)),
         }
     )

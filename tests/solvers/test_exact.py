@@ -195,6 +195,7 @@ def test_warm_start_saves_steps_and_any_start_gives_the_optimum():
 
 
 def test_running_out_of_steps_is_reported(monkeypatch):
+    monkeypatch.setattr("fastfp.solvers.short.solve", lambda *_: None)  # As it does on running out.
     nearly = fastfp.solve(*votes(), 1).weights * (1 - 3e-4)
     monkeypatch.setattr(exact, "run", lambda *_: (exact.EXHAUSTED, 0.0, 7))
     with pytest.warns(fastfp.AccuracyWarning, match="limit of steps"):

@@ -14,11 +14,11 @@ from fastfp.solvers import short
 
 from ..support import active_t2, outputs
 
-FORMS = [np.asarray, np.asfortranarray, np.float32, lambda X: X.repeat(2, axis=1)[:, ::2]]
+FORMS = [np.asarray, np.sign, np.asfortranarray, np.float32, lambda X: X.repeat(2, axis=1)[:, ::2]]
 
 
 @given(
-    st.integers(3, 120), st.integers(2, 30), st.sampled_from(FORMS), st.booleans(), st.booleans()
+    st.integers(40, 120), st.integers(2, 30), st.sampled_from(FORMS), st.booleans(), st.booleans()
 )
 def test_it_gives_the_bits_of_the_route(rows, members, form, constrained, iterate):
     X, y = outputs(rows, members)

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 from fastfp import Blend
 
-from ..cli_support import best_pair, regression_table, write
+from ..cli_support import best_pair, binary_table, regression_table, write
 
 TABLE = regression_table()
 BEST = best_pair(TABLE)
@@ -159,3 +159,12 @@ def test_logarithms_are_not_blended_for_the_amounts():
     price = np.exp(12 + 0.2 * TABLE["y"])
     with pytest.raises(ValueError, match="on its scale"):
         Blend.fit(12 + 0.2 * TABLE[["a", "b"]], price)
+
+
+def test_scattered_probabilities_of_zero_are_predictions():
+    table = binary_table(400).assign(y=lambda t: t["label"])
+    table.loc[::5, "a"] = 0.0
+    assert Blend.fit(table[["a", "b"]], table["y"]).weights == best_pair(table)
+    table.loc[:79, "a"] = 0.0
+    with pytest.raises(ValueError, match="exactly zero"):
+        Blend.fit(table[["a", "b"]].mask(table["a"] == 0, 0.0, axis=0), table["y"])

@@ -17,17 +17,18 @@ def gram_by_runs(
     y: Floats,
     factors: Floats,
     bounds: Indices,
+    slots: Indices,
     grams: Floats,
     scratch: Floats,
     lines: Indices,
 ) -> None:
-    """Add the rows from ``bounds[k]`` to ``bounds[k + 1]`` to ``grams[k]``, as `add_rows` does."""
+    """Add the rows from ``bounds[k]`` to ``bounds[k + 1]`` to ``grams[slots[k]]``."""
     known = int(np.int64(0))  # A literal would compile `add_rows` again.
-    for k in range(len(grams)):
-        start, stop = bounds[k], bounds[k + 1]
+    for k in range(len(slots)):
+        start, stop, gram = bounds[k], bounds[k + 1], grams[slots[k]]
         own, scales = data[start * layout[2] :], factors[start:stop]
-        add_rows(own, layout, offsets, known, y[start:stop], scales, grams[k], scratch, lines)
-        mirror(grams[k])
+        add_rows(own, layout, offsets, known, y[start:stop], scales, gram, scratch, lines)
+        mirror(gram)
 
 
 @inlined
