@@ -10,7 +10,7 @@ python3 -m venv "$work/tools"
 export PATH="$work/env/bin:$work/tools/bin:$PATH"
 export VIRTUAL_ENV="$work/env" UV_PROJECT_ENVIRONMENT="$work/env"
 uv venv --quiet --python "$work/tools/bin/python" "$work/env"
-uv pip install --quiet --constraint ci/constraints.txt --editable ".[test,bench,convert]" ruff mypy import-linter
+uv pip install --quiet --constraint ci/constraints.txt --editable ".[test,bench,convert,boosters]" ruff mypy import-linter
 
 ruff check .
 ruff format --check .

@@ -6,5 +6,5 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
 uv venv --quiet --python "$(command -v python)" "$work/env"
-uv pip install --quiet --python "$work/env" --constraint ci/lower-bounds.txt --editable ".[test,convert]"
+uv pip install --quiet --python "$work/env" --constraint ci/lower-bounds.txt --editable ".[test,convert,boosters]"
 PATH="$work/env/bin:$PATH" NUMBA_CACHE_DIR="$work/cache" "$work/env/bin/pytest" --quiet "$@"

@@ -10,6 +10,7 @@ asv machine --yes >/dev/null
 asv run --python=same --quick --dry-run --show-stderr
 python -m benchmarks.table
 python -m benchmarks.shrinkage
+python -m benchmarks.boosting
 python -m benchmarks.starts --pool 1200x300 --kind real --members 300
 python -m benchmarks.targets --only speed forms wide loops calls many metrics iterations worst scaling memory
 python -m pytest -q tests/kernels/test_kernels.py --benchmark-enable \

@@ -14,6 +14,7 @@ from .solvers.constraints import DiversityRange, check_constraints
 from .solvers.on_gram import GramOptions
 from .solvers.points import Points
 from .solvers.subset import selection
+from .solvers.subset.cap import make_cap
 from .statistics import Statistics
 from .statistics.chunks import from_chunks
 from .statistics.core import join
@@ -169,13 +170,15 @@ class Problem:
 
     def select(
         self,
-        max_members: int | None,
+        max_members: int | None = None,
         t1: float = 1.0,
         t2: float | None = None,
         *,
         diversity: float | None = 0.0,
         sum_to_t1: bool = False,
-        max_nodes: selection.Budget = "auto",
+        max_nodes: selection.Nodes = "auto",
+        costs: ArrayLike | None = None,
+        budget: float | None = None,
     ) -> Result:
         """Choose the best `max_members` members or fewer, and return their optimal weights.
 
@@ -194,13 +197,16 @@ class Problem:
         max_nodes : int, "auto" or None
             How many solves branch and bound may make. "auto" allows some tens of milliseconds'
             worth, which proves any pool of a dozen. None searches until the choice is proved.
+        costs : array-like of shape (N,), optional
+        budget : float, optional
+            Choose members whose costs add up to the budget at most. A cap may hold as well.
 
         Raises
         ------
         InfeasibleError
             If no subset that reaches `t2` is found. The message says whether none exists.
         """
-        cap = None if max_members is None else validation.count(max_members, "max_members")
+        cap = make_cap(self.n_members, max_members, costs, budget)
         if isinstance(max_nodes, str):
             if max_nodes != "auto":
                 raise TypeError(f'max_nodes must be an integer, "auto" or None, not {max_nodes!r}')

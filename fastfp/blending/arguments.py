@@ -137,7 +137,12 @@ def split_by(by: Any, tables: Sequence[Any]) -> tuple[list[str], Any]:
             return list(by), None
     if is_frame(by):
         return list(map(column_name, keys_of(by))), by
-    return list(filter(None, [_name_of(by)])), by
+    if (name := _name_of(by)) is None:
+        return [], by
+    # Labels that were derived from a column have its name too.
+    holders = (table for table in tables if is_frame(table) and name in keys_of(table))
+    pairs = (by_index({"predictions": table[name], "by": by}) for table in holders)
+    return [name] * all(np.array_equal(*pair) for pair in pairs), by
 
 
 def by_places(labels: Frame | None, frames: Sequence[Frame], names: Sequence[str]) -> list[Place]:

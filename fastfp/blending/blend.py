@@ -15,6 +15,7 @@ from ..tables import new_predictions
 from ..tables.columns import leave_out
 from ..tables.frames import Frame, is_frame
 from ..tables.keys import checking_witnesses, find_key, find_witnesses
+from ..tables.names import folded
 from ..tables.table import Member, Place, Rows
 from . import arguments, storage
 from .groups import ByGroup, GroupWeights
@@ -138,6 +139,8 @@ class Blend:
         shrinkage: float | str | None = None,
         negative: bool = False,
         by: Any = None,
+        costs: Any = None,
+        budget: float | None = None,
     ) -> "Blend":
         """Find the weighted mean of out-of-fold predictions that scores best by a metric.
 
@@ -188,15 +191,18 @@ class Blend:
             Let the weights of a regression go below zero. They still sum to 1.
         by : array-like of shape (rows,), name or list of names, optional
             A label for each row, or the columns that hold them. Each group gets its own weights.
-            The report holds out each group's last rows: a fifth, or one in `cv`.
+            The report holds out each group's last rows: a fifth, or 1 / `cv` of them.
+        costs : mapping or array-like, optional
+        budget : float, optional
+            Each member's cost, by name or in their order, and the most that the kept ones may cost.
         """
         # Fitting needs Numba, which loading and applying a blend must not import.
         from .fit import fit_arguments
         from .weighting import Settings
 
         options: dict[str, Any] = {"shrinkage": shrinkage, "negative": negative, "metric": metric}
-        grouped = by is not None
-        settings = Settings(max_members, diversity, quantile=quantile, grouped=grouped, **options)
+        options |= {"grouped": by is not None, "costs": costs, "budget": budget}
+        settings = Settings(max_members, diversity, quantile=quantile, **options)
         settings = settings.checked()
         if task is not None and task not in TASKS:
             raise ValueError(f"task must be one of {listing(TASKS)}, not {task!r}")
@@ -389,6 +395,8 @@ def blender(blend: Blend, found: Sequence[Member], by: Sequence[Place]) -> Calla
     weights, groups = list(blend.weights.values()), blend.group_weights
     if by and not groups:
         raise ValueError("by= is for a blend that was fitted with it, and this one has no groups")
+    if len(named := {folded(place.name): place for place in by}) == len(blend.by):
+        by = [named.get(folded(name), place) for name, place in zip(blend.by, by, strict=True)]
     by_group = ByGroup(groups, weights, by, found, blend.classes) if groups else None
 
     def mean_of(rows: Rows) -> Floats:

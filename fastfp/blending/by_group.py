@@ -20,7 +20,7 @@ from ..statistics.batches import add_by_slot
 from ..statistics.weighted import WeightedRows
 from ..tables.table import Member, Place, Read, Rows
 from . import shrinkage
-from .groups import MOST_WEIGHTS, Codes, Gaps, Label, labels_of
+from .groups import MOST_WEIGHTS, Codes, Gaps, Label, among, labels_of
 from .residuals import TOO_LARGE
 from .source import Block
 from .weighting import Settings, choose_weights
@@ -111,10 +111,8 @@ class GroupSums:
 
 
 def _in_own_scale(C: Floats) -> tuple[Floats, Floats]:
-    """Divide each group's errors by its median member's mean squared error, and return that too."""
-    own = np.einsum("gjj->gj", C)
-    scale = np.median(own, axis=1)
-    scale = np.where(scale > 0, scale, own.mean(axis=1))
+    """Divide each group's errors by its members' mean squared error, and return that too."""
+    scale = np.einsum("gjj->g", C) / C.shape[1]
     return C / np.where(scale > 0, scale, 1.0)[:, None, None], scale
 
 
@@ -140,15 +138,6 @@ def _solve(C: Floats, penalty: Floats, prior: Floats, negative: bool) -> tuple[F
     return weights, figures[:, grid.GAP]
 
 
-def _among(weights: Floats, present: Flags) -> Floats:
-    """Return the weights of the members that are present, scaled to sum to 1."""
-    rest = np.where(present, weights, 0.0)
-    total = rest.sum(axis=-1, keepdims=True)
-    sound = present.all(axis=-1, keepdims=True) | ((total > 0) & (weights.min() >= 0))
-    equal = present / np.maximum(present.sum(axis=-1, keepdims=True), 1)
-    return np.where(sound, rest / np.where(sound, total, 1.0), equal)
-
-
 def shared_errors(sums: GroupSums, parts: slice) -> tuple[Statistics, float]:
     """Return the sum of the groups' errors, each in its own scale, and their number of rows."""
     total, rows = np.zeros(sums.grams.shape[2:]), 0.0
@@ -164,11 +153,13 @@ def fit_groups(sums: GroupSums, parts: slice, settings: Settings) -> Fitted:
     (errors, rows), lacking = shared_errors(sums, parts), sums.gaps.lacking
     n, offered = lacking.shape[1], np.flatnonzero(~lacking.all(axis=0))
     pulled = settings._replace(shrinkage="auto" if settings.shrinkage else 0.0)
+    if settings.costs is not None:
+        pulled = pulled._replace(costs=np.take(settings.costs, offered))
     shared = expand(choose_weights(errors.subset(offered), pulled, rows), offered, n)
-    allowed = np.isin(range(n), offered if settings.max_members is None else shared.support)
+    allowed = np.isin(range(n), shared.support if settings.capped else offered)
     if (bare := (lacking | ~allowed).all(axis=1)).any():
         raise ValueError(
-            f"the group {sums.labels[bare.argmax()]!r} lacks every member that max_members keeps"
+            f"the group {sums.labels[bare.argmax()]!r} lacks every member that the cap keeps"
         )
     auto = settings.shrinkage == "auto"
     strength = max(_TOWARD_SHARED, 2.0 * n) if auto else min(float(settings.shrinkage), 1e30)
@@ -176,13 +167,15 @@ def fit_groups(sums: GroupSums, parts: slice, settings: Settings) -> Fitted:
     def solve(span: slice) -> tuple[Floats, float]:
         C, rows = sums.errors(span, parts, auto)
         (C, scale), present = _in_own_scale(C), allowed & ~lacking[span]
-        weights, gap = _among(shared.weights, present), 0.0
+        weights, gap = among(shared.weights, present), 0.0
         patterns, which = _patterns(present)
         for k, members in enumerate(map(np.flatnonzero, patterns)):
             if len(at := np.flatnonzero((which == k) & (scale > 0))):
                 own = C[at][:, members[:, None], members]
-                penalty = strength * np.einsum("gjj->gj", own).min(axis=1) / rows[at]
-                found, gaps = _solve(own, penalty, weights[at[0], members], settings.negative)
+                prior, best = weights[at[0], members], np.einsum("gjj->gj", own).min(axis=1)
+                # On few rows a member may be exact by luck, as a naive one is on a run of zeros.
+                noise = np.maximum(best, 0.5 * np.einsum("i,gij,j->g", prior, own, prior))
+                found, gaps = _solve(own, strength * noise / rows[at], prior, settings.negative)
                 weights[np.ix_(at, members)], gap = found, max(gap, gaps.max())
         return weights, gap
 
@@ -207,7 +200,7 @@ def _scores(sums: GroupSums, parts: slice, blends: dict[str, Floats]) -> dict[st
         )
         tested, present = (rows > 0) & (scale > 0), ~sums.gaps.lacking[span]
         for name, weights in blends.items():
-            W = (weights[span] if weights.ndim == 2 else _among(weights, present))[tested]
+            W = (weights[span] if weights.ndim == 2 else among(weights, present))[tested]
             found[name].append(np.vecdot(W, np.vecdot(C[tested], W[:, None])) / scale[tested])
     return {name: np.concatenate(each) for name, each in found.items()}
 

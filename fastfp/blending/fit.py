@@ -9,8 +9,10 @@ from ..common import validation
 from ..common.arrays import Flags, Floats
 from ..common.text import listing
 from ..result import Result, Status
+from ..solvers.subset.cap import costs_by_name
 from ..statistics import Statistics
 from ..statistics.folds import partition
+from ..statistics.guards import first_copies
 from ..tables.columns import Why
 from . import by_group, doubts
 from .arguments import Arguments, require_one_class_order
@@ -25,7 +27,6 @@ from .table_source import TableSource
 from .weighting import Settings
 
 _MOST_SHRUNK = 300  # Members. With more, a dense blend that nobody asked for would take long.
-_SAME = 1e-13  # Of their squared errors: members that differ by less are duplicates.
 
 
 def fit_arguments(given: Arguments, settings: Settings) -> Blend:
@@ -44,13 +45,15 @@ def fit_arguments(given: Arguments, settings: Settings) -> Blend:
 def fit_blend(source: TableSource, settings: Settings) -> Blend:
     """Read the source once, and return the best weighted mean unless it is in doubt."""
     require_suited(settings.metric_name, source.task, inferred=True)
+    costs = costs_by_name(settings.costs, [member.name for member in source.members])
+    (settings := settings._replace(costs=costs)).cap(source.n_members)  # Refused before the pass.
     objective = read_source(source, settings)
     layout, members, sums = source.layout, source.members, objective.sums
     sums.require_finite()
     doubts.refuse_unmatched_key(layout, members, sums, source.moments)
     doubted = doubts.find_doubts(layout, members, sums, source.moments, not source.task.classes)
     groups = source.groups and by_group.fit_groups(source.groups, by_group.ALL, settings)
-    result = groups.shared if groups else objective.best(settings.max_members)
+    result = groups.shared if groups else objective.best()
     # A member is kept if any group weights it.
     used = np.abs(np.vstack([result.weights, groups.own])).max(axis=0) if groups else result.weights
     doubts.refuse_weighted(doubted, members, used)
@@ -97,9 +100,7 @@ def _key(source: TableSource) -> str | list[str] | None:
 
 def _duplicates(errors: Statistics) -> list[Any]:
     """Return the groups of members that predict the same."""
-    G = errors.gram[:-1, :-1]
-    sizes = G.diagonal() + G.diagonal()[:, None]
-    first = (sizes - 2 * G <= _SAME * sizes).argmax(axis=1)
+    first = first_copies(errors.gram[:-1, :-1])
     return [np.flatnonzero(first == i) for i in np.flatnonzero(np.bincount(first) > 1)]
 
 

@@ -21,12 +21,17 @@ Codes = NDArray[np.intp]
 
 def _by_value(label: Label) -> Label:
     """Return one spelling of a label, however a frame or a file stores it."""
-    return (
-        tuple(map(_by_value, label)) if isinstance(label, tuple) else plain_id(str(label).strip())
+    if isinstance(label, tuple):
+        return tuple(map(_by_value, label))
+    text = plain_id(
+        f"{label:.7g}" if isinstance(label, float) and label % 1 else str(label).strip()
     )
+    return text.lstrip("0") if text.isdecimal() else text  # pandas reads 007 as 7.
 
 
 def _labels_in(cells: Cells, column: int) -> tuple[Sequence[Label], Codes]:
+    if column in cells.table.opaque_columns:
+        cells.fail(0, column, "{} is a duration or a period; label the groups by numbers or text")
     distinct, which = cells.labels(column)
     for i, label in enumerate(distinct):
         if label != label or label in _NO_LABEL:
@@ -155,6 +160,18 @@ class Gaps:
             rows[first.table].fail(empty.argmax(), first.columns[0], fault)
 
 
+def among(weights: Floats, present: Flags) -> Floats:
+    """Return the weights of the members that are present, scaled to sum to 1 along the last axis.
+
+    They are equal if no weight is left, or if the weights had both signs and offset each other.
+    """
+    rest = np.where(present, weights, 0.0)
+    total, signed = rest.sum(axis=-1, keepdims=True), (weights < 0).any(axis=-1, keepdims=True)
+    sound = (rest == weights).all(axis=-1, keepdims=True) | ((total > 0) & ~signed)
+    equal = present / np.maximum(present.sum(axis=-1, keepdims=True), 1)
+    return np.where(sound, rest / np.where(sound, total, 1.0), equal)
+
+
 class ByGroup:
     """Blends new rows, each with its group's weights. A new group gets the `shared` ones."""
 
@@ -177,7 +194,7 @@ class ByGroup:
             np.vstack([groups.matrix, shared]),
             places,
         )
-        self._members, self._gaps = members, Gaps(members, classes, len(groups))
+        self._gaps = Gaps(members, classes, len(groups))
         self._new: dict[Label, int] = {}
 
     def _code(self, label: Label) -> int:
@@ -189,14 +206,10 @@ class ByGroup:
         """Return the blend of some rows, on the common scale."""
         distinct, which = labels_of(rows, self.places)
         codes = np.array(list(map(self._code, distinct)))[which]
-        weights = self._weights.take(codes, axis=0, mode="clip").T
-        values, gaps = self._gaps.read(rows, codes)
-        if (lost := gaps & (weights != 0)).any():
-            rest = np.where(gaps, 0.0, weights)
-            # Weights of both signs offset each other, so none can be left out.
-            if (lost := lost & (~rest.any(axis=0) | (weights < 0).any(axis=0))).any():
-                j, row = np.argwhere(lost)[0]
-                fault = "{} is missing, and the other members' weights cannot do without it"
-                rows[self._members[j].table].fail(row, self._members[j].columns[0], fault)
-            weights = np.where(gaps.any(axis=0), rest / rest.sum(axis=0), weights)
-        return np.einsum("jm,jm...->m...", weights, values)
+        weights, (values, gaps) = (
+            self._weights.take(codes, 0, mode="clip"),
+            self._gaps.read(rows, codes),
+        )
+        return np.einsum(
+            "mj,jm...->m...", among(weights, ~gaps.T) if gaps.any() else weights, values
+        )

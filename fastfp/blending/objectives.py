@@ -23,6 +23,7 @@ from ..solvers.losses.capped import least_squares, minimise
 from ..solvers.losses.climb import climb, mixed
 from ..solvers.losses.convex import LogLoss, Loss, Pinball
 from ..solvers.losses.newton import Newton, Solution, member_losses
+from ..solvers.subset.cap import Cap
 from ..statistics import Statistics
 from ..statistics.core import join
 from ..statistics.folds import Split, train_and_test
@@ -58,8 +59,8 @@ class Objective(ABC):
         self.weight = math.fsum(self.sums.weights.values())
 
     @abstractmethod
-    def best(self, cap: int | None) -> Result:
-        """Return the best weights for at most `cap` members."""
+    def best(self, **changes: Any) -> Result:
+        """Return the best weights, under the settings with these changes to their cap."""
 
     @abstractmethod
     def score(self, w: Floats, parts: Parts = None) -> float:
@@ -97,8 +98,8 @@ class Objective(ABC):
 class SquaredError(Objective):
     """Arithmetic on the statistics."""
 
-    def best(self, cap: int | None) -> Result:
-        return self._choose(self.sums.total, self.weight, self.settings._replace(max_members=cap))
+    def best(self, **changes: Any) -> Result:
+        return self._choose(self.sums.total, self.weight, self.settings._replace(**changes))
 
     def _choose(self, errors: Statistics, weight: float, settings: Settings) -> Result:
         rows = weight / self.sums.row_weight if settings.shrinkage == "auto" else weight
@@ -160,7 +161,7 @@ class _OnRows(Objective):
         self._targets, self._weights, self._parts = recording.rows()
 
     @abstractmethod
-    def _weigh(self, errors: Statistics, rows: Rows, cap: int | None) -> Result:
+    def _weigh(self, errors: Statistics, rows: Rows, cap: Cap | None) -> Result:
         """Return the best weights for these rows, whose statistics are `errors`."""
 
     @abstractmethod
@@ -170,12 +171,15 @@ class _OnRows(Objective):
     def _blend(self, w: Floats) -> Floats:
         return self._matrices[-1].blend(w)
 
-    def best(self, cap: int | None) -> Result:
+    def best(self, **changes: Any) -> Result:
         with self._progress("fitting"):
+            cap = self.settings._replace(**changes).cap(len(self.sums.member_errors))
             return self._weigh(self.sums.total, slice(None), cap)
 
     def blend_on(self, train: Statistics, split: Split) -> Floats:
-        return self._weigh(train, self._rows(split.train), self.settings.max_members).weights
+        return self._weigh(
+            train, self._rows(split.train), self.settings.cap(len(train.gram) - 1)
+        ).weights
 
     def _rows(self, parts: Parts) -> Rows:
         if parts is None or self._parts is None or len(parts) == len(self.sums.parts):
@@ -206,7 +210,7 @@ class _OnRows(Objective):
         return shares / shares.sum()
 
     def _minimise(
-        self, errors: Statistics, rows: Rows, cap: int | None
+        self, errors: Statistics, rows: Rows, cap: Cap | None
     ) -> tuple[Floats, Solution, float | None]:
         """Return the weights for squared error, the solution for the loss, and its subset gap."""
         start = least_squares(errors, cap)
@@ -237,7 +241,7 @@ def _result(
 class ConvexLoss(_OnRows):
     """Newton's method, with a certificate."""
 
-    def _weigh(self, errors: Statistics, rows: Rows, cap: int | None) -> Result:
+    def _weigh(self, errors: Statistics, rows: Rows, cap: Cap | None) -> Result:
         _, found, subset_gap = self._minimise(errors, rows, cap)
         gap = max(found.loss - found.bound, 0.0)
         if not found.optimal:
@@ -303,7 +307,7 @@ class LocalSearch(_OnRows):
                 "if higher is better, pass lambda y, p: -metric(y, p)"
             )
 
-    def _weigh(self, errors: Statistics, rows: Rows, cap: int | None) -> Result:
+    def _weigh(self, errors: Statistics, rows: Rows, cap: Cap | None) -> Result:
         scorer = self._scorer(rows)
         squared, convex, _ = self._minimise(errors, rows, cap)
         starts = [squared, convex.w]

@@ -25,7 +25,7 @@ class Report(dict[str, Any]):
         scores, groups = self._scores(), self.get("groups")  # An older report has no groups.
         quantile = "" if self["quantile"] is None else f" at the quantile {self['quantile']:g}"
         shared = " in the shared weights" * bool(groups)
-        scale = ", over that of each group's median member" * bool(groups)
+        scale = ", over that of each group's average member" * bool(groups)
         width = max(map(len, [*weights, *scores]))
         return "\n".join(
             [

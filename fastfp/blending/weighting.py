@@ -13,6 +13,7 @@ from ..solvers import closed_form, on_gram
 from ..solvers.certify import certify
 from ..solvers.constraints import Constraints, diversity_of
 from ..solvers.subset import selection
+from ..solvers.subset.cap import Cap, make_cap
 from ..statistics import Statistics
 from . import metrics
 from . import shrinkage as pull
@@ -38,6 +39,8 @@ class Settings(NamedTuple):
     shrinkage: pull.Strength = 0.0
     negative: bool = False
     grouped: bool = False
+    costs: Any = None
+    budget: float | None = None
 
     @property
     def metric_name(self) -> str:
@@ -53,6 +56,15 @@ class Settings(NamedTuple):
     def centred(self) -> bool:
         """Whether these settings need centred statistics."""
         return self.t1 is not None
+
+    @property
+    def capped(self) -> bool:
+        """Whether only some subsets of the members may have weight."""
+        return self.max_members is not None or self.budget is not None
+
+    def cap(self, n: int) -> Cap | None:
+        """Check the limits on n members, and return them."""
+        return make_cap(n, self.max_members, self.costs, self.budget)
 
     def checked(self) -> "Settings":
         """Refuse settings that make no sense, before any long work, and fill in t1's default."""
@@ -97,8 +109,10 @@ class Settings(NamedTuple):
             )
         if limit and other:
             raise ValueError(f"{other} is for a plain weighted mean, so it cannot go with {limit}")
-        if self.negative and self.max_members is not None:
-            raise ValueError("negative keeps every member, so it cannot go with max_members")
+        if self.negative and self.capped:
+            raise ValueError(
+                "negative keeps all members, so it cannot go with max_members or budget"
+            )
 
 
 def choose_weights(stats: Statistics, settings: Settings, rows: float = 1.0) -> Result:
@@ -106,7 +120,7 @@ def choose_weights(stats: Statistics, settings: Settings, rows: float = 1.0) -> 
 
     Shrinkage needs to know how many `rows` the statistics stand for.
     """
-    cap, diversity, n = settings.max_members, settings.diversity, len(stats.gram) - 1
+    cap, diversity = settings.cap(n := len(stats.gram) - 1), settings.diversity
     if (strength := settings.shrinkage) or settings.negative:
         if strength == "auto":
             strength = pull.auto_strength(stats.gram[:-1, :-1], settings.negative)

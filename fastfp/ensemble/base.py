@@ -62,9 +62,9 @@ def _require_better_than_constant(source: HeldOut, objective: Objective) -> None
         )
 
 
-def weights_or_fallback(objective: Objective, cap: int | None) -> Result:
+def weights_or_fallback(objective: Objective, **changes: Any) -> Result:
     """Return the best weights, unless the members are too poor for the paper's limits."""
-    result, sums = objective.best(cap), objective.sums
+    result, sums = objective.best(**changes), objective.sums
     if not sums.worse_than_chance.all() and result.weights.sum() > 0:
         return result
     message = "No member does better than chance on these rows; check X, y and cv."
@@ -72,7 +72,9 @@ def weights_or_fallback(objective: Objective, cap: int | None) -> Result:
         validation.warn(message)
         return result
     validation.warn(f"{message} Falling back to the weighted mean with the least squared error.")
-    return choose_weights(sums.total, Settings(cap))
+    given = objective.settings._replace(**changes)
+    plain = Settings(given.max_members, costs=given.costs, budget=given.budget)
+    return choose_weights(sums.total, plain)
 
 
 def _require_within(result: Result, t1: float) -> None:
@@ -93,12 +95,16 @@ class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
     metric: str | Callable[..., float] = "squared_error"
     quantile: float = 0.5
     shrinkage: float | str | None = None
+    costs: Any = None
+    budget: float | None = None
 
     def __init__(
         self,
         estimator: Any = None,
         *,
         max_members: int | None = None,
+        costs: Any = None,
+        budget: float | None = None,
         cv: Any = "auto",
         metric: str | Callable[..., float] = "squared_error",
         quantile: float = 0.5,
@@ -114,6 +120,8 @@ class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
     ) -> None:
         self.estimator = estimator
         self.max_members = max_members
+        self.costs = costs
+        self.budget = budget
         self.cv = cv
         self.metric = metric
         self.quantile = quantile
@@ -163,8 +171,10 @@ class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
         """
         fitted = copy.copy(self)  # A fit that fails leaves the last one whole.
         settings = self._settings()
+        # Refused before any model is fitted.
+        settings.cap(1 if settings.costs is None else np.size(settings.costs))
         source = fitted._held_out(X, y, sample_weight, groups)
-        result = weights_or_fallback(read_pool(source, settings), settings.max_members)
+        result = weights_or_fallback(read_pool(source, settings))
         if self.solver == "closed_form" and self.t1 is not None:
             _require_within(result, self.t1)
         fitted.result_ = source.pool.with_dropped(result)
@@ -209,7 +219,7 @@ class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
         return Pool(self._default_estimator() if self.estimator is None else self.estimator)
 
     def _settings(self) -> Settings:
-        self._pool()  # Refuses a compact copy, whose metric may have been dropped too.
+        pool = self._pool()  # Refuses a compact copy, whose metric may have been dropped too.
         # Margins have a scale of their own, which a sum fixed at 1 could not undo.
         margins = self._blends_margins()
         t1 = 1.0 if margins and self.t1 is None else self.t1
@@ -228,6 +238,8 @@ class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
             self.metric,
             self.quantile,
             cast(Any, self.shrinkage),
+            costs=pool.costs_of_members(self.costs, self._named()),
+            budget=self.budget,
         ).checked()
 
     def _held_out(self, X: Any, y: Any, sample_weight: ArrayLike | None, groups: Any) -> HeldOut:

@@ -33,6 +33,9 @@ class SparseEnsembleClassifier(ClassifierMixin, SparseEnsemble):
         Wrap what is already fitted in a `FrozenEstimator`. Nothing passed here is changed.
     max_members : int, optional
         A hard cap on the members kept.
+    costs : array-like or mapping, optional
+    budget : float, optional
+        Each member's cost, in the pool's order or by name, and a limit on that of the kept ones.
     cv : "auto", "oob", "prefit", int or splitter
         Where out-of-sample predictions come from. "oob": the rows are the ensemble's training rows.
         "prefit": the members never saw these rows. Otherwise folds, after which the kept members
@@ -92,6 +95,8 @@ class SparseEnsembleClassifier(ClassifierMixin, SparseEnsemble):
         estimator: Any = None,
         *,
         max_members: int | None = None,
+        costs: Any = None,
+        budget: float | None = None,
         cv: Any = "auto",
         response_method: str = "auto",
         logits: bool = False,
@@ -110,6 +115,8 @@ class SparseEnsembleClassifier(ClassifierMixin, SparseEnsemble):
         super().__init__(
             estimator,
             max_members=max_members,
+            costs=costs,
+            budget=budget,
             cv=cv,
             metric=metric,
             quantile=quantile,

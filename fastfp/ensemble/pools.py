@@ -1,6 +1,6 @@
 """The two kinds of pool, a bagged ensemble and a list of models, behind one interface."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any
@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from ..common.arrays import Floats
 from ..result import Result
+from ..solvers.subset.cap import checked_costs, costs_by_name
 from ..solvers.subset.selection import expand
 from ..trees.building import FORESTS, thaw
 from .fitting import declines_weights, fit_classifier, weight_keywords
@@ -89,7 +90,7 @@ class Pool:
             raise TypeError(
                 "estimator must be a bagging ensemble, a random forest, extra trees or a list of "
                 f"models, not {type(thaw(estimator)).__name__}. A boosted model cannot be pruned, "
-                "as its stages correct each other, but it can be one model of a list"
+                "as its stages correct each other. Use fastfp.compress_forest, or put it in a list"
             )
         entries = [name_and_model(entry) for entry in ([estimator] if self.bagged else estimator)]
         if not entries:
@@ -149,6 +150,15 @@ class Pool:
         if len(self.positions) == self._n_entries:
             return result
         return expand(result, np.array(self.positions), self._n_entries)
+
+    def costs_of_members(self, costs: Any, named: Mapping[str, int]) -> Any:
+        """Return the costs of the members, given those of the caller's list, or by its names."""
+        if isinstance(costs, Mapping):
+            names = {position: name for name, position in named.items()}
+            return costs_by_name(costs, [names.get(k, str(k)) for k in self.positions])
+        if costs is None or self.bagged:
+            return costs
+        return checked_costs(costs, self._n_entries)[self.positions]
 
     def accepts(self, tag: str) -> bool:
         """Return whether every model has this input tag."""

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..common.arrays import Flags, Floats, Indices, as_floats, spans
+from ..common.arrays import Flags, Floats, Indices, as_floats, block_rows, spans
 from ..kernels.compiler.simd import LANES
 from ..kernels.gram import batches, gradients, product
 from ..kernels.gram.tile import WIDE
 from ..kernels.linalg import first_aligned
 from .gram import all_offsets, complete, lower_gram, make_buffers
-from .layout import for_kernel, padded
+from .layout import for_kernel, is_readable, padded
 from .weighted import WeightedRows
 
 
@@ -54,14 +54,15 @@ def times(
     A: NDArray[Any], X: NDArray[Any], members: Indices | None = None, *, squared: bool = False
 ) -> Floats:
     """Return ``A @ X[:, members]``, or that of X², with the same bits on any number of threads."""
-    members, (data, layout, stride) = (
-        np.arange(X.shape[1]) if members is None else members,
-        for_kernel(X),
+    members = np.arange(X.shape[1]) if members is None else members
+    whole, columns = (
+        np.pad(A, [(0, -len(A) % 4), (0, 0)]) if len(A) % 4 else A,
+        padded(members, WIDE),
     )
-    offsets = padded(members, WIDE) * stride
-    whole = as_floats(np.pad(A, [(0, -len(A) % 4), (0, 0)]) if len(A) % 4 else A)
-    out = np.zeros((len(whole), len(offsets)))
-    product.add_product(whole, data, layout, offsets, squared, out, np.empty(product.SCRATCH_SIZE))
+    out, scratch = np.zeros((len(whole), len(columns))), np.empty(product.SCRATCH_SIZE)
+    for span in spans(len(X), len(X) if is_readable(X) else block_rows(X.shape[1])):
+        own, (data, layout, stride) = as_floats(whole[:, span]), for_kernel(X[span])
+        product.add_product(own, data, layout, columns * stride, squared, out, scratch)
     return out[: len(A), : len(members)]
 
 

@@ -17,6 +17,7 @@ SMALLEST, LARGEST = 2.0**-_RANGE_EXPONENT, 2.0**_RANGE_EXPONENT
 RESOLUTION = 1e-10
 _OFFSET_SPREAD = 1e-2  # A y whose range is under this share of its size has an offset.
 _FIRST_ROWS = 8  # They rule most input out quickly. Fewer rows of 0 and 1 are no votes.
+_SAME = 1e-13  # Of their squares: members that differ by less are copies.
 GRAM_TOLERANCE = 1e-9  # The relative error allowed in statistics that the caller supplies.
 
 
@@ -108,6 +109,12 @@ def is_blurred_by_gram(gram: Floats, *, suspected: bool = False) -> bool:
     sizes = np.abs(d - yty)
     unequal = (sizes > 64 * EPSILON * yty) & (sizes < math.sqrt(RESOLUTION) * yty)
     return bool(np.any(near & ((apart > 64 * EPSILON * d * yty) | unequal)))
+
+
+def first_copies(G: Floats) -> NDArray[np.intp]:
+    """Return, for each member, the first one that G cannot tell from it."""
+    sizes = G.diagonal() + G.diagonal()[:, None]
+    return (sizes - 2 * G <= _SAME * sizes).argmax(axis=1)
 
 
 def _holds_only(values: NDArray[Any], low: int) -> bool:

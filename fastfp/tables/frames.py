@@ -85,6 +85,7 @@ class Frame(Table):
                 self.names.append(str(name or ""))
                 self.columns.append(_as_array(index, origin))
         self.index_columns = range(first, len(self.columns))
+        self.opaque_columns = [i for i, each in enumerate(self.columns) if each.dtype.kind == "m"]
 
     def scan(self, columns: Sequence[int], size: int = SCAN_ROWS) -> Iterator[Cells]:
         for start in range(0, self.n_rows, size):

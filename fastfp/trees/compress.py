@@ -17,6 +17,7 @@ from ..common.threads import map_in_order
 from ..kernels import trees as kernels
 from ..kernels.trees import Singles, Splits, Unsigned
 from . import budget, building, refit, safeguards, sklearn_private
+from .boosted.compress import adapter_for, compress_boosted
 from .routing import leaves_of, splits_of
 from .scale import Amounts, Probabilities, Scale
 from .synthetic import SyntheticRows
@@ -42,16 +43,22 @@ def compress_forest(
     It holds a few of the trees, with their values refitted to the whole forest's predictions on X
     and on synthetic rows near X. Its leaves stay probabilities, or within the forest's range.
 
+    Of a boosted model it keeps a few trees for each class, with new factors that match the model's
+    raw scores on X.
+
     Parameters
     ----------
-    forest : a fitted random forest or extra trees
+    forest : a fitted random forest, extra trees, or boosted model
+        Boosted are scikit-learn's two kinds, and LightGBM's and XGBoost's estimators and boosters.
         It is not changed. If it is within the limits already, its trees are copied as they are.
     X : whatever the forest's `predict` takes
         Rows like those to come, such as the training rows. No labels are needed. It warns if they
         are very few, or leave out a part of what the forest was fitted on.
     max_trees : int, default 16
+        For a boosted model, the rounds.
     max_nodes : int, optional
         A hard limit on the nodes of all trees together. A tight one may keep fewer trees.
+        For forests only.
     random_state : int or RandomState, optional
         Seeds the synthetic rows and the choice of trees.
     n_jobs : int, optional
@@ -59,12 +66,17 @@ def compress_forest(
     verbose : int, default 0
         Show progress bars.
     """
-    forest = _checked(forest)
+    adapter = adapter_for(forest := building.thaw(forest))
+    forest = forest if adapter else _checked(forest)
     if np.ndim(max_trees):
         raise TypeError("max_trees must be an integer; compress_forest takes no labels")
     max_trees = validation.count(max_trees, "max_trees")
     max_nodes = None if max_nodes is None else validation.count(max_nodes, "max_nodes")
     generator = np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
+    if adapter:
+        if max_nodes is not None:
+            raise ValueError("max_nodes is for forests; limit a boosted model by max_trees")
+        return compress_boosted(adapter(forest), X, max_trees, generator, bool(verbose))
     threads = effective_n_jobs(n_jobs)
     X = sklearn_private.checked_for_predict(forest, X)
     trees = [member.tree_ for member in forest.estimators_]
@@ -110,13 +122,13 @@ def compress_forest(
 
 
 def _checked(forest: Any) -> Any:
-    """Return the forest, out of any `FrozenEstimator`, if refitting its leaves is sound."""
-    forest = building.thaw(forest)
+    """Return the forest, if refitting its leaves is sound."""
     name = type(forest).__name__
     if not isinstance(forest, building.FORESTS):
         raise TypeError(
-            f"forest must be a scikit-learn random forest or extra trees, not {name}. For a "
-            "pipeline, pass its last step and the transformed X; for a search, its best_estimator_"
+            "forest must be a scikit-learn random forest or extra trees, or a boosted model of "
+            f"scikit-learn, LightGBM or XGBoost, not {name}. For a pipeline, pass its last step "
+            "and the transformed X; for a search, its best_estimator_"
         )
     check_is_fitted(forest)
     building.require_numerical(forest)

@@ -1,6 +1,7 @@
 """All that fastfp takes from scikit-learn's private parts. Look here first when it changes."""
 
-from collections.abc import Iterator
+import copy
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -80,3 +81,39 @@ def new_tree(like: Any, nodes: NDArray[Any], values: Floats, n_features: int, de
     state = {"max_depth": depth, "node_count": len(nodes), "nodes": nodes}
     new.__setstate__(state | {"values": np.ascontiguousarray(values, np.float64)})
     return new
+
+
+def histogram_scores(model: Any, X: Any) -> Floats:
+    """Return histogram boosting's raw scores."""
+    return model._raw_predict(X)
+
+
+def histogram_outputs(model: Any, X: Any) -> Floats:
+    """Return what each of its trees adds for each row, as (trees, rows)."""
+    X, known = (
+        model._preprocess_X(X, reset=False),
+        model._bin_mapper.make_known_categories_bitsets(),
+    )
+    trees, threads = (tree for each in model._predictors for tree in each), _openmp_threads()
+    return np.array([tree.predict(X, *known, n_threads=threads) for tree in trees])
+
+
+def _openmp_threads() -> int:
+    from sklearn.utils._openmp_helpers import _openmp_effective_n_threads
+
+    return _openmp_effective_n_threads()
+
+
+def with_histogram_trees(
+    model: Any, rounds: Sequence[Sequence[tuple[int, Callable[[Floats], Floats]]]]
+) -> Any:
+    """Copy the model with other rounds: of old trees, each with a change to its values."""
+    old = [tree for each in model._predictors for tree in each]
+
+    def changed(index: int, change: Callable[[Floats], Floats]) -> Any:
+        tree = copy.deepcopy(old[index])
+        tree.nodes["value"] = change(tree.nodes["value"])
+        return tree
+
+    trees = [[changed(*pair) for pair in each] for each in rounds]
+    return copy.deepcopy(model, {id(model._predictors): trees})

@@ -33,6 +33,11 @@ def own_weights(blend, label):
     return [blend.group_weights[label].get(str(j), 0.0) for j in range(blend.n_offered)]
 
 
+def floor(errors, shared):
+    """σ² is at least half the shared weights' error."""
+    return max(1, 0.5 * np.sum((errors @ shared) ** 2) / np.sum(errors**2, axis=0).min())
+
+
 def forecasts():
     """A table as statsforecast's cross-validation gives it."""
     X, y, _ = series(lengths=[20] * 3, members=3)
@@ -49,11 +54,12 @@ def test_each_group_is_pulled_toward_weights_in_which_all_count_alike(seed, stre
     blend = Blend.fit(X[order], y[order], by=labels[order], shrinkage=strength, negative=negative)
     errors = {label: (X - y[:, None])[labels == label] for label in np.unique(labels)}
     solve = signed if negative else lambda A, b: clarabel_weights(A, b, 1, sum_to_t1=True)
-    alike = np.vstack([E / np.sqrt(np.median((E**2).sum(axis=0))) for E in errors.values()])
+    alike = np.vstack([E / np.sqrt(np.mean((E**2).sum(axis=0))) for E in errors.values()])
     shared, tolerance = blend_weights(blend), 1e-7 if negative else 2e-3
     pairs = [(shared, solve(*augmented(alike, auto_strength(alike.T @ alike, negative))))]
     pairs += [
-        (own_weights(blend, k), solve(*augmented(E, strength, shared))) for k, E in errors.items()
+        (own_weights(blend, k), solve(*augmented(E, strength * floor(E, shared), shared)))
+        for k, E in errors.items()
     ]
     for found, expected in pairs:
         assert expected is None or np.abs(found - expected).max() < tolerance
@@ -80,7 +86,7 @@ def test_each_groups_later_rows_are_held_out():
     later = np.concatenate([np.arange(n) >= 0.8 * n for n in (30, 10, 45)])
     found = Blend.fit(X[~later], y[~later], by=labels[~later]).apply(X, by=labels)
     errors = pd.DataFrame((np.c_[found, X.mean(axis=1), X] - y[:, None]) ** 2)
-    scale = errors.groupby(labels).mean().iloc[:, 2:].median(axis=1)
+    scale = errors.groupby(labels).mean().iloc[:, 2:].mean(axis=1)
     expected = errors[later].groupby(labels[later]).mean().div(scale, axis=0).mean()
     scores = Blend.fit(X, y, by=labels).report["squared_error"]
     assert_allclose([scores["cross_validated"], scores["plain_mean"]], expected[:2])
@@ -209,3 +215,28 @@ def test_memory_does_not_grow_with_the_rows():
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < 1.2 * peaks[1]
+
+
+def test_a_series_without_sales_neither_rules_the_others_nor_escapes_shrinkage():
+    X, y, labels = series(lengths=[30] * 40, members=3)
+    before = Blend.fit(X, y, by=labels).weights
+    X[:30], y[:30] = [0.0, 1e-6, 0.5], 0.0
+    blend = Blend.fit(X, y, by=labels, shrinkage=1e9)
+    assert blend.weights == pytest.approx(before, abs=0.15)
+    assert blend.group_weights[0] == pytest.approx(blend.weights, abs=1e-5)
+
+
+def test_labels_derived_from_a_column_are_not_that_column():
+    table = forecasts()
+    blend = Blend.fit(table, table["y"], by=table["ets"] > 50)
+    assert (blend.by, blend.report["members"]) == ((), MEMBERS)
+    with pytest.raises(ValueError, match="duration"):
+        Blend.fit(table, table["y"], by=table["ds"] - table["cutoff"])
+
+
+def test_labels_are_found_in_another_order_of_columns_and_without_their_zeros():
+    table = forecasts().assign(shop=np.arange(60) // 20, item=np.arange(60) % 2)
+    blend = Blend.fit(table, table["y"], by=["shop", "item"])
+    assert_allclose(blend.apply(table, by=["item", "shop"]), blend.apply(table))
+    weights = Blend.fit(table, table["y"], by="unique_id", members=MEMBERS).group_weights
+    assert weights[7] == weights["007"]

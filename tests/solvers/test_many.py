@@ -111,7 +111,7 @@ def test_a_problem_that_rounding_spoils_is_marked_and_the_others_are_kept():
     assert_as_alone(grid, ((X[k], y[k], None) for k in range(2)), t1=1.0)
 
 
-@given(SEEDS, st.integers(1, 30), LIMITS, st.sampled_from([np.float64, np.float32]))
+@given(SEEDS, st.integers(1, 30), LIMITS, st.sampled_from([np.float64, np.float32, np.float16]))
 def test_many_targets(seed, members, limits, dtype):
     generator = np.random.default_rng(seed)
     (X, y), s = regressors(generator, 150, members), some_weights(generator, 150)
@@ -224,6 +224,8 @@ def test_votes_against_the_other_coding_are_refused():
     X, y = votes()
     with pytest.raises(ValueError, match="0/1 labels"):
         solve_many(X, y > 0, 1, window=50)
+    with pytest.raises(ValueError, match=r"problem 1: .*0/1 labels"):
+        solve_many(X, [y, y > 0], 1)
 
 
 def test_the_bits_do_not_depend_on_the_threads():
@@ -266,3 +268,34 @@ def test_ctrl_c_stops_a_long_batch():
             print("stopped")
     """
     assert run_python(code) == "stopped"
+
+
+def test_weights_far_from_their_mean():
+    generator, time = np.random.default_rng(0), np.linspace(0, 1, 3000)
+    y = generator.normal(size=3000)
+    X = y[:, None] + 2 * generator.normal(size=(3000, 1)) + generator.normal(size=(3000, 40))
+    y *= 0.1 + 2 * time**2
+    centres = np.linspace(0, 1, 12)[:, None]
+    S = np.r_[
+        np.exp(-(((time - centres) / 0.1) ** 2)), time <= centres + 0.05, 0.001 ** (time * centres)
+    ]
+    for t1 in 0.05, 1.0:
+        assert_as_alone(solve_many(X, y, t1, sample_weight=S), ((X, y, s) for s in S), t1=t1)
+
+
+def test_resamples_keep_the_first_of_identical_members():
+    X, y = outputs(3000, 20)
+    S = np.random.default_rng(0).poisson(1, (30, 3000))
+    found = solve_many(np.c_[X, X], y, 1, sample_weight=S).weights
+    assert_allclose(found[:, :20], solve_many(X, y, 1, sample_weight=S).weights, atol=1e-6)
+    assert not found[:, 20:].any()
+
+
+def test_pandas_targets_are_paired_by_index():
+    X, y = outputs()
+    frame = pd.DataFrame(X, np.arange(200) + 9).sample(frac=1, random_state=0)
+    Y, expected = pd.DataFrame({"a": y, "b": y + X[:, 0]}, np.arange(200) + 9), [y, y + X[:, 0]]
+    for targets in Y.T, [Y["a"], Y["b"]]:
+        assert_allclose(
+            solve_many(frame, targets, 1).weights, solve_many(X, expected, 1).weights, atol=1e-12
+        )

@@ -21,7 +21,7 @@ pickle.dump(outputs, sys.stdout.buffer)
 
 
 def converter(name):
-    """Import a package of the `convert` extra, which may lag behind Python or scikit-learn."""
+    """Import a package of the `convert` or `boosters` extra, or skip the test."""
     with warnings.catch_warnings(action="ignore"):  # Theirs, about the packages that they import.
         if "FASTFP_NO_SKIP" in os.environ:
             return importlib.import_module(name)

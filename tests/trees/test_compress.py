@@ -14,9 +14,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.datasets import make_classification, make_friedman1
 from sklearn.ensemble import (
+    AdaBoostRegressor,
     ExtraTreesClassifier,
     ExtraTreesRegressor,
-    GradientBoostingRegressor,
     RandomForestClassifier,
     RandomForestRegressor,
 )
@@ -240,7 +240,7 @@ class Median(RandomForestRegressor):
 @pytest.mark.parametrize(
     ("make", "rows", "options", "message"),
     [
-        (lambda: GradientBoostingRegressor(n_estimators=2).fit(X, y), X, {}, "not GradientBoost"),
+        (lambda: AdaBoostRegressor(n_estimators=2).fit(X, y), X, {}, "not AdaBoost"),
         (RandomForestRegressor, X, {}, "not fitted"),
         (lambda: Median(2).fit(X, y), X, {}, "predicts in its own way"),
         (lambda: RandomForestRegressor(2, monotonic_cst=[1] * 6).fit(X, y), X, {}, "monotonic"),

@@ -1,9 +1,10 @@
 """The best subset under a cap, by depth-first branch and bound.
 
 A node has members that are *kept* and members that are *excluded*. The optimum without the
-excluded ones, and with no cap, bounds every subset below the node. Unless that settles the node,
-its heaviest free members are kept, one by one, up to the cap, and that subset is solved. Going back
-up, each of those decisions is then turned into an exclusion, which gives a new node.
+excluded ones, and without those that cost too much to join the kept, bounds every subset below the
+node. Unless that settles the node, its heaviest free members are kept, one by one, while they fit.
+That gives a new node or, at the greatest number of members, one subset to solve. Going back up,
+each of those decisions is turned into an exclusion, which gives a new node too.
 
 A bound is the certificate's, so it holds however a solve ended.
 """
@@ -19,8 +20,9 @@ from .search import OUT_OF_REACH, RESUME, exact_steps, multiplier_at
 
 DEPTH, EXCLUSIONS, NODES, PAUSED_NODE, COUNTS = range(5)  # Slots of `Tree.counts`.
 # Slots of `Tree.values`: the best objective so far, the least bound of any node that was given up,
-# the bound that the next node inherits, and the difference in objectives that is only rounding.
-BEST, FLOOR, INHERITED, TOLERANCE, VALUES = range(5)
+# the bound that the next node inherits, the difference in objectives that is only rounding, and
+# what the members may cost together.
+BEST, FLOOR, INHERITED, TOLERANCE, BUDGET, VALUES = range(6)
 _WORK_PER_SLICE = 20_000_000  # Entries of G.
 BOUND_ROUNDING = 8 * EPSILON  # Of (Σ wⱼ‖xⱼ‖)². An uncertified bound is lowered by this much.
 
@@ -34,6 +36,8 @@ class Tree(NamedTuple):
     bounds: Floats  # The bound of the node at which each decision was made.
     kept: Flags
     excluded: Flags
+    barred: Flags  # Excluded, or too costly beside the kept members.
+    costs: Floats
     starts: Floats  # Row k: the weights of the node on the path that has k exclusions.
     best: Floats
 
@@ -110,17 +114,31 @@ def _solve_kept(
 
 
 @helper
-def _keep_heaviest(tree: Tree, w: Floats, cap: int, bound: float) -> None:
-    """Keep the heaviest free members, up to the cap."""
-    depth = tree.counts[DEPTH]
-    while depth - tree.counts[EXCLUSIONS] < cap:
-        heaviest, weight = 0, -1.0
+def _bar(tree: Tree) -> None:
+    """Mark the members that the next node may not weight."""
+    left = tree.values[BUDGET]
+    for j in range(len(tree.kept)):
+        left -= tree.costs[j] if tree.kept[j] else 0.0
+    for j in range(len(tree.kept)):
+        tree.barred[j] = tree.excluded[j] or (not tree.kept[j] and tree.costs[j] > left)
+
+
+@helper
+def _keep_heaviest(tree: Tree, w: Floats, cap: int, bound: float) -> bool:
+    """Keep the heaviest free members that fit. Return whether `cap` members are then kept."""
+    counts = tree.counts
+    while counts[DEPTH] - counts[EXCLUSIONS] < cap:
+        heaviest, weight = -1, 0.0
         for j in range(len(w)):
-            if w[j] > weight and not (tree.kept[j] or tree.excluded[j]):
+            if w[j] > weight and not (tree.kept[j] or tree.barred[j]):
                 heaviest, weight = j, w[j]
-        tree.path[depth], tree.bounds[depth], tree.kept[heaviest] = heaviest, bound, True
-        depth += 1
-    tree.counts[DEPTH] = depth
+        if heaviest < 0:
+            return False
+        tree.path[counts[DEPTH]], tree.bounds[counts[DEPTH]] = heaviest, bound
+        tree.kept[heaviest] = True
+        counts[DEPTH] += 1
+        _bar(tree)
+    return True
 
 
 @helper
@@ -158,33 +176,37 @@ def search_subsets(
 ) -> bool:
     """Solve nodes for one slice of work, or up to `max_nodes` in all. Return whether none is left.
 
-    The cap is the size of `leaf`. ``whole.w`` is where the next node starts from.
+    `leaf` has the size of the largest subset. ``whole.w`` is where the next node starts from.
     """
     counts, values, w = tree.counts, tree.values, whole.w
     n, cap, work = len(w), len(leaf.w), 0
     while counts[NODES] < max_nodes and work < _WORK_PER_SLICE:
         keep = RESUME if counts[PAUSED_NODE] else n
-        outcome, objective, bound = _solve(whole, tree.excluded, limits, keep)
+        _bar(tree)
+        outcome, objective, bound = _solve(whole, tree.barred, limits, keep)
         counts[PAUSED_NODE] = outcome == PAUSED
         if outcome == PAUSED:
             return False
-        size = 0
+        size, cost = 0, 0.0
         for j in range(n):
             size += w[j] > 0.0
+            cost += tree.costs[j] if w[j] > 0.0 else 0.0
         counts[NODES] += 1
         work += (n + size * size) * (size + 1)
 
-        bound = max(bound, values[INHERITED])
-        if size <= cap and outcome == SOLVED and objective < values[BEST] - values[TOLERANCE]:
+        bound, fits = max(bound, values[INHERITED]), size <= cap and cost <= values[BUDGET]
+        if fits and outcome == SOLVED and objective < values[BEST] - values[TOLERANCE]:
             values[BEST] = objective
             for j in range(n):
                 tree.best[j] = w[j]
-        if size <= cap or bound >= values[BEST] - values[TOLERANCE]:
+        if fits or bound >= values[BEST] - values[TOLERANCE]:
             values[FLOOR] = min(values[FLOOR], bound)
         else:
             for j in range(n):
                 tree.starts[counts[EXCLUSIONS], j] = w[j]
-            _keep_heaviest(tree, w, cap, bound)
+            if not _keep_heaviest(tree, w, cap, bound):
+                values[INHERITED] = bound
+                continue
             _solve_kept(tree, whole, leaf, limits, bound)
         if not _backtrack(tree, w):
             return True

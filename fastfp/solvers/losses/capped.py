@@ -1,7 +1,5 @@
 """A convex loss under a cap on the members. The choice is proved only where that is easy."""
 
-import itertools
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,19 +8,20 @@ from ...common.arrays import Floats
 from ...statistics import Statistics
 from ..constraints import Constraints
 from ..subset import selection
+from ..subset.cap import Cap
 from .newton import Newton, Solution, member_losses
 
 _FEW_SUBSETS = 64  # This many are all tried.
 _MODEL_ROUNDS = 4
 
 
-def least_squares(stats: Statistics, cap: int | None) -> Floats:
+def least_squares(stats: Statistics, cap: Cap | None) -> Floats:
     """Return weights to start from. They need no proof, so the lack of one draws no warning."""
     return selection.select(stats, Constraints(1.0, sum_to_t1=True), cap, warn=False).weights.copy()
 
 
-def minimise(newton: Newton, start: Floats, cap: int | None) -> tuple[Solution, float | None]:
-    """Return the best weights for at most `cap` members, and their `Result.subset_gap`.
+def minimise(newton: Newton, start: Floats, cap: Cap | None) -> tuple[Solution, float | None]:
+    """Return the best weights for members within the cap, and their `Result.subset_gap`.
 
     `start` is the squared error's weights under the same cap.
     """
@@ -31,7 +30,7 @@ def minimise(newton: Newton, start: Floats, cap: int | None) -> tuple[Solution, 
     uncapped = newton.solve(start, everyone)
     if cap is None:
         return uncapped, None
-    if np.count_nonzero(uncapped.w) <= cap:
+    if cap.allows(np.flatnonzero(uncapped.w)):
         return uncapped, 0.0 if uncapped.optimal else uncapped.loss - uncapped.bound
 
     tried: dict[tuple[int, ...], Solution] = {}
@@ -43,18 +42,18 @@ def minimise(newton: Newton, start: Floats, cap: int | None) -> tuple[Solution, 
             tried[key] = newton.solve(w / w.sum(), allowed)
         return min(tried.values(), key=lambda solution: solution.loss)
 
-    alone = member_losses(newton.loss, newton.A, newton.shares)
-    if cap == 1:
+    alone = np.where(cap.may_join([]), member_losses(newton.loss, newton.A, newton.shares), np.inf)
+    if cap.most == 1:
         return best_with([int(alone.argmin())], start), 0.0
-    if math.comb(n, cap) <= _FEW_SUBSETS:
-        for members in itertools.combinations(range(n), cap):
+    if subsets := cap.largest_subsets(_FEW_SUBSETS):
+        for members in subsets:
             best = best_with(members, uncapped.w)
         bound = min(each.loss if each.optimal else each.bound for each in tried.values())
         return best, best.loss - bound
 
     # Choose on the loss's quadratic model: about the uncapped optimum, then about the best so far.
     best_with(np.flatnonzero(start).tolist(), start)
-    best, w = best_with(np.argsort(-uncapped.w)[:cap].tolist(), uncapped.w), uncapped.w
+    best, w = best_with(cap.first(np.argsort(-uncapped.w)), uncapped.w), uncapped.w
     for _ in range(_MODEL_ROUNDS):
         chosen = least_squares(newton.model_of_all(w), cap)
         best = best_with(np.flatnonzero(chosen).tolist(), chosen)
@@ -62,6 +61,5 @@ def minimise(newton: Newton, start: Floats, cap: int | None) -> tuple[Solution, 
             break
         w = best.w
     if alone.min() < best.loss:
-        heaviest = np.argsort(-best.w)[: cap - 1].tolist()
-        best = best_with(list({int(alone.argmin()), *heaviest}), best.w)
+        best = best_with(cap.first([int(alone.argmin()), *np.argsort(-best.w)]), best.w)
     return best, max(best.loss - uncapped.bound, 0.0)

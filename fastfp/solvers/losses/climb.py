@@ -7,6 +7,7 @@ import numpy as np
 
 from ...common.arrays import Floats
 from ...statistics.stored import StoredMatrix
+from ..subset.cap import Cap
 
 _STEPS = (0.5, 0.25, 0.1, 0.05, 0.02, 0.01)  # Of the whole weight, moved to or from one member.
 _SWEEPS_PER_STEP = 3
@@ -22,12 +23,14 @@ def mixed(predictions: StoredMatrix, w: Floats) -> Floats:
     return np.concatenate([sum(w[j] * block[j] for j in kept) for _, block in predictions.blocks()])
 
 
-def _moves(w: Floats, member: int, step: float, cap: int) -> Iterator[tuple[float, int | None]]:
+def _moves(w: Floats, member: int, step: float, cap: Cap) -> Iterator[tuple[float, int | None]]:
     """Yield shares to move toward a member, each with the member that leaves for it, if any."""
-    if w[member] > 0 or np.count_nonzero(w) < cap:
+    kept = np.flatnonzero(w).tolist()
+    if w[member] > 0 or cap.allows([*kept, member]):
         yield step, None
     elif step == _STEPS[0]:
-        yield from ((float(w[other]), other) for other in np.flatnonzero(w).tolist())
+        others = (other for other in kept if cap.allows(list({*kept, member} - {other})))
+        yield from ((float(w[other]), other) for other in others)
     if 0 < w[member] < 1 - 1e-9:
         yield max(-step, -w[member] / (1 - w[member])), None
 
@@ -36,12 +39,14 @@ def climb(
     loss: Callable[[Floats], float],
     predictions: StoredMatrix,
     starts: Sequence[Floats],
-    cap: int | None,
+    cap: Cap | None,
 ) -> tuple[Floats, float]:
     """Return weights with a loss no higher than any start's or single member's, and that loss."""
-    n, cap, alone = predictions.n, cap or predictions.n, predictions.member
+    n, alone = predictions.n, predictions.member
+    cap = cap or Cap(n, np.zeros(n), 0.0)
     ranking = np.argsort([loss(alone(member)) for member in range(n)], kind="stable")
-    starts = [*starts, np.eye(1, n, ranking[0])[0], *([np.full(n, 1 / n)] if cap >= n else [])]
+    ranking, plain_mean = ranking[cap.may_join([])[ranking]], [np.full(n, 1 / n)]
+    starts = [*starts, np.eye(1, n, ranking[0])[0], *plain_mean * cap.allows(np.arange(n))]
     w = first = min(starts, key=lambda start: loss(mixed(predictions, start)))
     blended = mixed(predictions, w)
     value = first_value = loss(blended)

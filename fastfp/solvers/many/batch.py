@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...common import validation
-from ...common.pairing import by_index
+from ...common.pairing import by_index, is_pandas
 from ...statistics.guards import require_one_coding
 from ...statistics.weighted import WeightedRows
 
@@ -16,12 +16,22 @@ Places = NDArray[np.intp]
 
 def _vectors(value: Any, name: str, rows: int) -> NDArray[Any]:
     array = validation.real_array(value, name)
-    if array.shape == (rows, 1):
-        array = array[:, 0]
+    if array.shape[-2:] == (rows, 1) and (rows > 1 or array.ndim == 2):
+        array = array[..., 0]
     if array.shape[-1:] != (rows,):
         turned = "; the rows go on its last axis, so transpose it" * (rows in array.shape)
         raise ValueError(f"{name} has shape {array.shape}, but X has {rows} rows{turned}")
     return array
+
+
+def _paired(X: Any, vectors: Any, name: str) -> Any:
+    """Put several pandas vectors, in a list or as a DataFrame's rows, in the order of X's index."""
+    if isinstance(vectors, list | tuple) and any(map(is_pandas, vectors[:1])):
+        return [by_index({"X": X, name: each})[1].to_numpy() for each in vectors]
+    if not is_pandas(vectors) or vectors.ndim == 1 or vectors.shape[1] == 1:
+        return vectors
+    across = np.shape(X)[:1] == vectors.shape[1:]
+    return (by_index({"X": X, name: vectors.T})[1].T if across else vectors).to_numpy()
 
 
 class Batch:
@@ -41,10 +51,10 @@ class Batch:
         given = {"X": X, "y": y, "sample_weight": sample_weight, "groups": groups}
         if any(map(validation.is_dask, given.values())):
             raise TypeError("the rows must be in memory or memory-mapped; compute them first")
-        for name in ("y", "sample_weight"):  # A DataFrame of them has the rows in its columns.
-            if np.ndim(given[name]) > 1 and np.shape(given[name])[1] > 1:
-                given[name] = validation.real_array(given[name], name)
-        X, y, sample_weight, groups = by_index(given)
+        y, sample_weight = _paired(X, y, "y"), _paired(X, sample_weight, "sample_weight")
+        X, y, sample_weight, groups = by_index(given | {"y": y, "sample_weight": sample_weight})
+        if isinstance(X, list | tuple) and len({np.shape(table) for table in X[:99]}) > 1:
+            raise ValueError("the tables in X differ in shape; join their rows, and pass groups")
         X = validation.real_array(X, "X")
         if X.ndim < 2 or 0 in X.shape[-2:]:
             raise ValueError(f"X must be (..., samples, members), but has shape {X.shape}")
@@ -63,9 +73,10 @@ class Batch:
         self.weights = None if weights is None else weights[(None,) * (axes + 1 - weights.ndim)]
         self._cut(m, groups, window, step)
         self.count = math.prod(self.shape)
+        self.all_rows_count = weights is None or bool(weights.all())
         if self.count:
             self._require_sound_weights()
-            require_one_coding(X[(0,) * (X.ndim - 2)], y[(0,) * (y.ndim - 1)])
+            self._require_one_coding()
 
     def _cut(self, m: int, groups: Any, window: Any, step: Any) -> None:
         self.order: Places | None = None
@@ -96,6 +107,14 @@ class Batch:
         for at in np.ndindex(self.weights.shape[:-1]):
             with validation.naming(f"problem {_spelled(at)}" * bool(at)):
                 validation.sample_weights(self.weights[at], self.X.shape[-2], allow_zero=True)
+
+    def _require_one_coding(self) -> None:
+        X, y = self.X[..., 0, :], self.y[..., :2]  # The first entries rule most tables out.
+        could = np.isin(X, (-1, 0, 1)).all(axis=-1) & np.isin(y, (-1, 0, 1)).all(axis=-1)
+        for at in map(tuple, np.argwhere(could)):
+            table = np.ravel_multi_index(at, self.stack) if at else 0
+            with validation.naming(f"problem {_spelled(at)}" * (could.size > 1)):
+                require_one_coding(*self.rows(table)[:2])
 
     def is_shared(self, array: NDArray[Any] | None) -> bool:
         """Return whether all problems have the same X, y or weights."""

@@ -89,7 +89,7 @@ class _Job:
 
     def _solve(self, problems: Places, grams: Floats, borders: Floats, alike: bool) -> None:
         # With few rows, many weights may fit equally well, and the start would choose among them.
-        warm = alike and self.batch.lengths[0] >= 2 * self.batch.n
+        warm = alike and self.batch.lengths[0] >= 2 * self.batch.n and self.batch.all_rows_count
         for at in self.at[problems].T:
             solve_into(self.points, at, grams, borders, FROM_PREVIOUS if warm else COLD)
 

@@ -20,9 +20,10 @@ from ...kernels.exact import grid
 from ...kernels.exact.certificate import GAP_TOLERANCE, evaluate_certificate
 from ...kernels.exact.many import FROM_OWN
 from ...result import Status
+from ...statistics import Statistics
 from ...statistics.batches import Blocks, times
 from ...statistics.gram import complete, lower_gram
-from ...statistics.guards import LARGEST, SMALLEST
+from ...statistics.guards import LARGEST, SMALLEST, first_copies
 from ...statistics.votes import recognise
 from ...statistics.weighted import WeightedRows
 from ...statistics.wide import WidePool
@@ -69,10 +70,13 @@ class Model:
         self._batch, self._merged = batch, _merge_votes(rows.X, rows.y)
         if self._merged:
             rows = rows.cut(self._merged[0])._replace(weights=self._merging([rows.weights])[0])
-        self._X, self._y, self._candidates = rows.X, rows.y.astype(np.float64), candidates
-        self._blocks, self._start = Blocks(rows.X, rows.y, candidates), w[candidates]
         complete(gram := lower_gram(rows, candidates))
-        self._gram, most = gram, min(_MOST_PER_TASK, _TASK_ENTRIES // len(batch.y.T) + 1)
+        # The rounds would pass weight between identical members, of which the first must have it.
+        own = np.unique(first_copies(gram[:-1, :-1]))
+        self._gram, self._candidates = Statistics(gram).subset(own).gram, candidates[own]
+        self._X, self._y, self._start = rows.X, rows.y.astype(np.float64), w[self._candidates]
+        self._blocks, self._weight = Blocks(rows.X, rows.y, self._candidates), np.sum(rows.weights)
+        most = min(_MOST_PER_TASK, _TASK_ENTRIES // len(batch.y.T) + 1)
         self.task_size = 4 * -(-batch.count // (4 * max(-(-batch.count // most), 2)))
 
     def _merging(self, weights: Any) -> Any:
@@ -90,11 +94,12 @@ class Model:
         yty = np.einsum("tm,m->t", S[:, :m], self._y * self._y)
         W, R, steps = np.tile(self._start, (len(at), 1)), np.empty_like(S), np.zeros(len(at))
         borders = np.full((len(at), len(H) + 1), LARGEST)  # The model's yᵀy plays no part.
-        limits, factors = np.column_stack([points.t1[at], points.t2[at]]), self._gram[-1, -1] / yty
+        limits, factors = np.column_stack([points.t1[at], points.t2[at]]), self._weight / S.sum(1)
         # A problem is busy until it is near its optimum, and then waits to be priced with others.
         busy, waiting = (yty >= SMALLEST) & (yty <= LARGEST), np.zeros(len(at), bool)
         for round_ in range(_MOST_ROUNDS):
-            wanted = ((W > 0) | (round_ in _PRICED_ROUNDS)) & busy[:, None]
+            priced = (round_ in _PRICED_ROUNDS) | ~W.any(axis=1)  # So each busy one wants some.
+            wanted = ((W > 0) | priced[:, None]) & busy[:, None]
             g = self._blocks.gradients(S, W, wanted, R)
             waiting |= busy & _are_near(points, at, g, W, yty)
             busy &= ~waiting

@@ -10,6 +10,7 @@ from ...kernels.exact import branch_and_bound as kernels
 from ...statistics import Statistics
 from .. import exact
 from ..certify import Limits
+from .cap import Cap
 
 
 class Proof(NamedTuple):
@@ -25,11 +26,11 @@ def _solver(gram: Floats) -> kernels.Solver:
     return kernels.Solver(gram, np.zeros(n), np.empty((3, n)), *exact.make_buffers(n))
 
 
-def _later_copies(gram: Floats) -> Flags:
-    """Mark exact copies of an earlier member, or a copy would replace each excluded original."""
+def _later_copies(gram: Floats, costs: Floats) -> Flags:
+    """Mark all but the first of the cheapest exact copies, or one would replace each exclusion."""
     n = len(gram) - 1
     keys = np.array([gram.diagonal(), gram[-1], gram[0], gram[n // 2]])[:, :n]
-    order, copies = np.lexsort(keys), np.zeros(n, bool)
+    order, copies = np.lexsort((costs, *keys)), np.zeros(n, bool)
     for k in np.flatnonzero((keys[:, order[1:]] == keys[:, order[:-1]]).all(axis=0)):
         copies[order[k + 1]] = np.array_equal(gram[order[k]], gram[order[k + 1]])
     return copies
@@ -38,7 +39,7 @@ def _later_copies(gram: Floats) -> Flags:
 def search(
     stats: Statistics,
     limits: Limits,
-    cap: int,
+    cap: Cap,
     start: Floats,
     best: float,
     tolerance: float,
@@ -52,17 +53,19 @@ def search(
     tree = kernels.Tree(
         counts=np.zeros(kernels.COUNTS, np.int64),
         values=np.empty(kernels.VALUES),
-        path=np.empty(n + cap + 1, np.int64),  # The end is room for a subset's members.
+        path=np.empty(n + cap.most + 1, np.int64),  # The end is room for a subset's members.
         bounds=np.empty(n),
         kept=np.zeros(n, bool),
-        excluded=_later_copies(stats.gram),
+        excluded=_later_copies(stats.gram, cap.costs),
+        barred=np.zeros(n, bool),
+        costs=cap.costs,
         starts=np.empty((min(n, max_nodes), n)),
         best=np.zeros(n),
     )
-    values, whole, leaf = tree.values, _solver(stats.gram), _solver(np.empty((cap + 1, cap + 1)))
+    values, whole, leaf = tree.values, _solver(stats.gram), _solver(np.empty((cap.most + 1,) * 2))
     values[kernels.BEST], values[kernels.TOLERANCE] = best, tolerance
     values[kernels.FLOOR], values[kernels.INHERITED] = math.inf, -math.inf
-    whole.w[:] = start
+    values[kernels.BUDGET], whole.w[:] = cap.budget, start
     finished = False
     while not finished and tree.counts[kernels.NODES] < max_nodes:
         finished = kernels.search_subsets(

@@ -1,6 +1,7 @@
 """A good subset under a cap, by forward selection and swaps. It proves nothing."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from ...kernels.exact.search import OUT_OF_REACH
 from ...statistics import Statistics
 from .. import exact
 from ..certify import Limits
+from .cap import Cap
 
 _TRIALS = 4  # Predictions ignore w ≥ 0, so the best few moves are tried before giving up.
 _TRIALS_UNDER_T2 = 16  # They also ignore the change in the price of diversity.
@@ -18,13 +20,15 @@ _MOVES_PER_MEMBER = 10
 _STARTING_THETAS = (0.0, 0.3, 0.6, 1.0)
 _ROUNDING = 16 * EPSILON  # Of the objective's terms.
 
+Members = NDArray[np.intp]
+
 
 class Subset(NamedTuple):
     """Members with weight. Subsets compare by how far they fall short of t2, then by `value`."""
 
     shortfall: float
     value: float  # ½ wᵀGw - cᵀw.
-    members: NDArray[np.intp]
+    members: Members
     w: Floats
     theta: float
 
@@ -36,10 +40,15 @@ def rounding_error(stats: Statistics, subset: Subset) -> float:
 
 
 class _Search:
-    """Local search on ``½ wᵀGw - cᵀw``, with c as in the exact method at θ. With a t2, θ is 0."""
+    """Local search on ``½ wᵀGw - cᵀw``, with c as in the exact method at θ. With a t2, θ is 0.
 
-    def __init__(self, stats: Statistics, limits: Limits, theta: float) -> None:
-        self.stats, self.limits, self.theta = stats, limits, theta
+    A `thrifty` search adds the members that gain most for their cost.
+    """
+
+    def __init__(
+        self, stats: Statistics, limits: Limits, theta: float, thrifty: bool = False
+    ) -> None:
+        self.stats, self.limits, self.theta, self.thrifty = stats, limits, theta, thrifty
         self.G, self.d = stats.gram[:-1, :-1], stats.gram.diagonal()[:-1]
         self.c = self._linear_term(theta)
 
@@ -54,7 +63,7 @@ class _Search:
         best = np.argmin(alone * (0.5 * alone * self.d - self.c), keepdims=True)
         return self.fit(best, alone[best])
 
-    def fit(self, members: NDArray[np.intp], w: Floats) -> Subset:
+    def fit(self, members: Members, w: Floats) -> Subset:
         """Solve on these members, from w, which is taken over."""
         part = self.stats.subset(members)
         outcome, theta, _ = exact.run(part, self.limits, w, len(w), self.theta)
@@ -97,21 +106,31 @@ class _Search:
         gains[:, subset.members] = 0.0
         return np.where(gains > 0, gains, 0.0)
 
-    def _better(self, subset: Subset, cap: int) -> Subset | None:
-        """Add a member, or at the cap swap one. Return None if no move that is tried helps."""
-        swap, least = len(subset.w) == cap, rounding_error(self.stats, subset)
-        with np.errstate(all="ignore"):
-            gains = self._predicted_gains(subset, swap)
-        for _ in range(_TRIALS if self.limits.t2 == -math.inf else _TRIALS_UNDER_T2):
-            out, new = divmod(int(gains.argmax()), gains.shape[1])
-            if gains[out, new] <= least:
-                break
-            gains[out, new] = 0.0
-            if swap:
-                members, w = subset.members.copy(), subset.w.copy()
-                members[out] = new
-            else:
-                members, w = np.append(subset.members, new), np.append(subset.w, 0.0)
+    def _moves(self, subset: Subset, cap: Cap, least: float) -> Iterator[tuple[Members, Floats]]:
+        """Yield promising members and their start: with one more, and then with one swapped."""
+        k, joining = len(subset.w), cap.may_join(subset.members)
+        for swap in [False] * bool(joining.any()) + [True] * (not joining.all()):
+            with np.errstate(all="ignore"):
+                gains = self._predicted_gains(subset, swap)
+            own = cap.costs[subset.members]
+            gains *= cap.costs <= cap.budget - own.sum() + own[:, None] if swap else joining
+            gains *= gains > least
+            if self.thrifty and not swap:
+                gains /= np.maximum(cap.costs, 1e-9 * cap.costs.max())
+            for _ in range(_TRIALS if self.limits.t2 == -math.inf else _TRIALS_UNDER_T2):
+                out, new = divmod(int(gains.argmax()), gains.shape[1])
+                if not gains[out, new]:
+                    break
+                gains[out, new] = 0.0
+                if swap:
+                    yield np.where(np.arange(k) == out, new, subset.members), subset.w.copy()
+                else:
+                    yield np.append(subset.members, new), np.append(subset.w, 0.0)
+
+    def _better(self, subset: Subset, cap: Cap) -> Subset | None:
+        """Add a member, or swap one. Return None if no move that is tried helps."""
+        least = rounding_error(self.stats, subset)
+        for members, w in self._moves(subset, cap, least):
             tried = self.fit(members, w)
             if subset.shortfall:
                 if tried.shortfall < max(subset.shortfall - least, 0.0) or not tried.shortfall:
@@ -120,22 +139,27 @@ class _Search:
                 return tried
         return None
 
-    def descend(self, subset: Subset, cap: int) -> Subset:
+    def descend(self, subset: Subset, cap: Cap) -> Subset:
         """Make moves for as long as they help."""
-        for _ in range(_MOVES_PER_MEMBER * cap if cap > 1 and len(subset.w) else 0):
+        for _ in range(_MOVES_PER_MEMBER * cap.most if cap.most > 1 and len(subset.w) else 0):
             if (better := self._better(subset, cap)) is None:
                 break
             subset = better
         return subset
 
 
-def good_subset(stats: Statistics, limits: Limits, cap: int) -> Subset:
+def good_subset(stats: Statistics, limits: Limits, cap: Cap) -> Subset:
     """Return the best subset that the search finds, which may fall short of t2."""
     free, search = limits._replace(t2=-math.inf), _Search(stats, limits, 0.0)
 
     def at_price(theta: float) -> Subset:
         priced = _Search(stats, free, theta)
-        return priced.descend(priced.best_single(), cap)
+        found = [priced.descend(priced.best_single(), cap)]
+        if np.ptp(cap.costs):
+            thrifty = _Search(stats, free, theta, thrifty=True)
+            cheapest = thrifty.fit(np.array([cap.costs.argmin()]), np.zeros(1))
+            found.append(thrifty.descend(cheapest, cap))
+        return min(found, key=lambda subset: subset.value)
 
     if limits.t2 == -math.inf:
         return at_price(0.0)

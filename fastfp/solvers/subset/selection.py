@@ -18,9 +18,10 @@ from .. import exact
 from ..certify import Limits, certify, is_blurred, require_near_optimum
 from ..constraints import Constraints
 from . import branch_and_bound
+from .cap import Cap
 from .local_search import good_subset, rounding_error
 
-Budget = int | Literal["auto"] | None
+Nodes = int | Literal["auto"] | None
 
 _AUTO_WORK = 12_000_000  # Entries of G read by all nodes together: some tens of milliseconds.
 _NODE_OVERHEAD = 200
@@ -40,7 +41,7 @@ class _Choice(NamedTuple):
     nodes: int = 0
 
 
-def _node_budget(max_nodes: Budget, n: int, size: int) -> int:
+def _node_budget(max_nodes: Nodes, n: int, size: int) -> int:
     """Return how many nodes to solve, if the uncapped optimum has `size` members."""
     if max_nodes == "auto":
         return _AUTO_WORK // (n * size + size**3 // 20 + _NODE_OVERHEAD)
@@ -53,11 +54,13 @@ def _rounding(stats: Statistics, w: Floats) -> float:
     return BOUND_ROUNDING * mass * mass
 
 
-def _choose(stats: Statistics, limits: Limits, cap: int, max_nodes: Budget) -> _Choice:
+def _choose(stats: Statistics, limits: Limits, cap: Cap, max_nodes: Nodes) -> _Choice:
     """Choose members, in statistics with no exponent."""
     n = len(stats.gram) - 1
     # The uncapped optimum is the first bound. A dense one is a weak bound, so it is not finished.
-    outcome, theta, _ = exact.run(stats, limits, w := np.zeros(n), 0, most_members=2 * cap + 32)
+    outcome, theta, _ = exact.run(
+        stats, limits, w := np.zeros(n), 0, most_members=2 * cap.most + 32
+    )
     if outcome == OUT_OF_REACH:
         return _Choice(_most_diverse(stats, limits, cap, max_nodes)[0].members, math.inf, math.inf)
     root = certify(stats, limits, w, multiplier_at(theta))
@@ -65,7 +68,7 @@ def _choose(stats: Statistics, limits: Limits, cap: int, max_nodes: Budget) -> _
     rounding = 0.0 if certified else _rounding(stats, w)
     gap = root.gap if certified else abs(root.gap) + rounding
     bound = root.objective - gap if gap < root.objective else 0.0
-    if len(root.support) <= cap:
+    if cap.allows(root.support):
         return _Choice(
             root.support, root.objective, root.objective if certified else bound, rounding
         )
@@ -91,7 +94,7 @@ def _choose(stats: Statistics, limits: Limits, cap: int, max_nodes: Budget) -> _
 
 
 def _most_diverse(
-    stats: Statistics, limits: Limits, cap: int, max_nodes: Budget
+    stats: Statistics, limits: Limits, cap: Cap, max_nodes: Nodes
 ) -> tuple[_Choice, float]:
     """Return the most diverse subset found, and a bound on the diversity of any."""
     # With b = d / 2, the objective is (yᵀy - div(w)) / 2, and this yᵀy keeps it positive.
@@ -105,7 +108,7 @@ def _most_diverse(
     return choice._replace(members=members), ceiling - 2 * least_objective
 
 
-def _out_of_reach(stats: Statistics, limits: Limits, cap: int, choice: _Choice) -> InfeasibleError:
+def _out_of_reach(stats: Statistics, limits: Limits, cap: Cap, choice: _Choice) -> InfeasibleError:
     part = stats.subset(choice.members)
     exact.run(part, limits._replace(t2=-math.inf), w := np.zeros(len(choice.members)), 0, 1.0)
     greatest = certify(part, limits, w).diversity
@@ -115,8 +118,9 @@ def _out_of_reach(stats: Statistics, limits: Limits, cap: int, choice: _Choice) 
         else "was not reached before max_nodes ran out, and may yet be feasible"
     )
     return InfeasibleError(
-        f"t2={stats.unscaled(limits.t2):.12g} {verdict}: the greatest diversity found for {cap} "
-        f"member{'s' * (cap > 1)} with t1={limits.t1:g} is {greatest:.12g}",
+        f"t2={stats.unscaled(limits.t2):.12g} {verdict}: the greatest diversity found for "
+        f"{cap.most} member{'s' * (cap.most > 1)}{' within the budget' * bool(cap.costs.any())} "
+        f"with t1={limits.t1:g} is {greatest:.12g}",
         greatest,
     )
 
@@ -148,16 +152,23 @@ def expand(result: Result, members: NDArray[np.intp], n: int) -> Result:
 def select(
     stats: Statistics,
     constraints: Constraints,
-    cap: int | None,
-    max_nodes: Budget = "auto",
+    cap: Cap | None,
+    max_nodes: Nodes = "auto",
     *,
     warn: bool = True,
 ) -> Result:
-    """Return weights for at most `cap` members. A `diversity` only reweights the chosen ones."""
+    """Return weights for members within the cap. A `diversity` only reweights the chosen ones."""
     n = len(stats.gram) - 1
-    if cap is None or cap >= n:
+    if cap is None or cap.allows(np.arange(n)):
         result = exact.solve(stats, constraints.on(stats), np.zeros(n), 0, warn=warn)
         return result if cap is None else dataclasses.replace(result, subset_gap=0.0)
+
+    if (
+        len(affordable := np.flatnonzero(cap.may_join([]))) < n
+    ):  # From here, each member fits alone.
+        own_cap = cap._replace(costs=cap.costs[affordable])
+        found = select(stats.subset(affordable), constraints, own_cap, max_nodes, warn=warn)
+        return expand(found, affordable, n)
 
     limits = constraints._replace(diversity=0.0).on(stats)
     if stats.errors is not None and limits.sum_to_t1 and limits.t1 == 1:

@@ -14,6 +14,7 @@ import fastfp
 from fastfp.solvers import exact
 from fastfp.solvers.certify import Limits
 from fastfp.solvers.subset import branch_and_bound
+from fastfp.solvers.subset.cap import make_cap
 
 from ...support import assert_feasible, clarabel_weights, diversity, objective, outputs, votes
 from ..test_exact import KINDS, draw_pool
@@ -242,5 +243,6 @@ def test_members_that_only_look_alike_are_not_taken_for_copies():
     first, second, third, other, apart, again = np.eye(6)
     X = np.c_[apart, 0.8 * second - other, again, first + third, first + other]
     problem, limits = fastfp.Problem(X, first + 0.8 * second), Limits(9.0)
-    proof = branch_and_bound.search(problem._stats, limits, 2, np.zeros(5), np.inf, 1e-12, 1000)
+    cap = make_cap(5, 2)
+    proof = branch_and_bound.search(problem._stats, limits, cap, np.zeros(5), np.inf, 1e-12, 1000)
     assert_allclose(proof.weights, [0, 1, 0, 0, 1], atol=1e-12)

@@ -1,0 +1,1 @@
+"""Boosted models: one adapter for each library, and the choice of their trees."""

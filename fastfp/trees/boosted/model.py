@@ -1,0 +1,70 @@
+"""What compression needs of a boosted model, whichever library it is from."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...common.arrays import Floats
+from .. import sklearn_private
+
+
+class Kept(NamedTuple):
+    """A tree of the new model: an old one, with each value times `factor`, plus `shift`."""
+
+    tree: int
+    factor: float
+    shift: float
+
+    def applied_to(self, values: Any) -> Floats:
+        """Return the new values."""
+        return self.factor * np.asarray(values, np.float64) + self.shift
+
+
+Rounds = Sequence[Sequence[Kept]]  # Each has a tree for each score.
+
+
+class Boosted(ABC):
+    """A model whose raw scores, one for each class or a single one, are a constant plus trees.
+
+    Attributes
+    ----------
+    scores
+        For each tree up to the best round, the score that it adds to.
+    classifies
+        Whether the scores are logits.
+    """
+
+    scores: NDArray[np.intp]
+    classifies: bool
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+
+    @abstractmethod
+    def raw(self, X: Any) -> NDArray[Any]:
+        """Return the library's own raw scores."""
+
+    @abstractmethod
+    def outputs(self, X: Any) -> Floats:
+        """Return what each tree adds for each row, as (trees, rows), by the library's routing."""
+
+    @abstractmethod
+    def rebuilt(self, rounds: Rounds) -> Any:
+        """Return a new model of the same type, with these trees."""
+
+    def count(self, X: Any) -> int:
+        """Return the number of rows."""
+        return int(X.shape[0]) if hasattr(X, "shape") else len(X)
+
+    def take(self, X: Any, rows: NDArray[np.intp]) -> Any:
+        """Return some rows."""
+        return sklearn_private.take_rows(X.tocsr() if hasattr(X, "tocsr") else X, rows)
+
+
+def at_leaves(values: Sequence[Floats], leaves: NDArray[Any]) -> Floats:
+    """Return each tree's values at the leaves that the rows reach, as (trees, rows)."""
+    by_tree = np.ascontiguousarray(leaves.reshape(-1, len(values)).T, np.int32)
+    return np.array([own.take(reached) for own, reached in zip(values, by_tree, strict=True)])

@@ -1,0 +1,72 @@
+"""scikit-learn's gradient boosting and histogram boosting."""
+
+import copy
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import is_classifier
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ...common.arrays import Floats
+from .. import building, sklearn_private
+from .model import Boosted, Kept, Rounds
+
+
+class GradientBoosting(Boosted):
+    """Each tree's values count times the learning rate."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__(model)
+        check_is_fitted(model)
+        if not isinstance(model.init_, str | DummyClassifier | DummyRegressor):
+            raise ValueError("this model starts from another model, its init, and not a constant")
+        self._trees, self.classifies = model.estimators_.ravel(), is_classifier(model)
+        building.require_numerical(self._trees[0])
+        self.scores = np.arange(len(self._trees)) % model.estimators_.shape[1]
+
+    def raw(self, X: Any) -> NDArray[Any]:
+        return self.model.decision_function(X) if self.classifies else self.model.predict(X)
+
+    def outputs(self, X: Any) -> Floats:
+        checks = {"dtype": np.float32, "accept_sparse": "csr", "ensure_all_finite": "allow-nan"}
+        X = validate_data(self.model, X, reset=False, **checks)
+        values = [tree.tree_.value.ravel().take(tree.tree_.apply(X)) for tree in self._trees]
+        return self.model.learning_rate * np.array(values)
+
+    def _changed(self, kept: Kept) -> Any:
+        new, rate = copy.copy(old := self._trees[kept.tree]), self.model.learning_rate
+        values = kept.applied_to(rate * old.tree_.value) / rate
+        new.tree_ = building.with_values(old.tree_, values, None, old.tree_.n_features)
+        return new
+
+    def rebuilt(self, rounds: Rounds) -> Any:
+        trees = np.array([list(map(self._changed, each)) for each in rounds], object)
+        small = copy.deepcopy(self.model, {id(self.model.estimators_): trees})
+        for name in "train_score_", "oob_improvement_", "oob_scores_", "oob_score_":
+            vars(small).pop(name, None)
+        small.n_estimators_ = len(rounds)
+        return small.set_params(n_estimators=len(rounds), warm_start=False)
+
+
+class HistGradientBoosting(Boosted):
+    """Its trees are private, and `sklearn_private` handles them."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__(model)
+        check_is_fitted(model)
+        width, self.classifies = model.n_trees_per_iteration_, is_classifier(model)
+        self.scores = np.arange(model.n_iter_ * width) % width
+
+    def raw(self, X: Any) -> NDArray[Any]:
+        return sklearn_private.histogram_scores(self.model, X)
+
+    def outputs(self, X: Any) -> Floats:
+        return sklearn_private.histogram_outputs(self.model, X)
+
+    def rebuilt(self, rounds: Rounds) -> Any:
+        changes = [[(kept.tree, kept.applied_to) for kept in each] for each in rounds]
+        small = sklearn_private.with_histogram_trees(self.model, changes)
+        small.train_score_, small.validation_score_ = np.empty((2, 0))
+        return small.set_params(max_iter=len(rounds), warm_start=False)
