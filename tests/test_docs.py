@@ -86,6 +86,7 @@ def test_the_onnx_recipe():
 def test_forest_guide():
     names = run_page("docs/forests.md", without="skl2onnx")
     small, X_test, y_test = names["small"], names["X_test"], names["y_test"]
+    assert np.mean(names["light"].predict(X_test) == names["boosted"].predict(X_test)) > 0.97
     assert small.score(X_test, y_test) > names["forest"].score(X_test, y_test) - 0.03
     assert names["plain"].predict_proba(X_test) == pytest.approx(
         names["pruned"].predict_proba(X_test), abs=1e-12

@@ -75,7 +75,10 @@ class Model:
         own = np.unique(first_copies(gram[:-1, :-1]))
         self._gram, self._candidates = Statistics(gram).subset(own).gram, candidates[own]
         self._X, self._y, self._start = rows.X, rows.y.astype(np.float64), w[self._candidates]
-        self._blocks, self._weight = Blocks(rows.X, rows.y, self._candidates), np.sum(rows.weights)
+        self._blocks, self._weight = (
+            Blocks(rows.X, rows.y, self._candidates),
+            np.sum(np.asarray(rows.weights)),
+        )
         most = min(_MOST_PER_TASK, _TASK_ENTRIES // len(batch.y.T) + 1)
         self.task_size = 4 * -(-batch.count // (4 * max(-(-batch.count // most), 2)))
 
@@ -98,7 +101,8 @@ class Model:
         # A problem is busy until it is near its optimum, and then waits to be priced with others.
         busy, waiting = (yty >= SMALLEST) & (yty <= LARGEST), np.zeros(len(at), bool)
         for round_ in range(_MOST_ROUNDS):
-            priced = (round_ in _PRICED_ROUNDS) | ~W.any(axis=1)  # So each busy one wants some.
+            # A problem that wanted no gradient would keep its old residuals.
+            priced = (np.count_nonzero(W, axis=1) == 0) | (round_ in _PRICED_ROUNDS)
             wanted = ((W > 0) | priced[:, None]) & busy[:, None]
             g = self._blocks.gradients(S, W, wanted, R)
             waiting |= busy & _are_near(points, at, g, W, yty)
