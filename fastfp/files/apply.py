@@ -39,9 +39,8 @@ def locate(
         tables = [open_table(paths[0], expected, dialect)]
         found = in_one_table(wanted, tables[0], classes, blend.n_offered)
     if found is None:
-        tables = [
-            open_table(p, expected, dialect) for p in member_files(list(blend.weights), paths)
-        ]
+        own = member_files(list(blend.weights), paths)
+        tables = [open_table(path, expected, dialect) for path in own]
     for table in tables if classes else ():  # A total of values is blended, as any row is.
         cut_footer(table)
     known = blend.key if any(table.has(blend.key) for table in tables) else ()
@@ -74,9 +73,8 @@ def blended(
     # Two classes get a column each only if every member had a column for each.
     by_class = len(classes) > 2 or all(len(member.columns) == 2 for member in members)
     by_rank = np.argsort(ranks(classes))
-    names = (
-        [classes[i] for i in by_rank] if by_class and not hard else [blend.target or "prediction"]
-    )
+    single = [blend.target or "prediction"]
+    names = [classes[i] for i in by_rank] if by_class and not hard else single
     blocks = aligned(files, request.id, used, len(members) * max(len(classes), 1))
     for rows in checking_witnesses(blocks, witnesses):
         mean = mean_of(rows)

@@ -34,10 +34,8 @@ def naming_file(path: Path) -> Iterator[None]:
 
 def plain_ids(ids: Any) -> Any:
     """Return each id in the one spelling of its value."""
-    keys = (key or "" for key in ids.cast(pa.string()).to_pylist())
-    return text_to_arrow(
-        [_KEY_SEPARATOR.join(map(plain_id, k.split(_KEY_SEPARATOR))) for k in keys]
-    )
+    keys = ((key or "").split(_KEY_SEPARATOR) for key in ids.cast(pa.string()).to_pylist())
+    return text_to_arrow([_KEY_SEPARATOR.join(map(plain_id, cells)) for cells in keys])
 
 
 @dataclass(frozen=True)
@@ -172,9 +170,8 @@ class FileCells(Cells):
             if likely == "," and not pc.any(pc.match_substring(text, ".")).as_py():
                 return pc.replace_substring(text, ",", ".").cast(pa.float64())
         text = pc.replace_substring(self._filled(text, column), "−", "-")
-        point, comma = (
-            to_numpy(pc.match_substring_regex(text, p)) for p in (WITH_POINT, WITH_COMMA)
-        )
+        point = to_numpy(pc.match_substring_regex(text, WITH_POINT))
+        comma = to_numpy(pc.match_substring_regex(text, WITH_COMMA))
         if not (either := point | comma).all():
             missing = text[either.argmin()].as_py().lower() in MISSING
             fault = "{} is a missing value" if missing else "{} is not a number"

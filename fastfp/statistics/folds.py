@@ -98,12 +98,7 @@ def partition(cv: Any, y: NDArray[Any], classes: NDArray[Any] | None = None) -> 
     labels = np.asarray(cv, dtype=object if isinstance(cv, list | tuple) else None)
     if labels.shape != y.shape[:1]:
         raise ValueError(f"cv must be {_FORMS}, but has shape {labels.shape} for {len(y)} rows")
-    try:
-        distinct, parts = np.unique(labels, return_inverse=True)
-        if any(label is None or label != label for label in distinct[: MOST_FOLDS + 1]):
-            raise TypeError("a label is missing")
-    except TypeError as error:
-        raise ValueError("the fold labels in cv must be of one type, and none missing") from error
+    distinct, parts = validation.grouped(labels, "cv", len(y))
     if len(distinct) < 2:
         raise ValueError("cv holds one fold label only; at least two are needed")
     require_few_folds(len(distinct))

@@ -33,12 +33,9 @@ def _as_array(value: Any, name: str) -> NDArray[Any]:
 
 def is_frame(value: Any) -> bool:
     """Return whether `value` is a DataFrame, and refuse a lazy one."""
-    if hasattr(type(value), "columns") and (
-        hasattr(type(value), "collect") or validation.is_dask(value)
-    ):
-        raise TypeError(
-            f"the {type(value).__name__} must be in memory; collect or compute it first"
-        )
+    kind = type(value)
+    if hasattr(kind, "columns") and (hasattr(kind, "collect") or validation.is_dask(value)):
+        raise TypeError(f"the {kind.__name__} must be in memory; collect or compute it first")
     return hasattr(value, "columns")
 
 
@@ -69,9 +66,7 @@ class Frame(Table):
         else:
             self.array = array = _as_array(value, origin)
             if array.ndim not in (1, 2):
-                raise ValueError(
-                    f"{origin} must be a vector or a matrix, but has shape {array.shape}"
-                )
+                raise ValueError(f"{origin} must be a vector or a matrix, not shape {array.shape}")
             self.columns = [array] if array.ndim == 1 else list(array.T)
             self.names = [str(i) for i in range(len(self.columns))]
         if not self.columns:
@@ -158,9 +153,8 @@ class FrameCells(Cells):
 
     def fail(self, index: int | np.intp, column: int, fault: str) -> NoReturn:
         place = f"{Place(self.table, column)} holds {self._values(column)[index]}"
-        raise ValueError(
-            f"{place} at row {self._numbers_of(index)}: {fault.replace('{}', 'that', 1)}"
-        )
+        fault = fault.replace("{}", "that", 1)
+        raise ValueError(f"{place} at row {self._numbers_of(index)}: {fault}")
 
     def words(self, column: int, count: int | None = None) -> list[str] | None:
         values = self._values(column)[:count]

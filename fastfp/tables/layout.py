@@ -46,10 +46,9 @@ class Layout(NamedTuple):
     @property
     def keyed(self) -> bool:
         """Whether the key ties the predictions to the target, or they are in the same table."""
-        beside = (
-            self.lone and self.request.target and self.offered[0].table.has([self.request.target])
-        )
-        return bool(self.request.id and (beside or self.target.table.has(self.request.id)))
+        target, key = self.request.target, self.request.id
+        beside = self.lone and target and self.offered[0].table.has([target])
+        return bool(key and (beside or self.target.table.has(key)))
 
     def places(self, why: Why) -> list[Place]:
         """Return the columns that were left out for a reason, the target's table first."""
@@ -103,12 +102,9 @@ def _select(
     kept = [name for pattern in loose for name in fnmatch.filter(tables, pattern) or [pattern]]
     gone = [name for name in request.ignore if not any(t.has([name]) for t in [labels, *wide])]
     for name in (name for name in (*kept, *gone) if name not in tables):
-        raise ValueError(
-            f"{'members' if name in kept else 'ignore'}={name!r}: there is no such column"
-        )
-    chosen = {
-        name: t for name, t in tables.items() if name in (kept or tables) and name not in gone
-    }
+        argument = "members" if name in kept else "ignore"
+        raise ValueError(f"{argument}={name!r}: there is no such column")
+    chosen = {n: table for n, table in tables.items() if n in (kept or tables) and n not in gone}
     if not chosen:
         raise ValueError("members= and ignore= leave no member")
     return chosen, request._replace(members=[p for p in request.members if p not in loose])

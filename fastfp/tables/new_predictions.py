@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..common.text import listing
+from ..common.validation import naming
 from . import names
 from .columns import Why, by_class, leave_out, remaining
 from .labels import is_numeric
 from .names import folded, telling_words
-from .table import Member, Place, Request, Table
+from .table import Member, Request, Table
 
 
 class Wanted(NamedTuple):
@@ -24,10 +25,8 @@ def in_one_table(
     wanted: Sequence[Wanted], table: Table, classes: Sequence[str], n_offered: int
 ) -> list[Member] | None:
     """Return the members in a table of them all; None if it has none of them."""
-    try:
+    with naming(table.origin):
         found = names.member_columns([each.name for each in wanted], table.names, classes)
-    except ValueError as error:
-        raise ValueError(f"{table.origin}: {error}") from None
     if not table.named and found and len(table.names) != n_offered:
         raise ValueError(
             f"{table.origin} has {len(table.names)} unnamed columns, but the blend was fitted to "
@@ -70,7 +69,7 @@ def in_own_table(
     member = _member(wanted, table, by_class(table, columns, classes), classes)
     if len(member.columns) > 1 or not table.named:
         return member
-    output = _renamed(member.places[0], wanted, classes, request.target)
+    output = _renamed(member.places[0].name, wanted, classes, request.target)
     if output is None and not request.members:
         raise ValueError(
             f"{member.places[0]} was {listing(wanted.columns[-1:]) or 'unnamed'} at the fit, and "
@@ -80,11 +79,9 @@ def in_own_table(
     return member._replace(output=output or member.output)
 
 
-def _renamed(
-    place: Place, wanted: Wanted, classes: Sequence[str], target: str | None
-) -> str | None:
+def _renamed(name: str, wanted: Wanted, classes: Sequence[str], target: str | None) -> str | None:
     """Return what one column holds under its new name; None if that says something else."""
-    name, before = place.name, wanted.columns[-1] if wanted.columns else ""
+    before = wanted.columns[-1] if wanted.columns else ""
     # pandas calls an unnamed column 0.
     if folded(name) == folded(before) or (name == "0" and not is_numeric(before)):
         return wanted.output
@@ -93,9 +90,8 @@ def _renamed(
         spelled = now is not None and not is_numeric(classes[now])
         if spelled and wanted.output in ("probability", "complement"):
             return "probability" if now else "complement"
-        if wanted.output == "complement" or (
-            before and now not in (None, then) and 0 in (now, then)
-        ):
+        flipped = before and now not in (None, then) and 0 in (now, then)
+        if flipped or wanted.output == "complement":
             return None
     known = telling_words(" ".join([before, wanted.name, target or "", *classes[1:]]))
     new = {word for word in telling_words(name) - known if not word.isdigit()}

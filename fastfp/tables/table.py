@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ..common.arrays import Floats
 from ..common.text import listing
+from ..common.validation import naming
 from . import labels, names
 
 TOP_ROWS = 2000
@@ -84,10 +85,8 @@ class Table(ABC):
 
     def find(self, name: str | None) -> int | None:
         """Return the index of the column with this name, if there is one."""
-        try:
+        with naming(self.origin):
             return None if name is None else names.find(name, self.names)
-        except ValueError as error:
-            raise ValueError(f"{self.origin}: {error}") from None
 
     def has(self, wanted: Sequence[str]) -> bool:
         """Return whether there are such columns, and at least one."""

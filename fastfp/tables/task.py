@@ -70,9 +70,8 @@ def _with_unseen_classes(members: Sequence[Member], classes: tuple[str, ...]) ->
 def _holds_words(member: Member) -> bool:
     """Return whether a member's one column starts with text or truth values, and not numbers."""
     words, typed = member.table.top.words(member.columns[0], 9) or [], member.table.typed
-    return 2 * sum(w.lower() not in MISSING and (typed or not is_number(w)) for w in words) > len(
-        words
-    )
+    text = [word for word in words if typed or not is_number(word)]
+    return 2 * sum(word.lower() not in MISSING for word in text) > len(words)
 
 
 def _only_classes(cells: Cells, column: int, classes: Sequence[str]) -> bool:
@@ -110,9 +109,8 @@ def _are_labels(
             all_classes = all_classes and _only_classes(cells, column, classes)
     skill = (hits / rows / len(members) - shares.max()) / (1 - shares.max())
     few = len(classes) <= _FEW_CLASSES
-    if (few and skill > _GREAT_SKILL) or (
-        skill > _SOME_SKILL + rows**-0.5 and missed_by >= _UNORDERED * by_chance
-    ):
+    unordered = missed_by >= _UNORDERED * by_chance
+    if (few and skill > _GREAT_SKILL) or (unordered and skill > _SOME_SKILL + rows**-0.5):
         return True
     if few and all_classes:
         raise ValueError(
@@ -157,9 +155,7 @@ def _checked(classes: tuple[str, ...], target: Place, request: Request) -> tuple
         return classes
     (index,) = class_indices([request.positive], classes)
     if index < 0:
-        raise ValueError(
-            f"positive={request.positive!r} is not a class: {target} has {listing(classes)}"
-        )
+        raise ValueError(f"positive={request.positive!r} is not a class of {listing(classes)}")
     return classes[1 - index], classes[index]
 
 
@@ -219,9 +215,8 @@ def find_members(layout: Layout, read: Read) -> tuple[tuple[str, ...], list[Memb
     if request.logits and request.task == "regression":
         raise ValueError("logits=True is for classes, but the task is regression")
     members = _split(layout.offered[0], classes, request.logits) if layout.lone else layout.offered
-    if request.task == "regression" or not (
-        request.task or request.logits or _has_classes(members, layout, read)
-    ):
+    told = request.task or request.logits
+    if request.task == "regression" or not (told or _has_classes(members, layout, read)):
         classes = ()
     else:
         classes = _with_unseen_classes(members, classes) if classes and not layout.lone else classes

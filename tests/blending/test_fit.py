@@ -175,7 +175,7 @@ def spoiled(values, at, value):
         ({"cv": "fold"}, "cv must be"),
         ({"cv": [0, 1]}, "for 60 rows"),
         ({"cv": np.ones(60)}, "one fold label"),
-        ({"cv": spoiled(np.arange(60) % 2, 0, np.nan)}, "none missing"),
+        ({"cv": spoiled(np.arange(60) % 2, 0, np.nan)}, "missing label"),
         ({"cv": model_selection.RepeatedKFold()}, "overlap"),
         ({"cv": model_selection.GroupKFold()}, "fold label"),
     ],

@@ -17,7 +17,7 @@ from numpy.testing import assert_allclose
 from fastfp.files import align, file
 from fastfp.files import ids as repeats
 from fastfp.files.decimals import settle_marks
-from fastfp.files.formats import open_table
+from fastfp.files.formats import Dialect, open_table
 from fastfp.tables import table as tables
 from fastfp.tables.table import Place
 
@@ -78,7 +78,7 @@ def test_files_as_people_save_them(shell, form):
 
 def numbers_in(path, text):
     path.write_text(text, encoding="utf-8")
-    table = open_table(path)
+    table = open_table(path, (), Dialect())
     settle_marks([Place(table, column := len(table.names) - 1)])
     return table.top.numbers(column).tolist()
 
@@ -189,7 +189,9 @@ def test_a_repeated_id_is_found_in_any_order(tmp_path_factory, ids, rising, text
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(tables, "_BLOCK_ROWS", (3, 3))
         patch.setattr(repeats, "_RUN", 4)
-        blocks = align.aligned([table := open_table(path)], ["id"], [Place(table, 1)], 1)
+        blocks = align.aligned(
+            [table := open_table(path, (), Dialect())], ["id"], [Place(table, 1)], 1
+        )
         if len(set(ids)) == len(ids):
             assert sum(len(rows[table]) for rows in blocks) == len(ids)
         else:
@@ -339,5 +341,5 @@ def test_parquet_pages_of_any_size_are_read_exactly(tmp_path):
         values = rng.random(int(10 ** rng.uniform(3, 4.7))).round(rng.integers(1, 9))
         pages = {"use_dictionary": bool(case % 2), "data_page_size": int(2 ** rng.uniform(8, 20))}
         write(path, {"a": values}, **pages)
-        blocks = open_table(path).blocks([0], 1000)
+        blocks = open_table(path, (), Dialect()).blocks([0], 1000)
         assert np.array_equal(np.concatenate([block["0"].to_numpy() for block in blocks]), values)

@@ -17,7 +17,6 @@ _FOREIGN = (
     *(".xlsx", ".xls", ".ods", ".zip", ".bz2", ".xz", ".zst"),
     *(".npz", ".pkl", ".feather", ".arrow", ".rds", ".rdata", ".json"),
 )
-_AS_FOUND = Dialect()
 
 
 def split_name(path: Path) -> tuple[str, str, bool]:
@@ -30,7 +29,7 @@ def split_name(path: Path) -> tuple[str, str, bool]:
     return (inner.stem, suffix, gzipped) if suffix in _SUFFIXES else (inner.name, "", gzipped)
 
 
-def open_table(path: Path, expected: Sequence[str] = (), dialect: Dialect = _AS_FOUND) -> File:
+def open_table(path: Path, expected: Sequence[str], dialect: Dialect) -> File:
     """Read a file's header. `expected` names columns that tell a header from a title."""
     if not path.exists():
         raise ValueError(f"{path}: no such file")

@@ -75,10 +75,8 @@ class TextFile(File):
         self.names = layout.names or [str(i) for i in range(layout.width)]
 
     def ending(self) -> str:
-        with (
-            naming_file(self.path),
-            (gzip.open if self._gzipped else open)(self.path, "rb") as file,
-        ):
+        opener = gzip.open if self._gzipped else open
+        with naming_file(self.path), opener(self.path, "rb") as file:
             file.seek(max(0, file.seek(0, 2) - max(_ENDING_BYTES, 8 * self._line_length)) // 4 * 4)
             text = file.read().decode(self._encoding, "ignore")
         return "\n".join(text.rstrip(f'{self._layout.delimiter}" \t\r\n').splitlines()[-9:])
@@ -129,9 +127,8 @@ class TextFile(File):
             invalid_row_handler=on_ragged_row,
         )
         # Text is never null, but Arrow would build a table of such words for every column.
-        convert = csv.ConvertOptions(
-            column_types=dict.fromkeys(fields, pa.string()), null_values=[]
-        )
+        as_text = dict.fromkeys(fields, pa.string())
+        convert = csv.ConvertOptions(column_types=as_text, null_values=[])
         row = layout.skipped_lines + 1
         try:
             for batch in csv.open_csv(self._stream(), read, parse, convert):
