@@ -151,14 +151,16 @@ def _figures(
     if source.folds is not None:
         folds, score, parts = objective.validate(splits, objective.blend_on)
         folds = max(folds, 1)
-    own_scores = np.where(sound, objective.member_scores(parts), np.inf)
+    cap = settings.cap(len(sound))
+    alone = sound if cap is None else sound & cap.may_join([])  # The rival has the same budget.
+    own_scores = np.where(alone, objective.member_scores(parts), np.inf)
     scores = {
         "cross_validated": score,
         "fitted": objective.fitted(result),
         "best_member": float(own_scores.min()),
         "plain_mean": objective.score(sound / sound.sum(), parts),
     }
-    others: dict[str, Choose] = {"best_member": partial(objective.best_member_on, sound)}
+    others: dict[str, Choose] = {"best_member": partial(objective.best_member_on, alone)}
     if isinstance(objective, SquaredError) and not settings.diversity:
         if settings.shrinkage:
             others["without_shrinkage"] = partial(objective.blend_on, shrinkage=0.0)

@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from ..common.arrays import Floats
 from ..result import Result
-from ..solvers.subset.cap import checked_costs, costs_by_name
+from ..solvers.subset.cap import are_named, checked_costs, costs_by_name
 from ..solvers.subset.selection import expand
 from ..trees.building import FORESTS, thaw
 from .fitting import declines_weights, fit_classifier, weight_keywords
@@ -153,12 +153,12 @@ class Pool:
 
     def costs_of_members(self, costs: Any, named: Mapping[str, int]) -> Any:
         """Return the costs of the members, given those of the caller's list, or by its names."""
-        if isinstance(costs, Mapping):
+        if costs is not None and self.bagged:
+            return checked_costs(costs, np.size(costs))
+        if are_named(costs):
             names = {position: name for name, position in named.items()}
             return costs_by_name(costs, [names.get(k, str(k)) for k in self.positions])
-        if costs is None or self.bagged:
-            return costs
-        return checked_costs(costs, self._n_entries)[self.positions]
+        return None if costs is None else checked_costs(costs, self._n_entries)[self.positions]
 
     def accepts(self, tag: str) -> bool:
         """Return whether every model has this input tag."""

@@ -10,7 +10,7 @@ from ..kernels import trees as kernels
 from ..kernels.trees import Singles, Splits
 
 _TREES_CHECKED = 8
-_FEW_ROWS = 100
+FEW_ROWS = 100
 _SCARCE = 0.25  # A node is short of rows below this fraction of those expected in it.
 _LEAST_EXPECTED = 12  # Rows. Where fewer are expected, a node is often short by chance.
 _TOLERATED_SHARE = 0.1  # Of the training rows, in nodes that are short of rows.
@@ -37,7 +37,7 @@ def warn_if_unlike_training_rows(trees: Sequence[Any], splits: Sequence[Splits],
     share = np.mean([_share_left_out(*pair, X) for pair in pairs])
     if share > _TOLERATED_SHARE:
         fault = f"X has few rows or none like {share:.0%} of those that the forest was fitted on"
-    elif X.shape[0] < min(_FEW_ROWS, _SCARCE * trees[0].n_node_samples[0]):
+    elif X.shape[0] < min(FEW_ROWS, _SCARCE * trees[0].n_node_samples[0]):
         fault = f"X has too few rows ({X.shape[0]}) to refit the leaves on"
     else:
         return

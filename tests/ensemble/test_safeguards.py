@@ -197,6 +197,7 @@ def test_weight_on_rows_that_every_member_saw_is_refused_as_such():
     "categorical_features" not in RandomForestRegressor().get_params(),
     reason="needs scikit-learn 1.10",
 )
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")  # From the forest's fit.
 def test_categorical_features_are_refused_by_name_unless_the_forest_is_used_whole():
     table = pd.DataFrame({"shop": pd.Categorical(7 * y + 100), "x": X[:, 1]})
     forest = RandomForestRegressor(5, categorical_features="from_dtype", random_state=0)

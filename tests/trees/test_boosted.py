@@ -206,3 +206,27 @@ def test_bad_arguments_are_named():
     ]:
         with pytest.raises(ValueError, match=message):
             compress_forest(model, rows, 5, **options)
+
+
+@pytest.mark.parametrize("library", LIBRARIES[1:])
+def test_counts_keep_their_mean(library):
+    name = "count:poisson" if library == "xgboost" else "poisson"
+    model = make(library, **{"loss" if library == "histogram" else "objective": name})
+    model.fit(X, np.random.default_rng(0).poisson(np.exp(VALUES)))
+    assert compress_forest(model, X, 12).predict(X).mean() == pytest.approx(
+        model.predict(X).mean(), rel=0.03
+    )
+
+
+def test_results_that_would_be_far_off_are_refused():
+    with pytest.raises(ValueError, match="different scores"):
+        compress_forest(make("histogram").fit(X, VALUES), X[[0] * 500], 10)
+    with pytest.raises(ValueError, match="scores are extreme"):
+        compress_forest(make("histogram", min_samples_leaf=1).fit(X, np.exp(3 * VALUES)), X, 10)
+    with pytest.raises(ValueError, match="float32"):
+        compress_forest(make("xgboost", learning_rate=0.03).fit(X, 1e6 + VALUES), X, 10)
+    booster = make("xgboost", rounds=300).fit(X, VALUES).get_booster()
+    booster.set_attr(best_iteration="9")
+    with pytest.raises(ValueError, match="trained further"):
+        compress_forest(booster, X, 5)
+    assert compress_forest(booster[:10], X, 5).num_boosted_rounds() == 5

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...common import validation
 from ...common.arrays import Flags, Floats
+from ...common.pairing import counts_rows, is_pandas
 from ...common.text import listing
 
 _ROUNDING = 1e-12  # Costs of 0.1 and 0.2 fit a budget of 0.3.
@@ -50,9 +51,14 @@ class Cap(NamedTuple):
         return [s.tolist() for s in found] if len(found) <= limit else None
 
 
+def are_named(costs: Any) -> bool:
+    """Return whether costs are a mapping, or a Series with an index of its own."""
+    return isinstance(costs, Mapping) or (is_pandas(costs) and not counts_rows(costs.index))
+
+
 def costs_by_name(costs: Any, names: Sequence[str]) -> Any:
     """Return the members' costs in their order, if they were given by name."""
-    if not isinstance(costs, Mapping) and not hasattr(costs, "iloc"):
+    if not are_named(costs):
         return costs
     given = {str(name): cost for name, cost in costs.items()}
     if missing := [name for name in names if name not in given]:
@@ -62,6 +68,8 @@ def costs_by_name(costs: Any, names: Sequence[str]) -> Any:
 
 def checked_costs(costs: Any, n: int) -> Floats:
     """Return a cost for each of n members."""
+    if are_named(costs):
+        raise ValueError("these members have no names, so costs must be an array in their order")
     found = validation.real_array(costs, "costs").astype(np.float64)
     if found.shape != (n,):
         raise ValueError(

@@ -4,6 +4,7 @@ That is the paper's problem: the trees are the members, and their sum is the tar
 negative, so monotonic constraints survive.
 """
 
+import re
 from typing import Any
 
 import numpy as np
@@ -19,16 +20,18 @@ from ...solvers.subset.selection import select
 from ...statistics import Statistics
 from ...statistics.gram import complete, lower_gram
 from ...statistics.weighted import WeightedRows
+from ..safeguards import FEW_ROWS, is_ruled_by_outliers
 from .lightgbm import LightGBM
 from .model import Boosted, Kept, Rounds
 from .sklearn import GradientBoosting, HistGradientBoosting
 from .xgboost import XGBoost
 
 _LEAST_SAMPLE, _ROWS_PER_TREE = 20_000, 200  # More rows than this change the factors little.
-_CHECKED_ROWS, _FEW_ROWS = 1000, 100
+_CHECKED_ROWS = 1000
 _BLOCK_ENTRIES = 1 << 22
 _LEAST_CURVATURE = 0.01  # Rows of a certain class must stay so.
 _LARGEST_MEAN_FACTOR = 100.0
+_ROUNDED_AWAY = 0.01  # Of the range of the scores.
 _TOLERANCE = 1e-5  # Of the scores' size. XGBoost adds in float32.
 
 
@@ -49,12 +52,14 @@ def _agree(first: Floats, second: Floats, outputs: Floats) -> bool:
     return bool(np.abs(first - second).max() <= _TOLERANCE * size)
 
 
-def _curvature(scores: Floats, classifies: bool) -> Floats:
+def _curvature(scores: Floats, objective: str) -> Floats:
     """Return how much the model's loss minds an error in each score."""
-    if not classifies:
-        return np.ones_like(scores)
-    p = special.softmax(scores, axis=0) if len(scores) > 1 else special.expit(scores)
-    return p * (1 - p) + _LEAST_CURVATURE
+    if re.search("binary|multi|cross_entropy|logistic|log_loss|exponential", objective):
+        p = special.softmax(scores, axis=0) if len(scores) > 1 else special.expit(scores)
+        return p * (1 - p) + _LEAST_CURVATURE
+    if found := re.search("poisson|tweedie", objective):  # The scores are logarithms.
+        return np.exp(scores if found[0] == "poisson" else scores / 2)
+    return np.ones_like(scores)
 
 
 def _best_factors(gram: Floats, max_trees: int) -> tuple[Floats, float]:
@@ -81,7 +86,7 @@ def _choose(
         scores = np.array([outputs[own].sum(axis=0) for own in trees]) + constants[:, None]
         outputs -= centres[:, None]  # One tree may hold a large constant.
         for own, gram, weights in zip(
-            trees, grams, _curvature(scores, model.classifies), strict=True
+            trees, grams, _curvature(scores, model.objective), strict=True
         ):
             members = np.vstack([outputs[own], np.ones(len(weights))])
             gram += lower_gram(WeightedRows(members.T, members[:-1].sum(axis=0), weights))
@@ -117,14 +122,14 @@ def compress_boosted(
     sums = np.array([outputs[model.scores == k].sum(axis=0) for k in range(width)])
     if not _agree(raw, sums + (constants := (raw - sums).mean(axis=1))[:, None], outputs):
         raise ValueError(
-            "the model's trees do not add up to its raw scores, as happens under a base_margin or "
-            "a predict of its own, so they cannot be reweighted"
+            "the model's trees do not add up to its raw scores, as under a base_margin, or an "
+            "offset in y that is too large for float32, so they cannot be reweighted"
         )
     if len(model.scores) <= max_trees * width:
         trees = (np.flatnonzero(model.scores == k).tolist() for k in range(width))
         kept = [[Kept(tree, 1.0, 0.0) for tree in own] for own in trees]
     else:
-        _require_enough_rows(count, max_trees)
+        _require_usable_rows(raw, raw - sums, count, max_trees)
         with tqdm(total=len(rows), desc="Trees' outputs", unit=" rows", disable=not verbose) as bar:
             kept = _choose(model, X, np.sort(rows), outputs.mean(axis=1), constants, max_trees, bar)
 
@@ -136,13 +141,28 @@ def compress_boosted(
             f"the new {type(small).__name__} does not predict what was solved for; this version of "
             "its library may store models in a way that fastfp does not know"
         )
+    if is_ruled_by_outliers(raw.T, (found - raw).T, 0.0 * raw.T):
+        raise ValueError(
+            f"a few of the model's scores are extreme, and fitting them with {max_trees} rounds "
+            "would spoil the ordinary ones. Raise max_trees, or fit the model on a clipped or "
+            "log-transformed y"
+        )
     return small
 
 
-def _require_enough_rows(rows: int, max_trees: int) -> None:
-    if rows <= max_trees:
-        raise ValueError(f"X has {rows} rows, too few to set the factors of {max_trees} trees")
-    if rows < _FEW_ROWS:
+def _require_usable_rows(raw: Floats, rest: Floats, rows: int, max_trees: int) -> None:
+    """Judge X by the `raw` scores of some rows, and by the `rest` that the trees do not explain."""
+    if np.ptp(rest, axis=1).max() > _ROUNDED_AWAY * np.ptp(raw, axis=1).max():
+        raise ValueError(
+            "the model adds its trees in float32, and under so large an offset that rounds them "
+            "away. Subtract a constant from y, and fit it again"
+        )
+    if rows <= max_trees or not np.ptp(raw, axis=1).any():
+        raise ValueError(
+            f"X has too few rows with different scores to set the factors of {max_trees} trees; "
+            "pass the training rows, or a large random sample"
+        )
+    if rows < FEW_ROWS:
         validation.warn(
             f"X has only {rows} rows, so on other rows the result may be far from the model. Pass "
             "the training rows, or a large random sample."

@@ -42,8 +42,7 @@ class LightGBM(Boosted):
         self.scores = np.arange(len(self._trees)) % int(
             _field(self._head, "num_tree_per_iteration")
         )
-        objective = _field(self._head, "objective")
-        self.classifies = objective.startswith(("binary", "multiclass", "cross_entropy"))
+        self.objective = _field(self._head, "objective")
 
     def raw(self, X: Any) -> NDArray[Any]:
         return self.model.predict(X, raw_score=True)
@@ -51,6 +50,11 @@ class LightGBM(Boosted):
     def outputs(self, X: Any) -> Floats:
         leaves = self.model.predict(X, pred_leaf=True)
         return at_leaves(self._values, leaves.toarray() if hasattr(leaves, "toarray") else leaves)
+
+    def count(self, X: Any) -> int:
+        if hasattr(X, "construct"):
+            raise TypeError("LightGBM cannot predict on a Dataset; pass the rows themselves")
+        return super().count(X)
 
     def rebuilt(self, rounds: Rounds) -> Any:
         trees = (_changed(self._trees[kept.tree], kept) for each in rounds for kept in each)

@@ -33,12 +33,12 @@ class Boosted(ABC):
     ----------
     scores
         For each tree up to the best round, the score that it adds to.
-    classifies
-        Whether the scores are logits.
+    objective
+        The library's name for the model's loss.
     """
 
     scores: NDArray[np.intp]
-    classifies: bool
+    objective: str
 
     def __init__(self, model: Any) -> None:
         self.model = model

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -22,12 +21,12 @@ class GradientBoosting(Boosted):
         check_is_fitted(model)
         if not isinstance(model.init_, str | DummyClassifier | DummyRegressor):
             raise ValueError("this model starts from another model, its init, and not a constant")
-        self._trees, self.classifies = model.estimators_.ravel(), is_classifier(model)
+        self._trees, self.objective = model.estimators_.ravel(), str(model.loss)
         building.require_numerical(self._trees[0])
         self.scores = np.arange(len(self._trees)) % model.estimators_.shape[1]
 
     def raw(self, X: Any) -> NDArray[Any]:
-        return self.model.decision_function(X) if self.classifies else self.model.predict(X)
+        return getattr(self.model, "decision_function", self.model.predict)(X)
 
     def outputs(self, X: Any) -> Floats:
         checks = {"dtype": np.float32, "accept_sparse": "csr", "ensure_all_finite": "allow-nan"}
@@ -56,7 +55,7 @@ class HistGradientBoosting(Boosted):
     def __init__(self, model: Any) -> None:
         super().__init__(model)
         check_is_fitted(model)
-        width, self.classifies = model.n_trees_per_iteration_, is_classifier(model)
+        width, self.objective = model.n_trees_per_iteration_, str(model.loss)
         self.scores = np.arange(model.n_iter_ * width) % width
 
     def raw(self, X: Any) -> NDArray[Any]:

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from ...common.arrays import Floats
 from .model import Boosted, Kept, Rounds, at_leaves
 
+_LONGEST_PATIENCE = 200  # Rounds that early stopping is likely to go beyond the best.
+
 
 def _changed(tree: dict[str, Any], kept: Kept, place: int) -> dict[str, Any]:
     """Return a new tree. A leaf holds its value in the place of a split's condition."""
@@ -40,12 +42,18 @@ class XGBoost(Boosted):
             raise ValueError(f"this model has booster={name!r}; only 'gbtree' is a sum of trees")
         ends, best = kind["model"]["iteration_indptr"], learner["attributes"].get("best_iteration")
         self._rounds = 0, len(ends) - 1 if best is None else min(int(best) + 1, len(ends) - 1)
+        if model is self._booster and len(ends) > _LONGEST_PATIENCE + 3 * (stop := self._rounds[1]):
+            raise ValueError(
+                f"this Booster's best_iteration is {best}, but it has {len(ends) - 1} rounds, as "
+                f"if it was trained further. Pass booster[:{stop}], or for all rounds first call "
+                "booster.set_attr(best_iteration=None)"
+            )
         self._trees = kind["model"]["trees"][: ends[self._rounds[1]]]
         if any(int(tree["tree_param"]["size_leaf_vector"]) > 1 for tree in self._trees):
             raise ValueError("this model has multi_strategy='multi_output_tree', or vector leaves")
         self._values = [np.array(tree["split_conditions"]) for tree in self._trees]
         self.scores = np.array(kind["model"]["tree_info"][: len(self._trees)], np.intp)
-        self.classifies = learner["objective"]["name"].startswith(("binary:logi", "multi:"))
+        self.objective = learner["objective"]["name"]
 
     def _predict(self, X: Any, **options: bool) -> NDArray[Any]:
         if not _is_matrix(X):

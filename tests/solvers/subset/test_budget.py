@@ -99,7 +99,8 @@ def test_the_estimators_and_their_curve():
     y = X[:, 0] * X[:, 1] + X[:, 2] + 0.1 * noise
     models = [("ridge", Ridge()), ("gone", "drop"), ("knn", KNeighborsRegressor())]
     models.append(("tree", DecisionTreeRegressor(max_depth=3, random_state=0)))
-    for costs in [1, 0, 40, 2], {"tree": 2, "knn": 40, "ridge": 1}:
+    by_name = {"knn": 40, "tree": 2, "ridge": 1}
+    for costs in [1, 0, 40, 2], by_name, pd.Series(by_name).sort_values():
         model = SparseEnsembleRegressor(models, costs=costs, budget=5).fit(X, y)
         assert set(model.support_) <= {0, 3}
     curve = PruningCurveDisplay.from_estimator(model, X, y, X, y, sizes=[1, 5, 100])
@@ -134,3 +135,8 @@ def test_bad_costs_are_named(options, message):
 def test_a_member_without_a_cost_is_named():
     with pytest.raises(ValueError, match="costs lacks the member '2'"):
         Blend.fit(*outputs(50, 3), task="regression", costs={0: 1, 1: 1}, budget=2)
+
+
+def test_named_costs_need_named_members():
+    with pytest.raises(ValueError, match="no names"):
+        fastfp.Problem(*outputs(50, 2)).select(costs=pd.Series({"b": 1, "a": 5}), budget=2)
