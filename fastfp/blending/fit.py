@@ -83,7 +83,7 @@ def fit_blend(source: TableSource, settings: Settings) -> Blend:
         target=layout.request.target,
         id=tuple(key) if isinstance(key, list) else key,
         report=_report(source, objective, groups or result, doubted, duplicates),
-        seen=tuple(map(describe, members)),
+        seen=tuple(map(describe, members, (used != 0).tolist())),
         by_column=not layout.lone and bool(layout.places(Why.UNSELECTED)),
         by=tuple(layout.request.by),
         group_weights=own,

@@ -44,10 +44,10 @@ class Seen(NamedTuple):
     whole: bool | None = None
 
 
-def describe(member: Member) -> Seen:
-    """Describe a member's first rows."""
+def describe(member: Member, kept: bool = True) -> Seen:
+    """Describe a member's columns and, if it is `kept`, its first rows."""
     names = tuple(place.name for place in member.places) if member.table.named else ()
-    single = len(member.columns) == 1 and member.output != "label"
+    single = kept and len(member.columns) == 1 and member.output != "label"
     if not single or (values := member.table.top.numbers_or_none(member.columns[0])) is None:
         return Seen(member.name, names)
     sizes = np.abs(values[:: len(values) // _SIZE_SAMPLE | 1])

@@ -63,6 +63,8 @@ def count_labels(place: Place, known: Sequence[str] = ()) -> dict[str, int] | No
     `known` holds the names of columns, which show that a label such as NA is a class.
     """
     seen, (table, column), most = Counter[str](), place, max(_MOST_CLASSES, len(known))
+    if len(table.top.labels(column)[0]) > most:
+        return None
     for cells in table.scan([column]):
         distinct, which = cells.labels(column)
         if len(distinct) > most:

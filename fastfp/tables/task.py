@@ -70,8 +70,8 @@ def _with_unseen_classes(members: Sequence[Member], classes: tuple[str, ...]) ->
 def _holds_words(member: Member) -> bool:
     """Return whether a member's one column starts with text or truth values, and not numbers."""
     words, typed = member.table.top.words(member.columns[0], 9) or [], member.table.typed
-    text = [word for word in words if typed or not is_number(word)]
-    return 2 * sum(word.lower() not in MISSING for word in text) > len(words)
+    text = [w for w in words if w.lower() not in MISSING and (typed or not is_number(w))]
+    return 2 * len(text) > len(words)
 
 
 def _only_classes(cells: Cells, column: int, classes: Sequence[str]) -> bool:
