@@ -145,6 +145,12 @@ def split_by(by: Any, tables: Sequence[Any]) -> tuple[list[str], Any]:
     return [name] * all(np.array_equal(*pair) for pair in pairs), by
 
 
+def paired_labels(labels: Any, given: Any, frame: Frame) -> Frame:
+    """Return the groups' labels in the order of `frame`, which was made of what was `given`."""
+    frames = {frame.origin: frame, "by": Frame(labels, "by")}
+    return paired({frame.origin: given, "by": labels}, frames, ())[1]
+
+
 def by_places(labels: Frame | None, frames: Sequence[Frame], names: Sequence[str]) -> list[Place]:
     """Return the columns of the groups: those of `labels`, or else those with these names."""
     if labels is None:
@@ -207,14 +213,8 @@ def read_arguments(
     layout = lay_out(offered, target, request, members is None, footer)
     y = frames["y"].columns[target.column][: ordered[0].n_rows]
     weights = None if weight is None else Place(weight, 0)
-    return Arguments(
-        layout,
-        partial(side_by_side, ordered),
-        weights,
-        cv,
-        y,
-        by_places(frames.get("by"), ordered, names),
-    )
+    groups = by_places(frames.get("by"), ordered, names)
+    return Arguments(layout, partial(side_by_side, ordered), weights, cv, y, groups)
 
 
 def require_one_class_order(members: Sequence[Member], y: Place, classes: Sequence[str]) -> None:

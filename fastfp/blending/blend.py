@@ -16,7 +16,7 @@ from ..tables.columns import leave_out
 from ..tables.frames import Frame, is_frame
 from ..tables.keys import checking_witnesses, find_key, find_witnesses
 from ..tables.names import folded
-from ..tables.table import Member, Place, Rows
+from ..tables.table import Member, Place, Request, Rows
 from . import arguments, storage
 from .groups import ByGroup, GroupWeights
 from .member import Seen, describe, read, warn_unless_logits
@@ -297,47 +297,43 @@ class Blend:
         ndarray of shape (rows,) or (rows, classes)
             Values, the probability of ``classes[1]``, or for multiclass that of every class.
         """
-        wanted, request = wanted_by(self), arguments.as_request(id, ignore, members)
         tables = list(predictions.values()) if isinstance(predictions, Mapping) else [predictions]
         names, labels = arguments.split_by(by, tables)
-        request = request._replace(
-            target=self.target, by=names if labels is None and names else self.by
-        )
-        found, witnesses = None, []
-        if is_frame(predictions):
-            frames = [Frame(predictions, "predictions")]
-            found = new_predictions.in_one_table(wanted, frames[0], self.classes, self.n_offered)
-            if found is None and self.n_offered > 1:
-                raise ValueError(f"the predictions lack the member {listing(self.weights)}")
-            predictions = {wanted[0].name: predictions}  # Else it is the only member's own.
-        if found is None:
-            given = self._by_member(predictions)
-            frames = [Frame(value, name) for name, value in given.items()]
-            known = self.key if all(frame.has(self.key) for frame in frames) else ()
-            key = find_key(frames, request._replace(id=request.id or known), labelled=False)
-            frames = arguments.paired(given, dict(zip(given, frames, strict=True)), key)
-            request = request._replace(id=[*key, *self.key])
-            found = [
-                new_predictions.in_own_table(each, frame, self.classes, request, self.by_column)
-                for each, frame in zip(wanted, frames, strict=True)
-            ]
-            unused = {frame: leave_out(frame, request, self.classes) for frame in frames}
-            witnesses = [] if key else find_witnesses(unused)
+        names = names if names and labels is None else list(self.by)
+        request = arguments.as_request(id, ignore, members)._replace(target=self.target, by=names)
+        given, frames, found, witnesses = self._find_members(predictions, request)
         warn_of_other_scale(self, found)
-        own = None
-        if labels is not None:
-            first = tables[0] if is_frame(tables[0]) else next(iter(given.values()))
-            pair = {frames[0].origin: frames[0], "by": Frame(labels, "by")}
-            frames.append(
-                own := arguments.paired({frames[0].origin: first, "by": labels}, pair, ())[1]
-            )
-        named = by is not None or any(frame.has(request.by) for frame in frames)
-        mean_of = blender(
-            self, found, arguments.by_places(own, frames, request.by) if named else []
-        )
-        blocks = checking_witnesses(arguments.side_by_side(frames, (), len(found)), witnesses)
+        own = None if labels is None else arguments.paired_labels(labels, given, frames[0])
+        named = by is not None or any(frame.has(names) for frame in frames)
+        mean_of = blender(self, found, arguments.by_places(own, frames, names) if named else [])
+        rows = arguments.side_by_side([*frames, *filter(None, [own])], (), len(found))
         empty = np.empty((0, len(self.classes)) if self.task == "multiclass" else 0)
-        return np.concatenate([empty, *map(mean_of, blocks)])
+        return np.concatenate([empty, *map(mean_of, checking_witnesses(rows, witnesses))])
+
+    def _find_members(
+        self, predictions: Any, request: Request
+    ) -> tuple[Any, list[Frame], list[Member], list[list[Place]]]:
+        """Return the input that sets the order, the paired frames, members and witnesses."""
+        wanted = wanted_by(self)
+        if is_frame(predictions):
+            frame = Frame(predictions, "predictions")
+            if found := new_predictions.in_one_table(wanted, frame, self.classes, self.n_offered):
+                return predictions, [frame], found, []
+            if self.n_offered > 1:
+                raise ValueError(f"the predictions lack the member {listing(self.weights)}")
+            predictions = {wanted[0].name: predictions}  # It is the only member's own.
+        given = self._by_member(predictions)
+        frames = [Frame(value, name) for name, value in given.items()]
+        known = self.key if all(frame.has(self.key) for frame in frames) else ()
+        key = find_key(frames, request._replace(id=request.id or known), labelled=False)
+        frames = arguments.paired(given, dict(zip(given, frames, strict=True)), key)
+        request = request._replace(id=[*key, *self.key])
+        found = [
+            new_predictions.in_own_table(each, frame, self.classes, request, self.by_column)
+            for each, frame in zip(wanted, frames, strict=True)
+        ]
+        unused = {frame: leave_out(frame, request, self.classes) for frame in frames}
+        return next(iter(given.values())), frames, found, [] if key else find_witnesses(unused)
 
     def _by_member(self, predictions: Any) -> dict[str, Any]:
         """Return each kept member's own predictions, from a mapping or an array."""

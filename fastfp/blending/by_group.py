@@ -1,12 +1,11 @@
 """Weights for each group of rows, pulled toward shared ones in which every group counts alike."""
 
-from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..common import resources
-from ..common.arrays import Flags, Floats, spans
+from ..common.arrays import Flags, Floats
 from ..common.threads import map_in_order
 from ..kernels.exact import grid
 from ..kernels.exact.many import COLD
@@ -16,98 +15,12 @@ from ..solvers.certify import Limits
 from ..solvers.many import grams
 from ..solvers.subset.selection import expand
 from ..statistics import Statistics
-from ..statistics.batches import add_by_slot
-from ..statistics.weighted import WeightedRows
-from ..tables.table import Member, Place, Read, Rows
 from . import shrinkage
-from .groups import MOST_WEIGHTS, Codes, Gaps, Label, among, labels_of
-from .residuals import TOO_LARGE
-from .source import Block
+from .group_sums import ALL, EARLIER, LATER, GroupSums
+from .groups import Codes, among
 from .weighting import Settings, choose_weights
 
-ALL, _EARLIER, _LATER = slice(2), slice(1), slice(1, 2)  # Parts of a group's rows.
-_TASK_ENTRIES = 1 << 18
 _TOWARD_SHARED = 60.0  # The least automatic strength. The shared weights are a good prior.
-
-
-class GroupSums:
-    """Counts each group's rows, and then sums its errors: the earlier rows, and the later ones.
-
-    Attributes
-    ----------
-    labels
-        The groups, in the order of their first rows.
-    grams
-        For each group and its two parts, the Gram matrix of the errors, bordered by that of ones.
-    """
-
-    def __init__(
-        self,
-        places: Sequence[Place],
-        read: Read,
-        members: Sequence[Member],
-        classes: Sequence[str],
-        folds: int | None,
-    ) -> None:
-        self.places, self._codes, counts = places, dict[Label, int](), np.zeros(0, np.intp)
-        n, self._width = len(members), max(len(classes) * (len(classes) > 2), 1)
-        for rows in read(places, len(places)):
-            new = np.bincount(self._codes_of(rows), minlength=len(self._codes))
-            counts = np.pad(counts, (0, len(new) - len(counts))) + new
-            if len(counts) * n > MOST_WEIGHTS or not resources.has_room_for_gram(
-                n, 2 * len(counts)
-            ):
-                raise ValueError(
-                    f"by= gives over {len(counts) - 1:,} groups, too many for {n} members: there "
-                    f"may be {MOST_WEIGHTS:,} weights, and two Gram matrices for each group must "
-                    "fit in memory"
-                )
-        self.labels, self.gaps = list(self._codes), Gaps(members, classes, len(counts))
-        self._earlier = counts - np.minimum(-(-counts // folds), counts - 1) if folds else counts
-        self._read, self.grams = np.zeros_like(counts), np.zeros((len(counts), 2, n + 1, n + 1))
-        self._squares, self._whole = np.zeros(len(counts)), True  # Of the sample weights.
-
-    def _codes_of(self, rows: Rows) -> Codes:
-        (distinct, which), codes = labels_of(rows, self.places), self._codes
-        return np.array([codes.setdefault(label, len(codes)) for label in distinct])[which]
-
-    def add(self, rows: Rows, targets: Floats, weights: Floats | None) -> Block:
-        """Take in a block, and return it with the members' mean in each gap."""
-        values, gaps = self.gaps.read(rows, codes := self._codes_of(rows))
-        if gaps.any():
-            mean = (values.sum(axis=0).T / (~gaps).sum(axis=0)).T
-            values[gaps] = np.broadcast_to(mean, values.shape)[gaps]
-        order = codes.argsort(kind="stable")
-        own, counts = codes[order], np.bincount(codes, minlength=len(self._read))
-        rank = self._read[own] + np.arange(len(own)) - (counts.cumsum() - counts)[own]
-        slots, self._read = 2 * own + (rank >= self._earlier[own]), self._read + counts
-        shares = np.ones(len(own)) if weights is None else weights[order]
-        self._whole = self._whole and bool(np.all(shares == np.rint(shares)))
-        with np.errstate(over="ignore"):
-            self._squares += np.bincount(own, shares * shares, len(counts))
-            errors = (values - targets).take(order, axis=1).reshape(len(values), -1).T
-        shares, slots = shares.repeat(self._width), slots.repeat(self._width)
-        found = WeightedRows(errors, np.ones(len(errors)), shares)
-        add_by_slot(found, slots, self.grams.reshape(-1, *self.grams.shape[2:]))
-        return Block(values, targets, weights)
-
-    def errors(self, span: slice, parts: slice, relative: bool) -> tuple[Floats, Floats]:
-        """Return some groups' mean products of errors in these parts, and their numbers of rows.
-
-        If `relative`, fractional sample weights count as the rows that they are worth.
-        """
-        gram, tiny = self.grams[span, parts].sum(axis=1), np.finfo(float).tiny
-        if not np.isfinite(gram).all():
-            raise ValueError(TOO_LARGE)
-        rows = weight = gram[:, -1, -1] / self._width
-        if relative and not self._whole:
-            total = self.grams[span, :, -1, -1].sum(axis=1) / self._width
-            rows = weight * total / np.maximum(self._squares[span], tiny)
-        return gram[:, :-1, :-1] / np.maximum(weight, tiny)[:, None, None], rows
-
-    def spans(self) -> Iterator[slice]:
-        """Cut the groups into tasks."""
-        return spans(len(self.grams), _TASK_ENTRIES // self.grams[0].size + 1)
 
 
 def _in_own_scale(C: Floats) -> tuple[Floats, Floats]:
@@ -148,6 +61,12 @@ def shared_errors(sums: GroupSums, parts: slice) -> tuple[Statistics, float]:
     return Statistics(total), rows
 
 
+def mostly_worst(sums: GroupSums) -> Flags:
+    """Mark a member whose errors exceed all the others' together, in the average group."""
+    errors = shared_errors(sums, ALL)[0].gram.diagonal()[:-1]
+    return 2 * errors > errors.sum()
+
+
 def fit_groups(sums: GroupSums, parts: slice, settings: Settings) -> Fitted:
     """Weight the members on these parts of the rows."""
     (errors, rows), lacking = shared_errors(sums, parts), sums.gaps.lacking
@@ -172,9 +91,9 @@ def fit_groups(sums: GroupSums, parts: slice, settings: Settings) -> Fitted:
         for k, members in enumerate(map(np.flatnonzero, patterns)):
             if len(at := np.flatnonzero((which == k) & (scale > 0))):
                 own = C[at][:, members[:, None], members]
-                prior, best = weights[at[0], members], np.einsum("gjj->gj", own).min(axis=1)
+                prior, errors = weights[at[0], members], np.einsum("gjj->gj", own)
                 # On few rows a member may be exact by luck, as a naive one is on a run of zeros.
-                noise = np.maximum(best, 0.5 * np.einsum("i,gij,j->g", prior, own, prior))
+                noise = np.where(errors > 0, errors, errors.max(axis=1, keepdims=True)).min(axis=1)
                 found, gaps = _solve(own, strength * noise / rows[at], prior, settings.negative)
                 weights[np.ix_(at, members)], gap = found, max(gap, gaps.max())
         return weights, gap
@@ -194,10 +113,8 @@ def _scores(sums: GroupSums, parts: slice, blends: dict[str, Floats]) -> dict[st
     """Return each blend's error in each group that has such rows, in the group's own scale."""
     found: dict[str, list[Floats]] = {name: [] for name in blends}
     for span in sums.spans():
-        (C, rows), scale = (
-            sums.errors(span, parts, False),
-            _in_own_scale(sums.errors(span, ALL, False)[0])[1],
-        )
+        C, rows = sums.errors(span, parts, False)
+        _, scale = _in_own_scale(sums.errors(span, ALL, False)[0])
         tested, present = (rows > 0) & (scale > 0), ~sums.gaps.lacking[span]
         for name, weights in blends.items():
             W = (weights[span] if weights.ndim == 2 else among(weights, present))[tested]
@@ -208,19 +125,18 @@ def _scores(sums: GroupSums, parts: slice, blends: dict[str, Floats]) -> dict[st
 def figures(sums: GroupSums, fitted: Fitted, settings: Settings, sound: Flags) -> dict[str, Any]:
     """Return the report's figures. The baselines take only the `sound` members."""
     held_out, blends = bool(sums.grams[:, 1, -1, -1].any()), {"fitted": fitted.own}
-    fit_on, usable = _EARLIER if held_out else ALL, sound & ~sums.gaps.lacking.all(axis=0)
-    best = int(
-        np.where(usable, shared_errors(sums, fit_on)[0].gram.diagonal()[:-1], np.inf).argmin()
-    )
+    fit_on, usable = EARLIER if held_out else ALL, sound & ~sums.gaps.lacking.all(axis=0)
+    errors = shared_errors(sums, fit_on)[0].gram.diagonal()[:-1]
+    best = int(np.where(usable, errors, np.inf).argmin())
     scores = _scores(sums, ALL, blends)
     blends = {"best_member": np.eye(len(sound))[best], "plain_mean": usable / usable.sum()}
-    earlier = fit_groups(sums, _EARLIER, settings) if held_out else fitted
+    earlier = fit_groups(sums, EARLIER, settings) if held_out else fitted
     blends["shared"] = earlier.shared.weights
     if held_out:
         other = settings._replace(shrinkage=0.0 if settings.shrinkage else "auto")
         name = "without_shrinkage" if settings.shrinkage else "with_shrinkage"
-        blends |= {"cross_validated": earlier.own, name: fit_groups(sums, _EARLIER, other).own}
-    scores |= _scores(sums, _LATER if held_out else ALL, blends)
+        blends |= {"cross_validated": earlier.own, name: fit_groups(sums, EARLIER, other).own}
+    scores |= _scores(sums, LATER if held_out else ALL, blends)
     wins = scores.get("cross_validated", scores["fitted"]) < scores["plain_mean"]
     means = {name: float(each.mean()) if len(each) else 0.0 for name, each in scores.items()}
     return {

@@ -135,9 +135,17 @@ def _is_whole(place: Place) -> bool:
 
 
 def find_doubts(
-    layout: Layout, members: Sequence[Member], sums: Sums, moments: TargetMoments, values: bool
+    layout: Layout,
+    members: Sequence[Member],
+    sums: Sums,
+    moments: TargetMoments,
+    values: bool,
+    suspects: Flags,
 ) -> dict[int, str]:
-    """Return what speaks against some members of tables with names. `values`: it is regression."""
+    """Return what speaks against some members of tables with names.
+
+    `values`: it is regression. Only `suspects` may be found to be off the target's scale.
+    """
     doubts, constant = {}, moments.constant_error
     typical = min(constant, 100 * float(np.median(sums.member_errors)))
     enough, tolerance = sums.rows >= _LEAST_ROWS, _REPRODUCES * typical * values
@@ -160,7 +168,7 @@ def find_doubts(
             doubts[j] = "has far less error than any other, as if it had seen the target"
         elif enough and fractional and error > constant and _is_whole(member.places[0]):
             doubts[j] = "holds whole numbers, unlike the target, and a constant predicts better"
-        elif enough and values and _is_off_scale(error, moments):
+        elif enough and values and suspects[j] and _is_off_scale(error, moments):
             doubts[j] = f"has {_times_constant(error, moments)}"
         elif enough and values and (i := _completing(sums, j, tolerance)) is not None:
             doubts[j] = f"gives the target exactly, together with {members[i].name!r}"

@@ -17,6 +17,7 @@ from ..tables.columns import Why
 from . import by_group, doubts
 from .arguments import Arguments, require_one_class_order
 from .blend import Blend, KeptMember
+from .group_sums import ALL
 from .groups import GroupWeights
 from .member import describe, warn_unless_logits
 from .metrics import require_suited
@@ -51,8 +52,13 @@ def fit_blend(source: TableSource, settings: Settings) -> Blend:
     layout, members, sums = source.layout, source.members, objective.sums
     sums.require_finite()
     doubts.refuse_unmatched_key(layout, members, sums, source.moments)
-    doubted = doubts.find_doubts(layout, members, sums, source.moments, not source.task.classes)
-    groups = source.groups and by_group.fit_groups(source.groups, by_group.ALL, settings)
+    # A forecast that explodes on one series is still a member.
+    suspects = (
+        by_group.mostly_worst(source.groups) if source.groups else np.ones(len(members), bool)
+    )
+    values = not source.task.classes
+    doubted = doubts.find_doubts(layout, members, sums, source.moments, values, suspects)
+    groups = source.groups and by_group.fit_groups(source.groups, ALL, settings)
     result = groups.shared if groups else objective.best()
     # A member is kept if any group weights it.
     used = np.abs(np.vstack([result.weights, groups.own])).max(axis=0) if groups else result.weights

@@ -23,9 +23,8 @@ def _by_value(label: Label) -> Label:
     """Return one spelling of a label, however a frame or a file stores it."""
     if isinstance(label, tuple):
         return tuple(map(_by_value, label))
-    text = plain_id(
-        f"{label:.7g}" if isinstance(label, float) and label % 1 else str(label).strip()
-    )
+    fraction = isinstance(label, float) and label % 1  # It may have been a float32.
+    text = plain_id(f"{label:.7g}" if fraction else str(label).strip())
     return text.lstrip("0") if text.isdecimal() else text  # pandas reads 007 as 7.
 
 

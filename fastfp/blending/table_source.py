@@ -15,9 +15,9 @@ from ..tables.table import Member, Place, Read, Rows
 from ..tables.task import find_members
 from ..tables.totals import TotalWatch
 from . import member as members
-from .by_group import GroupSums
 from .doubts import TargetMoments, ZeroWatch
 from .folds import Folds, find_folds, later_share
+from .group_sums import GroupSums
 from .outputs import LIMITS_AS_STORED, first_out_of_range
 from .source import Block, Source, Unchecked
 from .task import Task

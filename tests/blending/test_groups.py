@@ -33,11 +33,6 @@ def own_weights(blend, label):
     return [blend.group_weights[label].get(str(j), 0.0) for j in range(blend.n_offered)]
 
 
-def floor(errors, shared):
-    """σ² is at least half the shared weights' error."""
-    return max(1, 0.5 * np.sum((errors @ shared) ** 2) / np.sum(errors**2, axis=0).min())
-
-
 def forecasts():
     """A table as statsforecast's cross-validation gives it."""
     X, y, _ = series(lengths=[20] * 3, members=3)
@@ -58,8 +53,7 @@ def test_each_group_is_pulled_toward_weights_in_which_all_count_alike(seed, stre
     shared, tolerance = blend_weights(blend), 1e-7 if negative else 2e-3
     pairs = [(shared, solve(*augmented(alike, auto_strength(alike.T @ alike, negative))))]
     pairs += [
-        (own_weights(blend, k), solve(*augmented(E, strength * floor(E, shared), shared)))
-        for k, E in errors.items()
+        (own_weights(blend, k), solve(*augmented(E, strength, shared))) for k, E in errors.items()
     ]
     for found, expected in pairs:
         assert expected is None or np.abs(found - expected).max() < tolerance
@@ -220,8 +214,8 @@ def test_memory_does_not_grow_with_the_rows():
 def test_a_series_without_sales_neither_rules_the_others_nor_escapes_shrinkage():
     X, y, labels = series(lengths=[30] * 40, members=3)
     before = Blend.fit(X, y, by=labels).weights
-    X[:30], y[:30] = [0.0, 1e-6, 0.5], 0.0
-    blend = Blend.fit(X, y, by=labels, shrinkage=1e9)
+    X[:30], y[:30] = [0.0, 1e-3, 0.5], 0.0
+    blend = Blend.fit(X, y, by=labels, shrinkage=1e15)
     assert blend.weights == pytest.approx(before, abs=0.15)
     assert blend.group_weights[0] == pytest.approx(blend.weights, abs=1e-5)
 
@@ -240,3 +234,10 @@ def test_labels_are_found_in_another_order_of_columns_and_without_their_zeros():
     assert_allclose(blend.apply(table, by=["item", "shop"]), blend.apply(table))
     weights = Blend.fit(table, table["y"], by="unique_id", members=MEMBERS).group_weights
     assert weights[7] == weights["007"]
+
+
+def test_a_forecast_that_explodes_on_one_series_is_still_a_member():
+    table = forecasts()
+    table.loc[:19, "arima"] *= 1e6
+    weights = Blend.fit(table, table["y"], by="unique_id").group_weights
+    assert weights["NA"]["arima"] < 1e-6 < 0.05 < max(weights[k]["arima"] for k in ("H2", "007"))
