@@ -9,7 +9,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..common.arrays import Flags, Floats
+from ..common.spelling import is_amount, is_number
 from ..tables.columns import Why
+from ..tables.labels import class_indices
 from ..tables.layout import Layout
 from ..tables.names import words_of
 from ..tables.table import TOP_ROWS, Member, Place, Rows, are_whole
@@ -104,6 +106,18 @@ class ZeroWatch:
                     "the target is not. Leave out the rows that no fold predicted; or if the zeros "
                     "are predictions, select the members with members="
                 )
+
+
+def refuse_units(layout: Layout, members: Sequence[Member], classes: Sequence[str]) -> None:
+    """Refuse a column such as 5 kg or $1,200, which may be a member or only describe the rows."""
+    for place in (m.places[0] for m in members if m.table.named and not layout.request.members):
+        words = place.table.top.words(place.column, _LEAST_ROWS) or []
+        amounts = [word for word in words if is_amount(word)]
+        if amounts and not any(map(is_number, amounts)) and max(class_indices(words, classes)) < 0:
+            raise ValueError(
+                f"{place} holds {amounts[0]!r}, which is not a number. If it is no member, pass "
+                f"ignore={place.name!r}; if it is, save it without units or signs of currency"
+            )
 
 
 def _is_off_scale(error: float, moments: TargetMoments) -> bool:

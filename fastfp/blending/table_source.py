@@ -15,7 +15,7 @@ from ..tables.table import Member, Place, Read, Rows
 from ..tables.task import find_members
 from ..tables.totals import TotalWatch
 from . import member as members
-from .doubts import TargetMoments, ZeroWatch
+from .doubts import TargetMoments, ZeroWatch, refuse_units
 from .folds import Folds, find_folds, later_share
 from .group_sums import GroupSums
 from .outputs import LIMITS_AS_STORED, first_out_of_range
@@ -52,6 +52,7 @@ class TableSource(Source):
         self.layout, self._read, self._weight = layout, read, weight
         self._witnesses = [] if layout.request.id else find_witnesses(layout.left_out)
         classes, self.members = find_members(layout, self._paired)
+        refuse_units(layout, self.members, classes)
         self.task, self._logarithmic = Task(classes), logarithmic and not classes
         if self._logarithmic:
             self.members = [member._replace(output="log1p") for member in self.members]

@@ -20,6 +20,7 @@ WITH_POINT, WITH_COMMA = _pattern(".", ","), _pattern(",", ".")
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "<na>", "nat"})
 _POINT, _COMMA = re.compile(WITH_POINT), re.compile(WITH_COMMA)
 _AMOUNT = re.compile(
+    r"(?!\d+(st|nd|rd|th)$)"  # A rank is a word.
     rf"\W{{0,3}}\d([\d.,{GROUP_MARKS}]*\d)?(e[+-]?\d+|\W{{1,2}}|[a-z]{{1,3}}| [a-z]{{1,8}})?"
     r"|\D{1,4}\d+[.,]\d+|[+-]?inf(inity)?|#[a-z/0]+[!?]",
     re.IGNORECASE,

@@ -168,3 +168,18 @@ def test_scattered_probabilities_of_zero_are_predictions():
     table.loc[:79, "a"] = 0.0
     with pytest.raises(ValueError, match="exactly zero"):
         Blend.fit(table[["a", "b"]].mask(table["a"] == 0, 0.0, axis=0), table["y"])
+
+
+def test_ranks_are_text():
+    table = TABLE.assign(place=np.resize(["1st", "2nd", "3rd", "11th"], len(TABLE)))
+    assert Blend.fit(table, table["y"]).weights == BEST
+
+
+@pytest.mark.parametrize("form", ["{:.0f} kg", "${:.2f}"])
+def test_amounts_with_units_are_refused_with_the_way_out(shell, form):
+    table = TABLE.assign(size=(10 + TABLE["a"]).map(form.format))
+    write("t.csv", table)
+    assert "--ignore" in shell.refuse("fit t.csv --target y")
+    assert shell.fit("t.csv --target y --ignore size")["weights"] == BEST
+    with pytest.raises(ValueError, match="ignore='size'"):
+        Blend.fit(table, table["y"])

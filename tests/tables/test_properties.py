@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from fastfp import Blend
+from fastfp.tables.labels import label_key
 
 from ..cli_support import regression_table, write
 
@@ -15,7 +16,7 @@ TABLE = regression_table()
 
 
 SEEDS, TASKS = st.integers(0, 10_000), st.sampled_from(["values", "counts", "binary", "labels"])
-NAMES = st.text("abcdeimorsy_0123 ", min_size=1, max_size=8).map(lambda name: f"m{name}x")
+NAMES = st.text("abcdeimorsy_0123 ", min_size=1, max_size=8).map(lambda name: f"m{name}z")
 
 
 def draw(task, seed):
@@ -81,4 +82,8 @@ def test_a_frame_and_its_file_give_one_blend(shell, task, seed, name):
     found, expected = shell.fit(f"{name} --target y"), Blend.fit(table, table["y"]).report
     for key in "weights", "squared_error":
         assert found.pop(key) == pytest.approx(expected.pop(key))
+    # Arrow spells the class 1.0 as 1.
+    assert list(map(label_key, found.pop("classes") or ())) == list(
+        map(label_key, expected.pop("classes") or ())
+    )
     assert found | {"gap": 0} == {**expected, "gap": 0}
