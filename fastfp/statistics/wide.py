@@ -10,6 +10,7 @@ from ..common import resources
 from ..common.arrays import Floats, Indices, as_floats, block_rows, read_only, spans
 from ..kernels.compiler.simd import LANES
 from ..kernels.gram import pricing
+from ..kernels.linalg import first_aligned
 from . import guards
 from .core import Statistics
 from .gram import complete, lower_gram
@@ -116,7 +117,12 @@ def _reduce(
     rows: WeightedRows, wanted: Indices, support: Indices, w: Floats, stop: threading.Event
 ) -> Floats:
     """Return the moments of the `wanted` members over these rows."""
-    sums, scratch, n = np.zeros((3, len(wanted))), np.empty(pricing.SCRATCH_SIZE), rows.X.shape[1]
+    room, scratch, n = (
+        np.zeros(3 * len(wanted) + 7),
+        np.empty(pricing.SCRATCH_SIZE),
+        rows.X.shape[1],
+    )
+    sums = room[first_aligned(room) :][: 3 * len(wanted)].reshape(3, -1)
     in_place = _is_read_in_place(rows)
     size = min(_ENTRIES_IN_PLACE // n, _MOST_ROWS) if in_place else block_rows(n)
     for span in spans(len(rows.X), size):

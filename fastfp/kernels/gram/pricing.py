@@ -3,75 +3,78 @@
 from ...common.arrays import Floats, Indices
 from ..compiler.policy import inlined, kernel
 from ..compiler.simd import LANES, lane_sum, load, multiply_add, pointer, prefetch, splat, store
-from ..linalg import add_three
-from .matrix import CACHE_LINE, Bytes, Layout, Stream, read_entries
+from .matrix import Bytes, Layout, Stream, read_entries
 
-GROUP = 2 * LANES  # Members whose sums are in registers together.
-_ROWS_BY_ROWS = 16  # Rows at a time: each is a stream from memory.
+GROUP = 8  # Members: a cache line's worth, and a multiple of `LANES`.
 _ROWS_BY_COLUMNS = 512  # Long runs of each column, while the rows' factors stay in cache.
-# The scratch holds each row's weight, its target and its fit Xw; then partial sums.
-_TARGETS, _FITS, _REST = (k * (_ROWS_BY_COLUMNS + 8) for k in (1, 2, 3))
-SCRATCH_SIZE = _REST + LANES * _ROWS_BY_ROWS
-_LONGEST_PREFETCH = 1 << 17  # Bytes. Beyond, what is fetched ahead may leave the cache unused.
-_SHORT_PREFETCH = 384
+# By columns, the scratch holds each row's weight, its target and its fit Xw.
+_TARGETS, _FITS, SCRATCH_SIZE = (k * (_ROWS_BY_COLUMNS + 8) for k in (1, 2, 3))
+_LONGEST_PREFETCH = 1 << 15  # Bytes. Beyond, what is fetched ahead may leave the cache unused.
+_SHORT_PREFETCH = 512
 
 Members = tuple[Indices, Indices, Floats]  # All offsets, those of the support, and its weights.
+Row = tuple[Bytes, Floats, Floats]  # A pointer to it, and its weight and target in every lane.
+Sums = tuple[Floats, Floats, Floats]
 
 
 @inlined
-def _add_group(
-    rows: Stream,
-    kind: int,
-    adjacent: bool,
-    offsets: Indices,
-    ahead: int,
-    factors: Floats,
-    sums: Floats,
-    n: int,
-) -> None:
-    """Add to the three moments of the `GROUP` members at `offsets`, which are n apart in `sums`."""
+def _row(rows: Stream, m: int, y: Floats, weights: Floats) -> Row:
+    """Return row m. Past the end, that is the last row with no weight."""
     source, count, stride = rows
-    left, right, upcoming = (
-        load(offsets, 0),
-        load(offsets, LANES),
-        pointer(source, offsets[0] + ahead),
-    )
-    d0 = d1 = b0 = b1 = p0 = p1 = splat(0.0)
-    for m in range(count):
-        for k in range(0, 8 * GROUP, CACHE_LINE):
-            prefetch(upcoming, m * stride + k)
-        x0 = read_entries(source, kind, m * stride, left, adjacent)
-        x1 = read_entries(source, kind, m * stride, right, adjacent)
-        s, target, fit = splat(factors[m]), splat(factors[_TARGETS + m]), splat(factors[_FITS + m])
-        z0, z1 = s * x0, s * x1
-        d0, d1 = multiply_add(z0, x0, d0), multiply_add(z1, x1, d1)
-        b0, b1 = multiply_add(z0, target, b0), multiply_add(z1, target, b1)
-        p0, p1 = multiply_add(z0, fit, p0), multiply_add(z1, fit, p1)
-    add_three(sums, n, d0, b0, p0)
-    add_three(pointer(sums, LANES), n, d1, b1, p1)
+    last = min(m, count - 1)
+    s = 0.0 if m > last else pointer(weights, 0)[last] if len(weights) else 1.0
+    return pointer(source, last * stride), splat(s), splat(pointer(y, 0)[last])
+
+
+@inlined
+def _add_row(row: Row, fit: float, kind: int, places: Indices, adjacent: bool, sums: Sums) -> Sums:
+    (source, s, target), (d, b, product) = row, sums
+    x = read_entries(source, kind, 0, places, adjacent)
+    z = s * x
+    return multiply_add(z, x, d), multiply_add(z, target, b), multiply_add(z, splat(fit), product)
 
 
 @inlined
 def _add_across_members(
-    rows: Stream, layout: Layout, members: Members, factors: Floats, sums: Floats, scratch: Floats
+    rows: Stream, layout: Layout, members: Members, y: Floats, weights: Floats, sums: Floats
 ) -> None:
-    """Add some rows, with vectors that run across members. This takes any layout."""
-    (source, count, stride), (kind, size, _), (offsets, support, w) = rows, layout, members
-    n, adjacent = len(offsets), offsets[1] - offsets[0] == size
-    ahead = count * stride if count * stride <= _LONGEST_PREFETCH else _SHORT_PREFETCH
-    for m in range(count):  # Each row's fit is summed in a vector of its own.
-        store(scratch, m * LANES, splat(0.0))
-    for j in range(0, len(w), LANES):
-        group, shares = load(support, j), load(w, j)
-        for m in range(count):
-            x = read_entries(source, kind, m * stride, group, False)
-            store(scratch, m * LANES, multiply_add(x, shares, load(scratch, m * LANES)))
-    for m in range(count):
-        factors[_FITS + m] = lane_sum(load(scratch, m * LANES))
-    for j in range(0, n, GROUP):
-        group, own = pointer(offsets, j), pointer(sums, j)
-        at_once = adjacent and group[GROUP - 1] - group[0] == (GROUP - 1) * size  # Not if padded.
-        _add_group(rows, kind, at_once, group, ahead, factors, own, n)
+    """Add the rows, with vectors that run across members. This takes any layout.
+
+    It reads a row from each quarter of X at a time. Memory delivers four long streams much faster
+    than one, or than the short ones of neighbouring rows.
+    """
+    (_, count, stride), (kind, size, _), (everyone, support, w) = rows, layout, members
+    n, offsets, quarter, whole = len(everyone), pointer(everyone, 0), (count + 3) // 4, 0
+    while whole < n and offsets[whole + GROUP - 1] - offsets[0] == (whole + GROUP - 1) * size:
+        whole += GROUP  # So many members are adjacent.
+    ahead = stride if n * size <= _LONGEST_PREFETCH else _SHORT_PREFETCH
+    for m in range(quarter):
+        p, q = _row(rows, m, y, weights), _row(rows, m + quarter, y, weights)
+        r, s = _row(rows, m + 2 * quarter, y, weights), _row(rows, m + 3 * quarter, y, weights)
+        of_p = of_q = of_r = of_s = splat(0.0)
+        for j in range(0, len(w), LANES):
+            places, shares = load(support, j), load(w, j)
+            of_p = multiply_add(read_entries(p[0], kind, 0, places, False), shares, of_p)
+            of_q = multiply_add(read_entries(q[0], kind, 0, places, False), shares, of_q)
+            of_r = multiply_add(read_entries(r[0], kind, 0, places, False), shares, of_r)
+            of_s = multiply_add(read_entries(s[0], kind, 0, places, False), shares, of_s)
+        fits = lane_sum(of_p), lane_sum(of_q), lane_sum(of_r), lane_sum(of_s)
+        for group in range(0, n, GROUP):
+            upcoming, adjacent = offsets[group] + ahead, group < whole
+            prefetch(p[0], upcoming)
+            prefetch(q[0], upcoming)
+            prefetch(r[0], upcoming)
+            prefetch(s[0], upcoming)
+            for j in range(0, GROUP, LANES):
+                places, own = load(offsets, group + j), pointer(sums, group + j)
+                three = load(own, 0), load(own, n), load(own, 2 * n)
+                three = _add_row(p, fits[0], kind, places, adjacent, three)
+                three = _add_row(q, fits[1], kind, places, adjacent, three)
+                three = _add_row(r, fits[2], kind, places, adjacent, three)
+                three = _add_row(s, fits[3], kind, places, adjacent, three)
+                store(own, 0, three[0])
+                store(own, n, three[1])
+                store(own, 2 * n, three[2])
 
 
 @inlined
@@ -144,20 +147,15 @@ def add_moments(
     weights
         The diagonal of S; empty for ones.
     """
-    (kind, size, stride), members, start = layout, (offsets, support, w), 0
+    (kind, size, stride), members = layout, (offsets, support, w)
     factors, sums = pointer(scratch, 0), pointer(moments, 0)
-    while start < len(y):
-        left = len(y) - start
-        by_columns = stride == size and left >= LANES
-        count = (
-            min(_ROWS_BY_COLUMNS, left - left % LANES) if by_columns else min(_ROWS_BY_ROWS, left)
-        )
+    by_columns = len(y) - len(y) % LANES if stride == size else 0
+    for start in range(0, by_columns, _ROWS_BY_COLUMNS):
+        count = min(_ROWS_BY_COLUMNS, by_columns - start)
         for m in range(count):
             factors[m] = pointer(weights, start)[m] if len(weights) else 1.0
             factors[_TARGETS + m] = pointer(y, start)[m]
         rows = pointer(data, start * stride), count, stride
-        if by_columns:
-            _add_down_columns(rows, kind, members, factors, sums)
-        else:
-            _add_across_members(rows, layout, members, factors, sums, pointer(factors, _REST))
-        start += count
+        _add_down_columns(rows, kind, members, factors, sums)
+    rest = pointer(data, by_columns * stride), len(y) - by_columns, stride
+    _add_across_members(rest, layout, members, y[by_columns:], weights[by_columns:], sums)

@@ -32,8 +32,9 @@ from .working_set import (
 
 _PRICED_MEMBERS = 36  # Of the iterate's largest weights, or a sixteenth of all, are kept as v.
 _FIRST_MEMBERS = 35  # Of a set that is chosen without a model.
-_MODEL_MEMBERS = 107  # Of the model's own first set.
+_MODEL_MEMBERS = 139  # Of the model's own first set.
 _MODEL_ROUNDS = 5
+_ROOMY = 2.5  # A model's set this many times its optimum misses few members, and they rank first.
 _LEAST_SAMPLE, _ROWS_PER_SAMPLED = 256, 4  # A model needs enough rows, but far fewer than all.
 _MOST_SAMPLED_ENTRIES = 1 << 22
 # By rows, a set's Gram matrix costs a read of X, which hides this many products for each entry.
@@ -151,9 +152,10 @@ def first_set(
     members = everyone if narrow else _by_gradient(v, moments, _MODEL_MEMBERS)
     model = _Model(sample, members, known, v, moments, may_give_up=may_give_up)
     # Without a diversity, the limits need only the pool's exponent, and no Gram matrix.
-    model.run(
-        constraints._replace(diversity=0.0).on(pool.described(np.empty(0))), rounds=_MODEL_ROUNDS
-    )
+    limits = constraints._replace(diversity=0.0).on(pool.described(np.empty(0)))
+    model.run(limits, rounds=1)
+    if not narrow and _ROOMY * np.count_nonzero(model.w) > len(members):
+        model.run(limits, rounds=_MODEL_ROUNDS)
 
     w, scores = model.weights, model.scores()
     size = _set_size(int(np.count_nonzero(w)), n, len(sampled.X))
