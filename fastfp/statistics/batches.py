@@ -100,5 +100,5 @@ class Blocks:
         sums, g = _aligned_zeros(*order.shape, LANES), np.empty_like(W)
         shares = np.take_along_axis(W, order, 1)
         gradients.add_gradients(self._blocks, self._y, S, order, counts, shares, R, sums)
-        np.put_along_axis(g, order, sums.sum(axis=2), 1)
+        np.put_along_axis(g, order, np.einsum("tnl->tn", sums), 1)
         return np.where(wanted, g, np.nan)

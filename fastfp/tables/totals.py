@@ -71,15 +71,16 @@ class TotalWatch:
     def check(self, rows: Rows) -> None:
         """Take in the next rows."""
         cells, column = rows[self._places[0].table], self._places[0].column
-        values = [rows[place.table].numbers(place.column) for place in self._places]
+        values = [rows[place.table].numbers(place.column, check=False) for place in self._places]
         if self._first is None:
             self._first = cells.take(np.array([0])), np.array([each[0] for each in values], float)
         first_row, first = self._first
         with np.errstate(all="ignore"):
-            running = self._sums[0] + values[0].cumsum(dtype=float)
             sizes = np.abs(values[0], dtype=float)
             sizes[0] *= bool(self._count)
-            if _is_half(values[0], running).any() or _is_half(first[0], running).any():
+            stands_out = max(sizes.max(), abs(first[0])) > _STANDS_OUT * self._largest
+            running = self._sums[0] + values[0].cumsum(dtype=float) if stands_out else np.zeros(1)
+            if stands_out and (_is_half(values[0], running) | _is_half(first[0], running)).any():
                 table = np.column_stack(values).astype(float)
                 sums = self._sums + table.cumsum(axis=0)
                 largest = np.maximum.accumulate(np.append(self._largest, sizes))

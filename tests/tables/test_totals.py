@@ -42,3 +42,10 @@ def test_a_label_alone_makes_no_total(shell, row):
     TABLE.set_axis(["Total" if i == row else f"r{i}" for i in range(40)]).to_csv("t.csv")
     assert shell.fit("t.csv --target y")["weights"] == BEST
     assert len(shell.apply("t.csv")) == 40
+
+
+def test_a_total_is_found_far_down_a_long_table():
+    table = regression_table(200_000).abs()
+    table.loc[150_000] = table[:150_000].sum()
+    with pytest.raises(ValueError, match="row 150000: that is the total of rows above"):
+        Blend.fit(table[["a", "b"]], table["y"])

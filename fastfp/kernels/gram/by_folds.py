@@ -26,14 +26,20 @@ def scratch_size(width: int) -> int:
 def _add_products(
     panel: Floats, rows: int, width: int, gram: Floats, members: Members, upcoming: int
 ) -> None:
-    """Add a panel's products to `gram`. Each tile fetches one member's rows from `upcoming` on."""
-    (data, (_, _, stride), offsets), tile = members, 0
+    """Add a panel's products to `gram`, while fetching as many rows from the byte `upcoming` on."""
+    (data, (_, size, stride), offsets), tile = members, 0
+    # Each tile fetches one member, or an equal share of the bytes of whole rows.
+    by_rows = size < stride <= 2 * size * len(offsets)
+    step = stride * 18 // (width * (width + 3)) + 1 if by_rows else stride
     for i in range(0, width, 3):
         own = three(pointer(panel, i * ROWS), ROWS)
         for j in range(0, i + 1, 3):
             others = three(pointer(panel, j * ROWS), ROWS)
-            ahead, tile = pointer(data, offsets[min(tile, len(offsets) - 1)] + upcoming), tile + 1
-            add_tile(own, 1, others, rows, pointer(gram, i * width + j), width, ahead, stride)
+            start = (
+                min(tile * step, stride) * rows if by_rows else offsets[min(tile, len(offsets) - 1)]
+            )
+            ahead, tile = pointer(data, upcoming + start), tile + 1
+            add_tile(own, 1, others, rows, pointer(gram, i * width + j), width, ahead, step)
 
 
 @inlined
@@ -93,7 +99,8 @@ def add_folds(
                     highest = maximum(x, highest)
                     minus_lowest = maximum(x * splat(-1.0), minus_lowest)
                     store(panel, j * ROWS + m, (x + shift) * scale)
-            # Each fold fetches its share of the rows that the next turn will read.
-            upcoming = places[count - 1] + fold * ROWS * stride
+            # Folds whose rows are mixed each fetch a share of those that the next turn will read.
+            mixed = (order[first + count - 1] - order[first]) // count + 1
+            upcoming = places[count - 1] + fold % mixed * ROWS * stride
             _add_products(panel, rows, width, pointer(grams, fold * width**2), members, upcoming)
     return -_greatest_lane(minus_lowest, panel), _greatest_lane(highest, panel)

@@ -73,9 +73,10 @@ class Batch:
         self.weights = None if weights is None else weights[(None,) * (axes + 1 - weights.ndim)]
         self._cut(m, groups, window, step)
         self.count = math.prod(self.shape)
-        self.all_rows_count = weights is None or bool(weights.all())
+        least = weights.min() if weights is not None and self.count else 1
+        self.all_rows_count = bool(least > 0)
         if self.count:
-            self._require_sound_weights()
+            self._require_sound_weights(least)
             self._require_one_coding()
 
     def _cut(self, m: int, groups: Any, window: Any, step: Any) -> None:
@@ -101,8 +102,8 @@ class Batch:
         self.parts = len(self.starts)
         self.shape = self.stack + (self.parts,) * (groups is not None or window is not None)
 
-    def _require_sound_weights(self) -> None:
-        if self.weights is None or 0 <= self.weights.min() <= self.weights.max() < math.inf:
+    def _require_sound_weights(self, least: float) -> None:
+        if self.weights is None or 0 <= least <= self.weights.max() < math.inf:
             return
         for at in np.ndindex(self.weights.shape[:-1]):
             with validation.naming(f"problem {_spelled(at)}" * bool(at)):

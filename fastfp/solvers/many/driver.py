@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from ...common import resources, validation
-from ...common.arrays import Floats
+from ...common.arrays import Floats, as_floats
 from ...common.threads import map_in_order
 from ...kernels.exact import grid
 from ...kernels.exact.many import COLD, FROM_PREVIOUS
@@ -105,7 +105,8 @@ class _Job:
 
     def _targets(self, gram: Floats, problems: Places) -> None:
         X, _, weights, _ = self.batch.rows(0)
-        Y = np.asarray(self.batch.pick(self.batch.y, problems), np.float64)
+        y, own = self.batch.y, slice(problems[0], problems[-1] + 1)  # A slice saves a copy.
+        Y = as_floats(y[own] if y.ndim == 2 else self.batch.pick(y, problems))
         weighted = Y if weights is None else Y * weights
         borders = np.column_stack([times(weighted, X), np.einsum("tm,tm->t", weighted, Y)])
         self._solve(problems, gram[None].copy(), borders, False)
