@@ -13,7 +13,7 @@ from ..tables.frames import Frame, column_name, is_frame, keys_of
 from ..tables.keys import find_key
 from ..tables.labels import ranks, sorted_classes
 from ..tables.layout import Layout, find_target, lay_out
-from ..tables.names import member_columns
+from ..tables.names import member_columns, named_class
 from ..tables.table import Member, Place, Read, Request, Rows, Table, block_length, find_place
 from ..tables.totals import cut_footer
 
@@ -81,6 +81,16 @@ def _name_of(value: Any) -> str | None:
     """Return the name of a Series, or of a DataFrame's only column."""
     name = keys_of(value)[0] if hasattr(value, "columns") else getattr(value, "name", None)
     return name if isinstance(name, str) and name else None
+
+
+def named_after_a_class(members: dict[str, Any], classes: Sequence[str]) -> dict[str, Any]:
+    """Return the Series such as no_prob, each as a column. Any other's name says nothing."""
+    series = {key: each for key, each in members.items() if hasattr(type(each), "to_frame")}
+    return {
+        key: each.to_frame()
+        for key, each in series.items()
+        if len(classes) == 2 and named_class(_name_of(each) or "", classes) is not None
+    }
 
 
 def paired(given: dict[str, Any], frames: dict[str, Frame], key: Sequence[str]) -> list[Frame]:
@@ -162,7 +172,7 @@ def read_arguments(
     predictions: Any, y: Any, sample_weight: Any, cv: Any, by: Any, request: Request
 ) -> Arguments:
     """Check and pair the arguments of `Blend.fit`, and give each column its role."""
-    members = _by_member(predictions)
+    members, again = _by_member(predictions), (y, sample_weight, cv, by, request)
     given = {f"member {name!r}": value for name, value in (members or {}).items()}
     given = given or {"predictions": predictions}
     count, vectors = len(given), {"y": y, "sample_weight": sample_weight}
@@ -211,6 +221,8 @@ def read_arguments(
     cv = cv if folds is None else folds.columns[0]
     cv = cv[: ordered[0].n_rows] if footer and np.ndim(cv) else cv
     layout = lay_out(offered, target, request, members is None, footer)
+    if members and (columns := named_after_a_class(members, list(layout.counts or ()))):
+        return read_arguments(members | columns, *again)
     y = frames["y"].columns[target.column][: ordered[0].n_rows]
     weights = None if weight is None else Place(weight, 0)
     groups = by_places(frames.get("by"), ordered, names)

@@ -97,3 +97,22 @@ def test_members_settles_a_renamed_column_in_python():
     with pytest.raises(ValueError, match="members="):
         blend.apply(new)
     assert_allclose(blend.apply(new, members="lgbm"), blend.apply(TABLE))
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_the_class_in_the_name_of_a_series_is_followed(library):
+    table, series = binary_table(), pytest.importorskip(library).Series
+    words = np.where(table["label"], "yes", "no")
+
+    def named(name):
+        values = {key: abs(("no" in name) - table[key].to_numpy()) for key in "abc"}
+        return {key: series(each).rename(name) for key, each in values.items()}
+
+    expected = Blend.fit(table, table["label"]).apply(table)
+    for at_fit in "p", "prob_no", "prob_yes":
+        for at_apply in "prob_no", "yes_prob":
+            assert_allclose(Blend.fit(named(at_fit), words).apply(named(at_apply)), expected)
+    blend = Blend.fit(named("prob_1"), table["label"].to_numpy())
+    assert_allclose(blend.apply(named("anything")), expected)
+    with pytest.raises(ValueError, match="was 'prob_1' at the fit"):
+        blend.apply(named("prob_0"))
