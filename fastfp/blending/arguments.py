@@ -13,7 +13,7 @@ from ..tables.frames import Frame, column_name, is_frame, keys_of
 from ..tables.keys import find_key
 from ..tables.labels import ranks, sorted_classes
 from ..tables.layout import Layout, find_target, lay_out
-from ..tables.names import member_columns, named_class
+from ..tables.names import member_columns, telling_words, words_of
 from ..tables.table import Member, Place, Read, Request, Rows, Table, block_length, find_place
 from ..tables.totals import cut_footer
 
@@ -83,14 +83,20 @@ def _name_of(value: Any) -> str | None:
     return name if isinstance(name, str) and name else None
 
 
-def named_after_a_class(members: dict[str, Any], classes: Sequence[str]) -> dict[str, Any]:
-    """Return the Series such as no_prob, each as a column. Any other's name says nothing."""
-    series = {key: each for key, each in members.items() if hasattr(type(each), "to_frame")}
-    return {
-        key: each.to_frame()
-        for key, each in series.items()
-        if len(classes) == 2 and named_class(_name_of(each) or "", classes) is not None
-    }
+def is_named_series(value: Any) -> bool:
+    """Return whether `value` is a pandas or Polars Series that has a name."""
+    return type(value).__name__ == "Series" and _name_of(value) is not None
+
+
+def says_its_class(value: Any, member: str, classes: Sequence[str]) -> bool:
+    """Return whether a Series' name says "the probability of this class" and no more, as prob_no.
+
+    It is then read as a column. Any other name may be a model's, a seed's or the target's.
+    """
+    if len(classes) != 2 or not is_named_series(value) or value.name == member:
+        return False
+    probability = any(word == "p" or word.startswith("prob") for word in words_of(value.name))
+    return probability and telling_words(value.name) in [set(words_of(c)) for c in classes]
 
 
 def paired(given: dict[str, Any], frames: dict[str, Frame], key: Sequence[str]) -> list[Frame]:
@@ -221,8 +227,9 @@ def read_arguments(
     cv = cv if folds is None else folds.columns[0]
     cv = cv[: ordered[0].n_rows] if footer and np.ndim(cv) else cv
     layout = lay_out(offered, target, request, members is None, footer)
-    if members and (columns := named_after_a_class(members, list(layout.counts or ()))):
-        return read_arguments(members | columns, *again)
+    own, classes = members or {}, list(layout.counts or ())  # Only now are the classes known.
+    if columns := {k: v.to_frame() for k, v in own.items() if says_its_class(v, k, classes)}:
+        return read_arguments(own | columns, *again)
     y = frames["y"].columns[target.column][: ordered[0].n_rows]
     weights = None if weight is None else Place(weight, 0)
     groups = by_places(frames.get("by"), ordered, names)

@@ -323,7 +323,10 @@ class Blend:
                 raise ValueError(f"the predictions lack the member {listing(self.weights)}")
             predictions = {wanted[0].name: predictions}  # It is the only member's own.
         given = self._by_member(predictions)
-        given |= arguments.named_after_a_class(given, self.classes)
+        for each, (origin, value) in zip(wanted, list(given.items()), strict=True):
+            flipped = each.output == "complement" and arguments.is_named_series(value)
+            if flipped or arguments.says_its_class(value, each.name, self.classes):
+                given[origin] = value.to_frame()
         frames = [Frame(value, name) for name, value in given.items()]
         known = self.key if all(frame.has(self.key) for frame in frames) else ()
         key = find_key(frames, request._replace(id=request.id or known), labelled=False)

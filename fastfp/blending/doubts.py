@@ -13,11 +13,12 @@ from ..common.spelling import is_amount, is_number
 from ..tables.columns import Why
 from ..tables.labels import class_indices
 from ..tables.layout import Layout
-from ..tables.names import words_of
+from ..tables.names import folded, words_of
 from ..tables.table import TOP_ROWS, Member, Place, Rows, are_whole
 from .residuals import Sums
 
 _LEAST_ROWS = 10  # Fewer are no evidence.
+_FIRST_WORDS = 10
 _MANY_TIMES = 10.0  # A constant's squared error.
 _OFF_SCALE = 0.25  # Of the targets' sum of squares. A forecast that misses a trend is far nearer.
 _REPRODUCES = 1e-6  # Of a constant's squared error, and of 100 times a typical member's.
@@ -111,9 +112,10 @@ class ZeroWatch:
 def refuse_units(layout: Layout, members: Sequence[Member], classes: Sequence[str]) -> None:
     """Refuse a column such as 5 kg or $1,200, which may be a member or only describe the rows."""
     for place in (m.places[0] for m in members if m.table.named and not layout.request.members):
-        words = place.table.top.words(place.column, _LEAST_ROWS) or []
+        words = place.table.top.words(place.column, _FIRST_WORDS) or []
         amounts = [word for word in words if is_amount(word)]
-        if amounts and not any(map(is_number, amounts)) and max(class_indices(words, classes)) < 0:
+        known = class_indices(map(folded, words), list(map(folded, classes))) if amounts else []
+        if amounts and not any(map(is_number, amounts)) and max(known) < 0:
             raise ValueError(
                 f"{place} holds {amounts[0]!r}, which is not a number. If it is no member, pass "
                 f"ignore={place.name!r}; if it is, save it without units or signs of currency"

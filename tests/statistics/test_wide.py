@@ -43,3 +43,10 @@ def test_every_stretch_of_a_sample_is_spread_over_the_rows(order):
     assert np.array_equal(weights, targets)
     for count in (256, 900):
         assert np.histogram(targets[:count], 4, (0, 20_000))[0].min() > count / 8
+
+
+def test_two_members_that_lie_a_group_apart_are_not_adjacent():
+    X, y = outputs(7, 2)
+    gram, pool = expected(X, y, 1), WidePool(WeightedRows(np.asfortranarray(X), y, None))
+    moments = gram.diagonal()[:-1], gram[-1, :-1], gram[0, :-1]
+    assert_allclose(pool.moments(np.array([0]), np.ones(1)), moments)

@@ -116,3 +116,34 @@ def test_the_class_in_the_name_of_a_series_is_followed(library):
     assert_allclose(blend.apply(named("anything")), expected)
     with pytest.raises(ValueError, match="was 'prob_1' at the fit"):
         blend.apply(named("prob_0"))
+
+
+def test_a_series_that_was_for_the_other_class_must_say_which_it_is_for():
+    table = binary_table()
+    words = np.where(table["label"], "yes", "no")
+    blend = Blend.fit({key: (1 - table[key]).rename("prob_no") for key in "abc"}, words)
+    with pytest.raises(ValueError, match="was 'prob_no' at the fit"):
+        blend.apply({key: table[key].rename("prob") for key in "abc"})
+
+
+@pytest.mark.parametrize(
+    ("classes", "names"),
+    [
+        (["B", "M"], ["model_a", "model_b", "model_c"]),
+        (["churn", "stay"], ["churn"] * 3),
+        ([0, 1], ["oof_0", "oof_1", "lgb_v1"]),
+    ],
+)
+def test_any_other_name_of_a_series_says_nothing(classes, names):
+    table = binary_table()
+    y, named = np.take(classes, table["label"]), dict(zip("abc", names, strict=True))
+    series = {key: table[key].rename(name) for key, name in named.items()}
+    expected = Blend.fit({key: table[key].to_numpy() for key in "abc"}, y)
+    assert Blend.fit(series, y).weights == expected.weights
+    assert_allclose(expected.apply(series), expected.apply(table))
+
+
+def test_series_that_are_named_as_their_members_are_selected_by_name():
+    table = binary_table()
+    series = {f"p_{i}": table[key].rename(f"p_{i}") for i, key in enumerate("abc")}
+    assert set(Blend.fit(series, table["label"], members=["p_1", "p_2"]).weights) == {"p_1", "p_2"}

@@ -30,7 +30,8 @@ def _add_products(
     (data, (_, size, stride), offsets), tile = members, 0
     # Each tile fetches one member, or an equal share of the bytes of whole rows.
     by_rows = size < stride <= 2 * size * len(offsets)
-    step = stride * 18 // (width * (width + 3)) + 1 if by_rows else stride
+    tiles = width // 3 * (width // 3 + 1) // 2
+    step = stride // tiles + 1 if by_rows else stride
     for i in range(0, width, 3):
         own = three(pointer(panel, i * ROWS), ROWS)
         for j in range(0, i + 1, 3):

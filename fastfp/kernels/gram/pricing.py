@@ -3,7 +3,7 @@
 from ...common.arrays import Floats, Indices
 from ..compiler.policy import inlined, kernel
 from ..compiler.simd import LANES, lane_sum, load, multiply_add, pointer, prefetch, splat, store
-from .matrix import Bytes, Layout, Stream, read_entries
+from .matrix import Bytes, Layout, Stream, are_adjacent, read_entries
 
 GROUP = 8  # Members: a cache line's worth, and a multiple of `LANES`.
 _ROWS_BY_COLUMNS = 512  # Long runs of each column, while the rows' factors stay in cache.
@@ -22,15 +22,15 @@ def _row(rows: Stream, m: int, y: Floats, weights: Floats) -> Row:
     """Return row m. Past the end, that is the last row with no weight."""
     source, count, stride = rows
     last = min(m, count - 1)
-    s = 0.0 if m > last else pointer(weights, 0)[last] if len(weights) else 1.0
-    return pointer(source, last * stride), splat(s), splat(pointer(y, 0)[last])
+    weight = 0.0 if m > last else pointer(weights, 0)[last] if len(weights) else 1.0
+    return pointer(source, last * stride), splat(weight), splat(pointer(y, 0)[last])
 
 
 @inlined
 def _add_row(row: Row, fit: float, kind: int, places: Indices, adjacent: bool, sums: Sums) -> Sums:
-    (source, s, target), (d, b, product) = row, sums
+    (source, weight, target), (d, b, product) = row, sums
     x = read_entries(source, kind, 0, places, adjacent)
-    z = s * x
+    z = weight * x
     return multiply_add(z, x, d), multiply_add(z, target, b), multiply_add(z, splat(fit), product)
 
 
@@ -45,8 +45,8 @@ def _add_across_members(
     """
     (_, count, stride), (kind, size, _), (everyone, support, w) = rows, layout, members
     n, offsets, quarter, whole = len(everyone), pointer(everyone, 0), (count + 3) // 4, 0
-    while whole < n and offsets[whole + GROUP - 1] - offsets[0] == (whole + GROUP - 1) * size:
-        whole += GROUP  # So many members are adjacent.
+    while whole < n and are_adjacent(pointer(offsets, whole), GROUP, size):
+        whole += GROUP
     ahead = stride if n * size <= _LONGEST_PREFETCH else _SHORT_PREFETCH
     for m in range(quarter):
         p, q = _row(rows, m, y, weights), _row(rows, m + quarter, y, weights)
