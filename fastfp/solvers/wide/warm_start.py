@@ -34,7 +34,6 @@ _PRICED_MEMBERS = 36  # Of the iterate's largest weights, or a sixteenth of all,
 _FIRST_MEMBERS = 35  # Of a set that is chosen without a model.
 _MODEL_MEMBERS = 139  # Of the model's own first set.
 _MODEL_ROUNDS = 5
-_ROOMY = 2.5  # A model's set this many times its optimum misses few members, and they rank first.
 _LEAST_SAMPLE, _ROWS_PER_SAMPLED = 256, 4  # A model needs enough rows, but far fewer than all.
 _MOST_SAMPLED_ENTRIES = 1 << 22
 # By rows, a set's Gram matrix costs a read of X, which hides this many products for each entry.
@@ -154,7 +153,8 @@ def first_set(
     # Without a diversity, the limits need only the pool's exponent, and no Gram matrix.
     limits = constraints._replace(diversity=0.0).on(pool.described(np.empty(0)))
     model.run(limits, rounds=1)
-    if not narrow and _ROOMY * np.count_nonzero(model.w) > len(members):
+    # If few others would join, another round changes little, and they rank first as it is.
+    if 2 * np.count_nonzero(model.slack < 0) > np.count_nonzero(model.w):
         model.run(limits, rounds=_MODEL_ROUNDS)
 
     w, scores = model.weights, model.scores()
