@@ -28,7 +28,7 @@ MOST_MEMBERS = 1_000_000
 # some twenty times as quick as multiplying.
 _LEAST_MEMBERS = {"real": 90, "votes": 768}
 _LEAST_WORK = {"real": 5e7, "votes": 1e9}
-_MOST_VISITS = 512  # Of the per-sample loop. More of the sample does not improve the forecast.
+_MOST_VISITS = 256  # Of the per-sample loop. More of the sample does not improve the forecast.
 _ROWS_PER_ENTRY = 200  # Allocating and scanning an entry of G costs as much as this many rows.
 
 
