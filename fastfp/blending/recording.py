@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ..common.arrays import Floats
 from ..statistics.stored import StoredMatrix
-from .source import Block, Source
+from .source import Block, Source, Unchecked
 
 # Turns a block's predictions, with the members first, and its targets into what is kept.
 Transform = Callable[[Floats, Floats], Floats]
@@ -37,7 +37,8 @@ class Recording(Source):
             self.n_members = self._source.n_members
             predictions = _stacked(block, self.n_members)
             self._keep(predictions, *block[1:])
-            yield block._replace(predictions=predictions)
+            unchecked = isinstance(block.predictions, Unchecked)  # The pass has yet to check them.
+            yield block if unchecked else block._replace(predictions=predictions)
 
     def hidden_variance(self) -> Floats | None:
         """Return the source's."""
@@ -56,7 +57,7 @@ class Recording(Source):
         if not len(targets):
             return
         self.matrices = self.matrices or [StoredMatrix(self.n_members) for _ in self._transforms]
-        with np.errstate(over="ignore"):  # The pass that is under way will refuse such errors.
+        with np.errstate(all="ignore"):  # The pass that is under way will refuse such errors.
             for matrix, transform in zip(self.matrices, self._transforms, strict=True):
                 matrix.append(transform(predictions, targets))
         self._rest.append((targets, weights, parts))
@@ -68,10 +69,12 @@ class Recording(Source):
 
 
 def _stacked(block: Block, members: int) -> Floats:
-    if isinstance(block.predictions, np.ndarray):
-        return block.predictions.astype(np.float64, copy=False)
+    given = block.predictions
+    given = given.columns() if isinstance(given, Unchecked) else given
+    if isinstance(given, np.ndarray):
+        return given.astype(np.float64, copy=False)
     stacked = np.empty((members, *block.targets.shape))
-    for row, values in zip(stacked, block.predictions, strict=True):
+    for row, values in zip(stacked, given, strict=True):
         row[...] = values
     return stacked
 

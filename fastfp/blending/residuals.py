@@ -133,6 +133,8 @@ class _Reducer(threading.local):
         if self.buffer.size < members * origin.size:
             self.buffer = np.empty(members * origin.size)
         flat = self.buffer[: members * origin.size]
+        if isinstance(predictions, Unchecked):
+            predictions = predictions.checked()
         try:
             with np.errstate(over="raise"):
                 if isinstance(predictions, np.ndarray) and predictions.flags.fnc and vectors:

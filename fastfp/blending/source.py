@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..common.arrays import Floats
+from ..statistics.by_folds import Columns
 from ..statistics.folds import Split
 from .outputs import LIMITS_AS_STORED, first_out_of_range
 from .task import Task
@@ -16,20 +17,27 @@ from .task import Task
 class Unchecked:
     """Members that are stored on the common scale, for a reader that checks them as it goes.
 
-    Iterating checks them instead. `refuse` is given a faulty member's index, and names the fault.
+    `unread` yields each member's values, or is a matrix with the members first. `refuse` is given
+    a faulty member's index, and names the fault.
     """
 
     def __init__(
-        self, unread: Iterator[NDArray[Any]], output: str, refuse: Callable[[int], object]
+        self, unread: Iterable[NDArray[Any]], output: str, refuse: Callable[[int], object]
     ) -> None:
         self._unread, self._output, self._refuse = unread, output, refuse
-        self._columns: list[NDArray[Any]] = []
         self.limits = LIMITS_AS_STORED[output]
 
-    def columns(self) -> list[NDArray[Any]]:
+    def columns(self) -> Columns:
         """Return each member's values, which are valid if finite and within `limits`."""
-        self._columns.extend(self._unread)
-        return self._columns
+        if not isinstance(self._unread, np.ndarray | list):
+            self._unread = list(self._unread)
+        return self._unread
+
+    def checked(self) -> Iterable[NDArray[Any]]:
+        """Return the values for any other reader: a valid matrix as it is, or else one by one."""
+        whole = self.columns()
+        valid = isinstance(whole, np.ndarray) and first_out_of_range(whole, self._output) is None
+        return whole if valid else iter(self)
 
     def __iter__(self) -> Iterator[NDArray[Any]]:
         for index, values in enumerate(self.columns()):

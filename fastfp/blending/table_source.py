@@ -18,7 +18,7 @@ from . import member as members
 from .doubts import TargetMoments, ZeroWatch, refuse_units
 from .folds import Folds, find_folds, later_share
 from .group_sums import GroupSums
-from .outputs import LIMITS_AS_STORED, first_out_of_range
+from .outputs import LIMITS_AS_STORED
 from .source import Block, Source, Unchecked
 from .task import Task
 
@@ -115,8 +115,8 @@ class TableSource(Source):
             return map(checked, range(len(found)))
         if self.layout.lone:
             matrix = rows[first.table].matrix([member.columns[0] for member in found])
-            if matrix is not None and first_out_of_range(matrix, first.output) is None:
-                return matrix.T
+            if matrix is not None:
+                return Unchecked(matrix.T, first.output, refuse=checked)
         columns = (rows[m.table].numbers(m.columns[0], check=False) for m in found)
         return Unchecked(columns, first.output, refuse=checked)
 
