@@ -257,7 +257,7 @@ class ConvexLoss(_OnRows):
         return _result(errors, found.w, found.loss, gap, status, subset_gap)
 
     def _score(self, blended: Floats, rows: Rows) -> float:
-        return float(self._shares(rows) @ self._loss.value(blended))
+        return self._loss.mean(blended, self._shares(rows))
 
     def member_scores(self, parts: Parts = None) -> Floats:
         return member_losses(self._loss, self._matrices[0], self._shares(self._rows(parts)))

@@ -546,3 +546,26 @@ def test_a_loss_on_coverage_is_not_taken_for_a_score():
     P = 0.05 * y[:, None] + rng.normal([0.0, 1.0, 2.5], 0.3, (500, 3))
     blend = Blend.fit(P, y, metric=lambda y, p: abs(np.mean(y < p) - 0.9), cv=None)
     assert np.mean(y < blend.apply(P)) == pytest.approx(0.9, abs=0.01)
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(seeds, st.integers(1, 3000), st.floats(0, 1))
+def test_log_loss_by_products_is_the_mean_of_the_logarithms(seed, rows, share_certain):
+    rng, tiny = np.random.default_rng(seed), np.finfo(float).eps
+    block = np.array([rng.random(rows), np.full(rows, tiny), np.full(rows, 1.0)]).clip(tiny)
+    block[::2, rng.random(rows) < share_certain] = tiny
+    found = LogLoss().totals(block, np.full(rows, 1 / rows))
+    np.testing.assert_allclose(found, -np.log(block).mean(axis=1), rtol=1e-12)
+
+
+@pytest.mark.parametrize("metric", ["squared_error", "log_loss", "roc_auc"])
+@pytest.mark.parametrize("members", [4, 400])
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("fault", [np.nan, np.inf, 1.5, -0.5])
+def test_a_fault_deep_in_a_matrix_is_named_even_without_weight(metric, members, order, fault):
+    P, y = probabilities(rows=2500, members=members)
+    P, weights = np.array(P, order=order), np.ones(2500)
+    P[2400, 3], weights[2400] = fault, 0.0
+    for given_weights in None, weights:
+        with pytest.raises(ValueError, match=rf"3.* holds {fault} at row 2400"):
+            Blend.fit(P, y, metric=metric, sample_weight=given_weights)

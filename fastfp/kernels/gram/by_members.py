@@ -1,4 +1,6 @@
-"""A matrix that is stored by members: copying it from rows, blending it, and its Gram matrix."""
+"""A matrix that is stored by members: copying it from rows, blending it, and sums over its rows."""
+
+import math
 
 from ...common.arrays import Floats, Indices
 from ..compiler.policy import kernel
@@ -19,6 +21,7 @@ from .tile import add_tile, three
 _ROWS = 128  # At a time: they stay in the second-level cache while each member is copied.
 _PANEL = 512  # Rows: those of a tile's six members stay in the first-level cache.
 SCRATCH = 3 * _PANEL + 8
+_LEAST_PRODUCT = 1e-150  # Eight more factors of machine epsilon cannot make it underflow.
 
 
 @kernel
@@ -55,6 +58,26 @@ def transpose_rows(
 def blend_members(block: Floats, w: Floats, out: Floats) -> None:
     """Set `out` to ``w @ block``."""
     combine_rows(block, len(out), pointer(w, 0), len(w), pointer(out, 0), len(out))
+
+
+@kernel
+def sum_logarithms(block: Floats, out: Floats) -> None:
+    """Set `out` to ``log(block).sum(axis=1)``, for probabilities from machine epsilon on.
+
+    Hundreds of them share one logarithm, that of their product.
+    """
+    n, length = block.shape
+    whole = length - length % 8
+    for j in range(n):
+        member, total, product = pointer(block, j * length), 0.0, 1.0
+        for start in range(0, whole, 8):
+            p = pointer(member, start)
+            product *= (p[0] * p[1]) * (p[2] * p[3]) * ((p[4] * p[5]) * (p[6] * p[7]))
+            if not _LEAST_PRODUCT < product < 2.0:  # Rounded probabilities may be just above 1.
+                total, product = total + math.log(product), 1.0
+        for m in range(whole, length):
+            product *= member[m]
+        out[j] = total + math.log(product)
 
 
 @kernel

@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...common.arrays import EPSILON, Floats, spans
+from ...common.arrays import EPSILON, Floats, as_floats, spans
 
 _SLICE_ENTRIES = 1 << 16
-_FACTORS = 16  # This many probabilities share one logarithm. Their product cannot underflow.
 
 
 class Tangent(NamedTuple):
@@ -44,6 +43,10 @@ class Loss(ABC):
     def tangent(self, z: Floats, width: float) -> Tangent:
         """Return the first two derivatives."""
 
+    def mean(self, z: Floats, shares: Floats) -> float:
+        """Return the rows' loss, summed with these shares."""
+        return float(shares @ self.value(z))
+
     def totals(self, block: Floats, shares: Floats) -> Floats:
         """Return each member's own loss, summed over a block's rows with these shares."""
         return np.sum([self.value(part) @ shares[span] for span, part in _slices(block)], axis=0)
@@ -76,12 +79,18 @@ class LogLoss(Loss):
         slope = -1 / np.maximum(z, EPSILON)
         return Tangent(slope, slope * slope)
 
+    def mean(self, z: Floats, shares: Floats) -> float:
+        return float(self.totals(np.maximum(z, EPSILON)[None], shares)[0])
+
     def totals(self, block: Floats, shares: Floats) -> Floats:
-        whole = block.shape[1] // _FACTORS * _FACTORS
-        if not whole or np.ptp(shares):
+        # Applying a blend needs the losses' names, and must not load Numba.
+        from ...kernels.compiler.policy import COMPILED
+        from ...kernels.gram.by_members import sum_logarithms
+
+        if not COMPILED or np.ptp(shares):
             return super().totals(block, shares)
-        products = block[:, :whole].reshape(len(block), _FACTORS, -1).prod(axis=1)
-        return -shares[0] * (np.log(products).sum(axis=1) + np.log(block[:, whole:]).sum(axis=1))
+        sum_logarithms(as_floats(block), sums := np.empty(len(block)))
+        return -shares[0] * sums
 
     def sizes(self, block: Floats, shares: Floats) -> Floats:
         return np.full(len(block), shares.sum())  # A logarithm has no units.

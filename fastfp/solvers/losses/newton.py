@@ -110,7 +110,7 @@ class Newton:
 
     def mean_loss(self, z: Floats) -> float:
         """Return the mean loss at z."""
-        return float(self.shares @ self.loss.value(z))
+        return self.loss.mean(z, self.shares)
 
     def _first_width(self, z: Floats) -> float:
         """Return a width that takes in a good share of the rows."""
@@ -152,11 +152,11 @@ class Newton:
         width, idle, best = width or self._first_width(z), 0, _Best(start)
         for step in range(_MAX_STEPS - 1):
             slope, curvature = loss.tangent(z, width)
-            gradient, values = self.A.products(shares * slope), loss.value(z)
-            value, lowest = float(shares @ values), float(gradient[allowed].min())
+            gradient, value = self.A.products(weighted := shares * slope), self.mean_loss(z)
+            lowest = float(gradient[allowed].min())
             at = _Point(w, z, value, slope, curvature, gradient)
             # The lines below a kinked loss pass through the origin.
-            intercept = 0.0 if loss.kinked else float(np.sum(shares * (values - slope * z)))
+            intercept = 0.0 if loss.kinked else value - float(np.sum(weighted * z))
             best.bound = max(best.bound, intercept + lowest)
             best.offer(w, value, self._noise(w))
             if best.gap <= (tolerance := self._tolerance(best)):
