@@ -35,8 +35,10 @@ class Recording(Source):
         """Yield the source's blocks."""
         for block in self._source.blocks():
             self.n_members = self._source.n_members
-            predictions = _stacked(block, self.n_members)
-            self._keep(predictions, *block[1:])
+            # The pass that is under way will refuse whatever overflows or is not a number.
+            with np.errstate(all="ignore"):
+                predictions = _stacked(block, self.n_members)
+                self._keep(predictions, *block[1:])
             unchecked = isinstance(block.predictions, Unchecked)  # The pass has yet to check them.
             yield block if unchecked else block._replace(predictions=predictions)
 
@@ -57,9 +59,8 @@ class Recording(Source):
         if not len(targets):
             return
         self.matrices = self.matrices or [StoredMatrix(self.n_members) for _ in self._transforms]
-        with np.errstate(all="ignore"):  # The pass that is under way will refuse such errors.
-            for matrix, transform in zip(self.matrices, self._transforms, strict=True):
-                matrix.append(transform(predictions, targets))
+        for matrix, transform in zip(self.matrices, self._transforms, strict=True):
+            matrix.append(transform(predictions, targets))
         self._rest.append((targets, weights, parts))
 
     def rows(self) -> tuple[Floats, Floats | None, NDArray[np.intp] | None]:

@@ -17,8 +17,8 @@ from .task import Task
 class Unchecked:
     """Members that are stored on the common scale, for a reader that checks them as it goes.
 
-    `unread` yields each member's values, or is a matrix with the members first. `refuse` is given
-    a faulty member's index, and names the fault.
+    Iterating checks them instead. `unread` yields each member's values, or is a matrix with the
+    members first. `refuse` is given a faulty member's index, and names the fault.
     """
 
     def __init__(
@@ -34,7 +34,7 @@ class Unchecked:
         return self._unread
 
     def checked(self) -> Iterable[NDArray[Any]]:
-        """Return the values for any other reader: a valid matrix as it is, or else one by one."""
+        """Return a valid matrix as it is, or else an iterator that checks each member."""
         whole = self.columns()
         valid = isinstance(whole, np.ndarray) and first_out_of_range(whole, self._output) is None
         return whole if valid else iter(self)

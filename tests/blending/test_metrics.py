@@ -569,3 +569,17 @@ def test_a_fault_deep_in_a_matrix_is_named_even_without_weight(metric, members, 
     for given_weights in None, weights:
         with pytest.raises(ValueError, match=rf"3.* holds {fault} at row 2400"):
             Blend.fit(P, y, metric=metric, sample_weight=given_weights)
+
+
+def test_a_perfect_log_loss_has_no_sign():
+    y = np.arange(100) % 2
+    report = Blend.fit(np.c_[y, 0.2 + 0.6 * y], y, metric="log_loss").report
+    assert "-0" not in str(report)
+
+
+def test_a_signalling_nan_is_refused_without_a_warning():
+    P, y = probabilities(rows=2500)
+    P = P.astype(np.float32)
+    P.view(np.uint32)[2400, 1] = 0x7FA00000
+    with pytest.raises(ValueError, match="holds nan at row 2400"):
+        Blend.fit(P, y, metric="log_loss")

@@ -48,7 +48,7 @@ class Loss(ABC):
         return float(shares @ self.value(z))
 
     def totals(self, block: Floats, shares: Floats) -> Floats:
-        """Return each member's own loss, summed over a block's rows with these shares."""
+        """Return each member's own loss, summed with these shares. No z is below `floor`."""
         return np.sum([self.value(part) @ shares[span] for span, part in _slices(block)], axis=0)
 
     def sizes(self, block: Floats, shares: Floats) -> Floats:
@@ -90,7 +90,7 @@ class LogLoss(Loss):
         if not COMPILED or np.ptp(shares):
             return super().totals(block, shares)
         sum_logarithms(as_floats(block), sums := np.empty(len(block)))
-        return -shares[0] * sums
+        return 0.0 - shares[0] * sums  # A perfect member's is 0, and not -0.
 
     def sizes(self, block: Floats, shares: Floats) -> Floats:
         return np.full(len(block), shares.sum())  # A logarithm has no units.
