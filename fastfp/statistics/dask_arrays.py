@@ -52,10 +52,10 @@ def _shuffles(collection: Any) -> set[str]:
 def _partitions(frames: list[Any]) -> list[Any]:
     """Return the partitions of frames, which share any shuffle that they have in common.
 
-    Optimising gives each frame a shuffle of its own, on its own columns.
+    Optimising gives each frame a shuffle of its own, and fuses each one's partitions differently.
     """
     blocks = [frame.to_delayed() for frame in frames]
-    if any(_shuffles(own[0]) for own in blocks):
+    if any(len(own) != frames[0].npartitions or _shuffles(own[0]) for own in blocks):
         return [frame.to_delayed(optimize_graph=False) for frame in frames]
     return blocks
 
@@ -81,7 +81,7 @@ def blocks_of(X: Any, y: Any, sample_weight: Any) -> Blocks:
             "order, and they do not share it. Pass columns of one Dask DataFrame, as in "
             "Problem(frame[members], frame[target]), or persist() the frame first"
         )
-    together = enumerate(zip(starts, *blocks, strict=False))
+    together = enumerate(zip(starts, *blocks, strict=True))
     return [(f"Dask block {index}", *block) for index, block in together]
 
 
@@ -126,6 +126,6 @@ def _array_blocks(X: Any, y: Any, sample_weight: Any) -> tuple[list[int], list[A
     if X.numblocks[1] > 1:
         X = X.rechunk({1: -1})
 
-    starts = np.nan_to_num(np.cumsum([0, *X.chunks[0]])).astype(int).tolist()  # 0 if unknown.
+    starts = np.nan_to_num(np.cumsum([0, *X.chunks[0][:-1]])).astype(int).tolist()  # 0 if unknown.
     # Fusing each array's graph apart would read a source that they share once for each.
     return starts, [a.to_delayed(optimize_graph=False).ravel() for a in (X, *vectors.values())]

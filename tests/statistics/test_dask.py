@@ -186,3 +186,12 @@ def test_the_per_sample_loop_visits_dask_blocks_as_it_does_an_array(options):
     )
     with pytest.raises(ValueError, match="not built from"):
         fastfp.solve_incremental(spread, y, 1, problem=Problem(X, -y))
+
+
+@pytest.mark.parametrize("members", [2, 12])
+def test_columns_of_a_frame_from_parquet_files_stay_paired(members, tmp_path):
+    X, y = outputs()
+    names = [f"m{j}" for j in range(X.shape[1])]
+    dd.from_pandas(pd.DataFrame(X, columns=names).assign(y=y), 12).to_parquet(tmp_path)
+    frame = dd.read_parquet(tmp_path)
+    assert_statistics(Problem(frame[names[:members]], frame["y"]), X[:, :members], y)
