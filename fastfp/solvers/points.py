@@ -21,8 +21,11 @@ _FIGURES = {
     "multiplier": kernels.MULTIPLIER,
     "n_exact_steps": kernels.STEPS,
 }
-# By verdict: the kernels' three, and two more.
-_STATUSES = Status.INACCURATE, Status.OPTIMAL, Status.INFEASIBLE, Status.MAX_ITER, Status.UNRESOLVED
+# By verdict: the kernels' three, and then those that only `record` gives.
+_STATUSES = (
+    *(Status.INACCURATE, Status.OPTIMAL, Status.INFEASIBLE),
+    *(Status.MAX_ITER, Status.UNRESOLVED, Status.INACCURATE),
+)
 _NO_WEIGHTS = [_STATUSES.index(status) for status in (Status.INFEASIBLE, Status.UNRESOLVED)]
 
 
@@ -99,7 +102,8 @@ class Points:
     def record(self, point: int, result: Result | Status) -> None:
         """Keep a point's result, or the reason why it has none."""
         row = self.figures[point]
-        row[kernels.VERDICT] = _STATUSES.index(getattr(result, "status", result))
+        # Never the verdict 0, which would have the point solved again.
+        row[kernels.VERDICT] = _STATUSES.index(getattr(result, "status", result), 1)
         if isinstance(result, Result):
             self.weights[point] = result.weights
             row[list(_FIGURES.values())] = [getattr(result, field) for field in _FIGURES]
