@@ -94,8 +94,9 @@ class Bootstrap:
 
     def _leading(self, count: int) -> list[int]:
         """Return the members that ever have weight, the heaviest first."""
-        order = np.lexsort((-self.frequency, -self.result.weights))
-        return order[(self.result.weights + self.frequency)[order] > 0][:count].tolist()
+        w, frequency = self.result.weights, self.frequency
+        order = np.lexsort((-frequency, -w))
+        return order[(w + frequency)[order] > 0][:count].tolist()
 
     def __repr__(self) -> str:
         (low, high), w, frequency = self.interval(), self.result.weights, self.frequency
@@ -124,7 +125,8 @@ class Bootstrap:
         for shown, colour, label in (low > 0, "C0", "above 0"), (low <= 0, "0.6", "reaches 0"):
             ax.hlines(places[shown], low[shown], high[shown], colour, label=f"95% interval {label}")
         ax.plot(self.result.weights[members], places, "ko", markersize=4, label="On all rows")
-        ax.set_yticks(places, [f"{j} ({self.frequency[j]:.0%})" for j in members])
+        frequency = self.frequency
+        ax.set_yticks(places, [f"{j} ({frequency[j]:.0%})" for j in members])
         ax.set(xlabel="Weight", ylabel="Member (share of resamples that keep it)")
         ax.set_ylim(len(members), -1)
         ax.legend(loc="lower right")
@@ -159,7 +161,7 @@ def bootstrap(
     if isinstance(random_state, np.random.RandomState):
         random_state = random_state.randint(2**31, size=4)
     generator, weights = np.random.default_rng(random_state), np.empty((count, n))
-    result, feasible = routes.solve(rows, constraints, None), False
+    result = routes.solve(rows, constraints, None)
     for span in spans(count, _COUNTS_AT_ONCE // m + 1):
         counts = np.empty((len(weights[span]), m), np.uint8)  # 256 draws of one row never happen.
         for own in counts:
@@ -167,7 +169,6 @@ def bootstrap(
         options = {"diversity": diversity, "sample_weight": counts}
         found = solve_many(rows.X, rows.y, t1, t2, sum_to_t1=sum_to_t1, **options)  # type: ignore[arg-type]
         weights[span] = found.weights
-        feasible = feasible or bool(np.isfinite(found.weights).any())
-    if not feasible:
+    if not np.isfinite(weights).any():
         raise InfeasibleError(f"no resample reaches t2={t2}; lower it, or give diversity", np.nan)
     return Bootstrap(read_only(weights), result)

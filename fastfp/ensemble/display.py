@@ -13,7 +13,7 @@ from ..common import validation
 from ..common.arrays import Floats
 from ..common.plotting import pyplot
 from ..result import InfeasibleError
-from ..solvers.subset.cap import checked_costs
+from ..solvers.subset.cap import BUDGET_ROUNDING, checked_costs
 from .base import SparseEnsemble, read_pool, weights_or_fallback
 
 _BUDGETS = 12
@@ -135,7 +135,7 @@ class PruningCurveDisplay:
             return float(scorer(pruned, X_score, y_score))
 
         found, spent = np.array([prune(k) for k in caps]), np.append(0, costs.cumsum())
-        firsts = spent[1:].searchsorted(np.multiply(caps, 1 + 1e-12), "right")
+        firsts = spent[1:].searchsorted(np.multiply(caps, 1 + BUDGET_ROUNDING), "right")
         name = "Accuracy" if is_classifier(model) else "R²"
         if scoring is not None:
             name = scoring if isinstance(scoring, str) else "Score"

@@ -18,9 +18,7 @@ from .iterative import Defaults, Options, iterate, make_schedule
 _STEP = 250.0  # Of a whole pass, in units of 1 / L; see `Defaults`.
 LEAST_VISITS = 3  # One for each operator.
 _UNPOLISHED_VISITS = 10_000_000
-BRIEF_VISITS = (
-    48  # The first rows, which are visited where the exact method has G, and needs no help.
-)
+BRIEF_VISITS = 48  # The first rows: all that is visited where the exact method has G anyway.
 _SAMPLE_STEP = 30.0  # In units of 1 over the sample's sum of squares, which bounds L.
 _STEP_ROWS = 32  # That sum is estimated from this many rows.
 _NO_GRAM = np.empty((0, 0))

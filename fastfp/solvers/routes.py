@@ -102,6 +102,6 @@ def on_working_set(
         if not has_room:
             report_uncertified(stats, limits, result, working.moments)
             return result
-    # The optimum is dense, or rounding spoilt the working set's proof: solve on all of G.
+    # The optimum is dense, G is blurred, or rounding spoilt the proof: solve on all of G.
     stats = whole()
     return exact.solve(stats, constraints.on(stats), np.zeros(n), 0, **stages)

@@ -1,6 +1,5 @@
 """Gram matrices by the stack, and the products that stand in for them."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -10,9 +9,8 @@ from ..common.arrays import Flags, Floats, Indices, as_floats, block_rows, spans
 from ..kernels.compiler.simd import LANES
 from ..kernels.gram import batches, gradients, product
 from ..kernels.gram.tile import WIDE
-from ..kernels.linalg import first_aligned
 from .gram import all_offsets, complete, lower_gram, make_buffers
-from .layout import for_kernel, is_readable, padded
+from .layout import aligned_zeros, for_kernel, is_readable, padded
 from .weighted import WeightedRows
 
 
@@ -66,19 +64,13 @@ def times(
     return out[: len(A), : len(members)]
 
 
-def _aligned_zeros(*shape: int) -> Floats:
-    """Return zeros that start a cache line, so that no vector straddles two."""
-    room = np.zeros((size := math.prod(shape)) + 8)
-    return room[(start := first_aligned(room)) : start + size].reshape(shape)
-
-
 class Blocks:
     """A copy of some members, in the blocks of rows that `add_gradients` reads."""
 
     def __init__(self, X: NDArray[Any], y: NDArray[Any], members: NDArray[np.intp]) -> None:
         size = gradients.ROWS
         self._y = self.padded(y[None])[0]
-        self._blocks = _aligned_zeros(len(self._y) // size, len(members), size)
+        self._blocks = aligned_zeros(len(self._y) // size, len(members), size)
         for block, span in zip(self._blocks, spans(len(X), size), strict=True):
             block[:, : len(X[span])] = X[span].take(members, axis=1).T
 
@@ -97,7 +89,7 @@ class Blocks:
         """
         counts = np.column_stack([np.count_nonzero(W, axis=1), wanted.sum(axis=1)])
         order = np.lexsort((~wanted, W == 0))[:, : counts.max()].copy()
-        sums, g = _aligned_zeros(*order.shape, LANES), np.empty_like(W)
+        sums, g = aligned_zeros(*order.shape, LANES), np.empty_like(W)
         shares = np.take_along_axis(W, order, 1)
         gradients.add_gradients(self._blocks, self._y, S, order, counts, shares, R, sums)
         np.put_along_axis(g, order, np.einsum("tnl->tn", sums), 1)

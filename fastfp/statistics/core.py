@@ -63,7 +63,7 @@ class Statistics(NamedTuple):
 
     def _mapped(self, change: Callable[[Floats], Floats], exponent: int) -> "Statistics":
         errors = None if self.errors is None else change(self.errors)
-        return Statistics(change(self.gram), exponent, *self[2:5], errors)
+        return self._replace(gram=change(self.gram), exponent=exponent, errors=errors)
 
     def objective(self, weights: Floats) -> Floats:
         """Return f for each vector along the last axis, in the units of `gram`."""

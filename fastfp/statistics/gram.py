@@ -65,8 +65,10 @@ def _add_products(
     stop: threading.Event,
 ) -> None:
     n = len(gram) - 1
-    size = min(block_rows(n) * (_BLOCKS_IN_PLACE if is_readable(rows.X) else 1), _MOST_ROWS)
-    size = size if n < BLAS_FROM else max(1024, _BLAS_BLOCK_ENTRIES // n)
+    if n < BLAS_FROM:
+        size = min(block_rows(n) * (_BLOCKS_IN_PLACE if is_readable(rows.X) else 1), _MOST_ROWS)
+    else:
+        size = max(1024, _BLAS_BLOCK_ENTRIES // n)
     # A float64 overflow is no error here: the caller sees it on the diagonal, and rescales.
     with np.errstate(all="ignore"):
         for span in spans(len(rows.X), size):

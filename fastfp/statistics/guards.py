@@ -16,7 +16,7 @@ SMALLEST, LARGEST = 2.0**-_RANGE_EXPONENT, 2.0**_RANGE_EXPONENT
 # is this much of their squares.
 RESOLUTION = 1e-10
 _OFFSET_SPREAD = 1e-2  # A y whose range is under this share of its size has an offset.
-_FIRST_ROWS = 8  # They rule most input out quickly. Fewer rows of 0 and 1 are no votes.
+_FIRST_ROWS = 8  # Looked at before all of X; also the fewest in which 0s and 1s count as votes.
 _SAME = 1e-13  # Of their squares: members that differ by less are copies.
 GRAM_TOLERANCE = 1e-9  # The relative error allowed in statistics that the caller supplies.
 
@@ -103,8 +103,10 @@ def is_blurred_by_gram(gram: Floats, *, suspected: bool = False) -> bool:
     d, b, yty = gram.diagonal()[:-1], gram[-1, :-1], gram[-1, -1]
     apart = d * yty - b * b
     near = apart < RESOLUTION * d * yty
-    if suspected or np.count_nonzero(near) < 2:
-        return suspected and bool(near.any())
+    if suspected:
+        return bool(near.any())
+    if np.count_nonzero(near) < 2:
+        return False
     # An angle may round to nothing, while the norms still show that a member is not quite y.
     sizes = np.abs(d - yty)
     unequal = (sizes > 64 * EPSILON * yty) & (sizes < math.sqrt(RESOLUTION) * yty)

@@ -1,13 +1,15 @@
 """Handing X to kernels without a copy."""
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
-from ..common.arrays import Indices, frozen
+from ..common.arrays import Floats, Indices, frozen
 from ..kernels.gram.matrix import DTYPES, Bytes, Layout
+from ..kernels.linalg import first_aligned
 
 _BYTE = np.dtype(np.uint8)
 _KINDS = {dtype: kind for kind, dtype in enumerate(DTYPES)} | {
@@ -41,3 +43,9 @@ def padded(members: NDArray[np.intp], multiple: int) -> Indices:
     return members.take(np.arange(len(members) + -len(members) % multiple), mode="clip").astype(
         np.int64, copy=False
     )
+
+
+def aligned_zeros(*shape: int) -> Floats:
+    """Return zeros that start a cache line, so that no vector straddles two."""
+    room = np.zeros((size := math.prod(shape)) + 8)
+    return room[(start := first_aligned(room)) : start + size].reshape(shape)

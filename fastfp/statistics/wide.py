@@ -7,20 +7,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..common import resources
-from ..common.arrays import Floats, Indices, as_floats, block_rows, read_only, spans
+from ..common.arrays import Floats, Indices, as_floats, block_rows, spans
 from ..kernels.compiler.simd import LANES
 from ..kernels.gram import pricing
-from ..kernels.linalg import first_aligned
 from . import guards
 from .core import Statistics
 from .gram import complete, lower_gram
-from .layout import for_kernel, is_readable, padded
+from .layout import aligned_zeros, for_kernel, is_readable, padded
 from .parallel import sum_over_parts
-from .weighted import WeightedRows
+from .weighted import NO_FACTORS, WeightedRows
 
 _ENTRIES_IN_PLACE = 1 << 26  # Read in one call of the kernel, which Ctrl-C must wait for.
 _MOST_ROWS = 1 << 16  # In one call: their targets and weights may need converting.
-_NO_WEIGHTS = read_only(np.empty(0))
 
 
 class DenseOptimumError(Exception):
@@ -117,12 +115,8 @@ def _reduce(
     rows: WeightedRows, wanted: Indices, support: Indices, w: Floats, stop: threading.Event
 ) -> Floats:
     """Return the moments of the `wanted` members over these rows."""
-    room, scratch, n = (
-        np.zeros(3 * len(wanted) + 7),
-        np.empty(pricing.SCRATCH_SIZE),
-        rows.X.shape[1],
-    )
-    sums = room[first_aligned(room) :][: 3 * len(wanted)].reshape(3, -1)
+    sums, scratch = aligned_zeros(3, len(wanted)), np.empty(pricing.SCRATCH_SIZE)
+    n = rows.X.shape[1]
     in_place = _is_read_in_place(rows)
     size = min(_ENTRIES_IN_PLACE // n, _MOST_ROWS) if in_place else block_rows(n)
     for span in spans(len(rows.X), size):
@@ -131,7 +125,7 @@ def _reduce(
         block = rows.cut(span)
         if in_place:
             X, y = block.X, as_floats(block.y)
-            weights = _NO_WEIGHTS if block.weights is None else as_floats(block.weights)
+            weights = NO_FACTORS if block.weights is None else as_floats(block.weights)
         else:
             X, y, weights = block.as_floats()
         data, layout, stride = for_kernel(X)

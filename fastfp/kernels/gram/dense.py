@@ -64,7 +64,8 @@ def add_rows(
         panel[k] = 0.0
     for k in range((n + 5) * length):
         sums[k] = 0.0
-    height, line_count, lines[0] = _ROWS, 0, 0  # Any other entry is safe to prefetch.
+    # The rest of `lines` may be left unset, since prefetching a wrong address is harmless.
+    height, line_count, lines[0] = _ROWS, 0, 0
     while len(y) > 4 * _ROWS:
         line_count = _list_lines(places, n, height, stride, pointer(lines, 0))
         if line_count <= _MOST_LINES or height <= _ROWS // 4:

@@ -45,8 +45,10 @@ def climb(
     n, alone = predictions.n, predictions.member
     cap = cap or Cap(n, np.zeros(n), 0.0)
     ranking = np.argsort([loss(alone(member)) for member in range(n)], kind="stable")
-    ranking, plain_mean = ranking[cap.may_join([])[ranking]], [np.full(n, 1 / n)]
-    starts = [*starts, np.eye(1, n, ranking[0])[0], *plain_mean * cap.allows(np.arange(n))]
+    ranking = ranking[cap.may_join([])[ranking]]
+    starts = [*starts, np.eye(1, n, ranking[0])[0]]
+    if cap.allows(np.arange(n)):
+        starts.append(np.full(n, 1 / n))
     w = first = min(starts, key=lambda start: loss(mixed(predictions, start)))
     blended = mixed(predictions, w)
     value = first_value = loss(blended)

@@ -35,6 +35,7 @@ _LEAST_OVERLAP = 4  # Windows that each row is in. With fewer, each is reduced b
 _LEAST_COUNTED = 1 << 15  # Votes. Counting fewer saves less than a call costs.
 _MEMBERS_PER_TARGET = 50  # With more, a working set for each target costs less than all of G.
 _TARGETS_PER_TASK = (8, 128)
+_ALONE_FROM = max(BLAS_FROM, 32)  # Members. `BLAS_FROM` is 0 where nothing is compiled.
 
 Task = tuple[Places, Callable[[Places], object]]  # Some problems, and what solves them.
 
@@ -73,7 +74,7 @@ class _Job:
         elif one_X and (model := resamples.model_of(batch, self.points)):
             solve = partial(model.solve, self.points, self.at)
             yield from ((each, solve) for each in ranges(0, batch.count, model.task_size))
-        elif batch.window >= _LEAST_OVERLAP * batch.step and n < max(BLAS_FROM, 32):
+        elif batch.window >= _LEAST_OVERLAP * batch.step and n < _ALONE_FROM:
             entries = np.clip(4 * m * n, _TASK_ENTRIES, _MOST_WINDOW_ENTRIES)
             size = int(entries // ((n + 1) * (n + 1 + batch.step)) + 1)
             for start in range(0, batch.count, batch.parts):
@@ -84,7 +85,7 @@ class _Job:
             for problems in runs_of(lengths, n):
                 m = int(lengths[problems].max())
                 large = m * n > (_LEAST_COUNTED if counted else _TASK_ENTRIES)
-                alone = large or routes.may_be_wide(m, n) or n >= max(BLAS_FROM, 32)
+                alone = large or routes.may_be_wide(m, n) or n >= _ALONE_FROM
                 yield problems, self._large if alone else self._runs
 
     def _solve(self, problems: Places, grams: Floats, borders: Floats, alike: bool) -> None:
@@ -160,8 +161,10 @@ def solve(batch: Batch, points: Points) -> Grid:
         return solve_grid(from_rows(batch.problem(0)), points)
     if not len(points.t1):
         return points.finish()
-    job, threads = _Job(batch, points), resources.thread_limit()
-    tasks = map_in_order(_run, job.tasks(), threads) if batch.count > 1 else ranges(0, 1, 1)
-    for problems in tasks:
-        job.finish(problems)
+    job = _Job(batch, points)
+    if batch.count == 1:  # One point, which is solved alone.
+        job.finish(np.arange(1))
+    else:
+        for problems in map_in_order(_run, job.tasks(), resources.thread_limit()):
+            job.finish(problems)
     return points.finish()

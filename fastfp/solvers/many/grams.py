@@ -37,10 +37,8 @@ def run(
 def solve_into(points: Points, at: Places, grams: Floats, borders: Floats, start: int) -> None:
     """Solve these points, one on each Gram matrix or border."""
     limits = np.column_stack([points.t1[at], points.t2[at]])
-    weights, given = (
-        np.zeros((len(at), grams.shape[1] - 1)),
-        (grams, borders, limits, points.sum_to_t1),
-    )
+    weights = np.zeros((len(at), grams.shape[1] - 1))
+    given = grams, borders, limits, points.sum_to_t1
     sound = np.ones(len(at), bool)
     if points.relative and (fractions := points.second[at]).any():  # As `DiversityRange` does.
         run(*given, start, weights, TIE_BREAKING_THETA)

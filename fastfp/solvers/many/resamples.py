@@ -29,7 +29,7 @@ from ...statistics.weighted import WeightedRows
 from ...statistics.wide import WidePool
 from .. import routes
 from ..points import Points
-from ..wide.working_set import least, promise
+from ..wide.working_set import least, promise_at
 from . import grams
 from .batch import Batch, Places
 
@@ -75,12 +75,11 @@ class Model:
         own = np.unique(first_copies(gram[:-1, :-1]))
         self._gram, self._candidates = Statistics(gram).subset(own).gram, candidates[own]
         self._X, self._y, self._start = rows.X, rows.y.astype(np.float64), w[self._candidates]
-        self._blocks, self._weight = (
-            Blocks(rows.X, rows.y, self._candidates),
-            np.sum(np.asarray(rows.weights)),
-        )
-        most = min(_MOST_PER_TASK, _TASK_ENTRIES // len(batch.y.T) + 1)
-        self.task_size = 4 * -(-batch.count // (4 * max(-(-batch.count // most), 2)))
+        self._blocks = Blocks(rows.X, rows.y, self._candidates)
+        self._weight = np.sum(np.asarray(rows.weights))
+        most = min(_MOST_PER_TASK, _TASK_ENTRIES // batch.y.shape[-1] + 1)
+        tasks = max(math.ceil(batch.count / most), 2)
+        self.task_size = 4 * math.ceil(batch.count / (4 * tasks))  # `times` takes four at a time.
 
     def _merging(self, weights: Any) -> Any:
         return [np.bincount(self._merged[1], each) for each in weights] if self._merged else weights
@@ -168,8 +167,6 @@ def model_of(batch: Batch, points: Points) -> Model | None:
     if count * len(X) > _MOST_COPIED or not SMALLEST < result.objective < LARGEST:
         return None
     if count < batch.n:
-        _, b, product = moments = WidePool(rows).moments(everyone, w)
-        g = product - b
-        scores = promise(g - g @ w / w.sum(), moments, float(w @ product))
+        scores = promise_at(w, WidePool(rows).moments(everyone, w))
         everyone = np.sort(least(np.where(w > 0, -np.inf, scores), count))
     return Model(batch, rows, w, everyone)

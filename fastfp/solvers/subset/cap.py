@@ -12,7 +12,7 @@ from ...common.arrays import Flags, Floats
 from ...common.pairing import counts_rows, is_pandas
 from ...common.text import listing
 
-_ROUNDING = 1e-12  # Costs of 0.1 and 0.2 fit a budget of 0.3.
+BUDGET_ROUNDING = 1e-12  # Costs of 0.1 and 0.2 fit a budget of 0.3.
 _MOST_ENUMERATED = 12  # Members.
 
 
@@ -35,7 +35,8 @@ class Cap(NamedTuple):
         """Return the members that fit, taken in this order."""
         taken: list[int] = []
         for member in map(int, order):
-            taken += [member] * (member not in taken and self.allows([*taken, member]))
+            if member not in taken and self.allows([*taken, member]):
+                taken.append(member)
         return taken
 
     def largest_subsets(self, limit: int) -> list[Sequence[int]] | None:
@@ -89,6 +90,6 @@ def make_cap(n: int, max_members: int | None, costs: Any = None, budget: Any = N
     if costs is None:
         return None if max_members is None else Cap(most, np.zeros(n), 0.0)
     costs, budget = checked_costs(costs, n), validation.number(budget, "budget")
-    if not (allowed := budget * (1 + _ROUNDING)) >= costs.min():
+    if not (allowed := budget * (1 + BUDGET_ROUNDING)) >= costs.min():
         raise ValueError(f"budget is {budget:g}, but the cheapest member costs {costs.min():g}")
     return Cap(min(most, int(np.sum(np.sort(costs).cumsum() <= allowed))), costs, allowed)

@@ -109,12 +109,14 @@ class _Search:
     def _moves(self, subset: Subset, cap: Cap, least: float) -> Iterator[tuple[Members, Floats]]:
         """Yield promising members and their start: with one more, and then with one swapped."""
         k, joining = len(subset.w), cap.may_join(subset.members)
-        for swap in [False] * bool(joining.any()) + [True] * (not joining.all()):
+        for swap in False, True:
+            if joining.all() if swap else not joining.any():
+                continue
             with np.errstate(all="ignore"):
                 gains = self._predicted_gains(subset, swap)
             own = cap.costs[subset.members]
-            gains *= cap.costs <= cap.budget - own.sum() + own[:, None] if swap else joining
-            gains *= gains > least
+            affordable = (cap.costs <= cap.budget - own.sum() + own[:, None]) if swap else joining
+            gains *= affordable & (gains > least)
             if self.thrifty and not swap:
                 gains /= np.maximum(cap.costs, 1e-9 * cap.costs.max())
             for _ in range(_TRIALS if self.limits.t2 == -math.inf else _TRIALS_UNDER_T2):

@@ -163,15 +163,15 @@ def select(
         result = exact.solve(stats, constraints.on(stats), np.zeros(n), 0, warn=warn)
         return result if cap is None else dataclasses.replace(result, subset_gap=0.0)
 
-    if (
-        len(affordable := np.flatnonzero(cap.may_join([]))) < n
-    ):  # From here, each member fits alone.
+    affordable = np.flatnonzero(cap.may_join([]))
+    if len(affordable) < n:  # Drop the members that do not fit even alone.
         own_cap = cap._replace(costs=cap.costs[affordable])
         found = select(stats.subset(affordable), constraints, own_cap, max_nodes, warn=warn)
         return expand(found, affordable, n)
 
     limits = constraints._replace(diversity=0.0).on(stats)
     if stats.errors is not None and limits.sum_to_t1 and limits.t1 == 1:
+        # Where the weights sum to 1, Xw - y is the errors' blend. So their target is zero.
         stats = Statistics(np.pad(stats.errors[:-1, :-1], (0, 1)), stats.exponent)
     choice = _choose(stats._replace(exponent=0), limits, cap, max_nodes)
     if choice.objective == math.inf:

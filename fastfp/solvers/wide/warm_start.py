@@ -21,14 +21,7 @@ from ...statistics.wide import DenseOptimumError, WidePool
 from .. import exact
 from ..certify import Limits
 from ..constraints import Constraints
-from .working_set import (
-    Members,
-    WorkingSet,
-    filled,
-    least,
-    most_promising,
-    promise,
-)
+from .working_set import Members, WorkingSet, filled, least, most_promising, promise_at
 
 _PRICED_MEMBERS = 36  # Of the iterate's largest weights, or a sixteenth of all, are kept as v.
 _FIRST_MEMBERS = 35  # Of a set that is chosen without a model.
@@ -111,9 +104,7 @@ def _leading(iterate: Floats, t1: float) -> Floats:
 
 def _by_gradient(v: Floats, moments: Floats, count: int) -> Members:
     """Return the members whose gradient at v is the most promising."""
-    g = moments[2] - moments[1]
-    scores = promise(g - g @ v / (v.sum() or 1.0), moments, float(v @ moments[2]))
-    return most_promising(scores, moments, count)
+    return most_promising(promise_at(v, moments), moments, count)
 
 
 def _sample_statistics(sample: WidePool, constraints: Constraints) -> Statistics | None:

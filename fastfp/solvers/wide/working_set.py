@@ -54,6 +54,12 @@ def promise(slack: Floats, moments: Floats, fit: float) -> Floats:
     return slack / np.sqrt(np.where(squares > 0, squares, 1.0))
 
 
+def promise_at(w: Floats, moments: Floats) -> Floats:
+    """Return each member's `promise` at any weights w, given the moments there."""
+    g = moments[2] - moments[1]
+    return promise(g - g @ w / (w.sum() or 1.0), moments, float(w @ moments[2]))
+
+
 def most_promising(scores: Floats, moments: Floats, count: int) -> Members:
     """Return up to `count` members with the least scores, and only one of any that look alike."""
     best = least(scores, min(4 * count, int(np.count_nonzero(scores < np.inf))))
