@@ -1,10 +1,9 @@
 """A tenth of a boosted model's rounds: chosen by fastfp, the first ones, or a new small model."""
 
 import argparse
-import time
-import tracemalloc
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from sklearn.model_selection import train_test_split
 
 import fastfp
 
-from . import command, pools, pruning_data
+from . import command, measure, pools, pruning_data
 
 _ROUNDS = 30 if pools.SMALL else 300
 _RATE, _SMALL_RATES = 0.03, (0.1, 0.2, 0.3, 0.5)
@@ -73,16 +72,11 @@ def tables(data_dir: Path | None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
 def cost(library: str) -> list[str]:
     """Return the time of a large fit and of its compression, and the latter's peak allocation."""
     X, y = datasets.make_friedman1(1000 if pools.SMALL else 100_000, 20, noise=1, random_state=0)
-    times = [time.perf_counter()]
-    model = make(library, False, 100 if pools.SMALL else 1000, _RATE).fit(X, y)
-    times.append(time.perf_counter())
-    fastfp.compress_forest(model, X, 10 if pools.SMALL else 100)
-    times.append(time.perf_counter())
-    tracemalloc.start()
-    fastfp.compress_forest(model, X, 10 if pools.SMALL else 100)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return [library, *(f"{seconds:.1f} s" for seconds in np.diff(times)), f"{peak / 1e6:.0f} MB"]
+    model = make(library, False, 100 if pools.SMALL else 1000, _RATE)
+    compress = partial(fastfp.compress_forest, model, X, 10 if pools.SMALL else 100)
+    times = measure.once(partial(model.fit, X, y)), measure.once(compress)
+    peak = measure.peak_bytes(compress)
+    return [library, *(f"{seconds:.1f} s" for seconds in times), f"{peak / 1e6:.0f} MB"]
 
 
 def main() -> None:

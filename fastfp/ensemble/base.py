@@ -171,7 +171,7 @@ class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
         """
         fitted = copy.copy(self)  # A fit that fails leaves the last one whole.
         settings = self._settings()
-        # Refused before any model is fitted.
+        # Check costs and budget before any model is fitted. Without costs, any count will do.
         settings.cap(1 if settings.costs is None else np.size(settings.costs))
         source = fitted._held_out(X, y, sample_weight, groups)
         result = weights_or_fallback(read_pool(source, settings))

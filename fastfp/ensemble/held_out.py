@@ -100,7 +100,9 @@ class HeldOut(Source):
         perfect = [k for k in frozen if not errors[k]]
         if not perfect or len(self._y) < _FEW_ROWS or not errors.any():
             return
-        per_miss = min(len(self.task.classes), 3) - 1  # Of a hard vote. Negative for values.
+        # A wrong hard vote has a squared error of 1 with two classes, and of 2 with more.
+        # In a regression this is -1, so that only the other limit below counts.
+        per_miss = min(len(self.task.classes), 3) - 1
         few = _FEW_MISSES * per_miss * (1.0 if self._weights is None else self._weights.mean())
         if errors[errors > 0].min() > max(few, _OTHERS_ERR * self.constant_error()):
             with self.pool.blaming(perfect[0]):

@@ -108,9 +108,10 @@ def first_with_other_rows(fitted: Iterable[tuple[Any, Any, NDArray[np.intp]]]) -
                     return index
             if not hasattr(inner, "tree_"):
                 continue
+            drawn = bag
             # A tree that took its bag as weights has counted each row once.
-            weighted = inner is model and inner.tree_.n_node_samples[0] <= len(np.unique(bag))
-            drawn = np.unique(bag) if weighted else bag
+            if inner is model and inner.tree_.n_node_samples[0] <= len(distinct := np.unique(bag)):
+                drawn = distinct
             lacking = _shortfall(inner, in_bag := take_rows(own, drawn))
             incomplete = np.count_nonzero(np.isnan(in_bag.astype(np.float32).sum(axis=1)))
             if lacking > incomplete:

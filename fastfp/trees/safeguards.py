@@ -48,9 +48,9 @@ def warn_if_unlike_training_rows(trees: Sequence[Any], splits: Sequence[Splits],
 
 
 def is_ruled_by_outliers(targets: Singles, errors: Any, before: Any) -> bool:
-    """Return whether fitting a regressor's few extreme outputs has spoiled the others.
+    """Return whether fitting a few extreme `targets` has spoiled the others.
 
-    `before` are the errors of the same trees with their own values, before any were cut.
+    `before` are the errors without that fit: those of the trees' own values, or zeros.
     """
     least, low, high, most = np.quantile(targets, [0, 0.05, 0.95, 1], axis=0)
     central = high - low

@@ -78,12 +78,12 @@ def _choose(
     model: Boosted, X: Any, rows: Any, centres: Floats, constants: Floats, max_trees: int, bar: Any
 ) -> list[list[Kept]]:
     """Return the kept trees of each score. The first one of each takes the change of constant."""
-    trees = [np.flatnonzero(model.scores == k) for k in range(len(constants))]
+    trees = model.trees_by_score
     resources.require_room_for_gram(len(rows), len(trees[0]), extra=len(trees))
     grams = [np.zeros((len(own) + 2,) * 2) for own in trees]
     for span in spans(len(rows), max(_BLOCK_ENTRIES // len(centres), 256)):
         outputs = model.outputs(model.take(X, rows[span]))
-        scores = np.array([outputs[own].sum(axis=0) for own in trees]) + constants[:, None]
+        scores = model.sums(outputs) + constants[:, None]
         outputs -= centres[:, None]  # One tree may hold a large constant.
         for own, gram, weights in zip(
             trees, grams, _curvature(scores, model.objective), strict=True
@@ -115,19 +115,20 @@ def compress_boosted(
     """Return a model of `max_trees` rounds at most, having checked it against the library's own."""
     if not (count := model.count(X)) or not len(model.scores):
         raise ValueError("X has no rows" if len(model.scores) else "the model has no trees")
+    X = X.tocsr() if hasattr(X, "tocsr") else X
     rows = generator.permutation(count)[: max(_LEAST_SAMPLE, _ROWS_PER_TREE * max_trees)]
     checked = min(_CHECKED_ROWS, _BLOCK_ENTRIES // len(model.scores) + 1)
-    some, width = model.take(X, np.sort(rows[:checked])), int(model.scores.max()) + 1
+    some, width = model.take(X, np.sort(rows[:checked])), len(model.trees_by_score)
     raw, outputs = model.raw(some).reshape(-1, width).T, model.outputs(some)
-    sums = np.array([outputs[model.scores == k].sum(axis=0) for k in range(width)])
-    if not _agree(raw, sums + (constants := (raw - sums).mean(axis=1))[:, None], outputs):
+    sums = model.sums(outputs)
+    constants = (raw - sums).mean(axis=1)
+    if not _agree(raw, sums + constants[:, None], outputs):
         raise ValueError(
             "the model's trees do not add up to its raw scores, as under a base_margin, or an "
             "offset in y that is too large for float32, so they cannot be reweighted"
         )
     if len(model.scores) <= max_trees * width:
-        trees = (np.flatnonzero(model.scores == k).tolist() for k in range(width))
-        kept = [[Kept(tree, 1.0, 0.0) for tree in own] for own in trees]
+        kept = [[Kept(tree, 1.0, 0.0) for tree in own.tolist()] for own in model.trees_by_score]
     else:
         _require_usable_rows(raw, raw - sums, count, max_trees)
         with tqdm(total=len(rows), desc="Trees' outputs", unit=" rows", disable=not verbose) as bar:
@@ -141,7 +142,7 @@ def compress_boosted(
             f"the new {type(small).__name__} does not predict what was solved for; this version of "
             "its library may store models in a way that fastfp does not know"
         )
-    if is_ruled_by_outliers(raw.T, (found - raw).T, 0.0 * raw.T):
+    if is_ruled_by_outliers(raw.T, (found - raw).T, np.zeros_like(raw.T)):
         raise ValueError(
             f"a few of the model's scores are extreme, and fitting them with {max_trees} rounds "
             "would spoil the ordinary ones. Raise max_trees, or fit the model on a clipped or "

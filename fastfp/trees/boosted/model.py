@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,13 +56,22 @@ class Boosted(ABC):
     def rebuilt(self, rounds: Rounds) -> Any:
         """Return a new model of the same type, with these trees."""
 
+    @cached_property
+    def trees_by_score(self) -> list[NDArray[np.intp]]:
+        """The trees that add to each score."""
+        return [np.flatnonzero(self.scores == k) for k in range(self.scores.max() + 1)]
+
+    def sums(self, outputs: Floats) -> Floats:
+        """Add up the trees' `outputs` for each score."""
+        return np.array([outputs[own].sum(axis=0) for own in self.trees_by_score])
+
     def count(self, X: Any) -> int:
         """Return the number of rows."""
         return int(X.shape[0]) if hasattr(X, "shape") else len(X)
 
     def take(self, X: Any, rows: NDArray[np.intp]) -> Any:
         """Return some rows."""
-        return sklearn_private.take_rows(X.tocsr() if hasattr(X, "tocsr") else X, rows)
+        return sklearn_private.take_rows(X, rows)
 
 
 def at_leaves(values: Sequence[Floats], leaves: NDArray[Any]) -> Floats:
