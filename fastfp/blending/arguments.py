@@ -100,10 +100,14 @@ def says_its_class(value: Any, member: str, classes: Sequence[str]) -> bool:
 
 
 def paired(given: dict[str, Any], frames: dict[str, Frame], key: Sequence[str]) -> list[Frame]:
-    """Return the `frames` of the `given` values in one order: by the key, the index or position."""
+    """Put the `frames` of the `given` values in one order, in place, and return them as a list.
+
+    The order is that of the key, the index or position.
+    """
     keyed = [name for name, frame in frames.items() if frame.has(key)]
     for frame in (f for f in frames.values() if f.named and len(f.names) > 1 and keyed[1:]):
-        list(map(frame.require, key))
+        for name in key:
+            frame.require(name)
     indexed = {name: value for name, value in given.items() if name not in keyed[1:]}
     for (name, value), ordered in zip(indexed.items(), by_index(indexed), strict=True):
         frames[name] = frames[name] if ordered is value else Frame(ordered, name)
@@ -199,6 +203,7 @@ def read_arguments(
         key = [tables[0].names[tables[0].require(name)] for name in request.id]
     columns_of_y = frames["y"].columns
     ordered = paired(given, frames, key)
+    y_was_reordered = frames["y"].columns is not columns_of_y  # Reordering replaces the list.
     footer = cut_footer(ordered[0]) if members is None else []
     for frame in ordered:
         frame.n_rows = ordered[0].n_rows
@@ -211,7 +216,7 @@ def read_arguments(
         weight=_name_in(ordered[0], weight, sample_weight, request),
         folds=_name_in(ordered[0], folds, cv, request),
     )
-    if frames["y"].named and key and frames["y"].columns is not columns_of_y:
+    if frames["y"].named and key and y_was_reordered:
         for name, value, column in (
             ("sample_weight", sample_weight, request.weight),
             ("cv", cv, request.folds),

@@ -395,6 +395,7 @@ def blender(blend: Blend, found: Sequence[Member], by: Sequence[Place]) -> Calla
     weights, groups = list(blend.weights.values()), blend.group_weights
     if by and not groups:
         raise ValueError("by= is for a blend that was fitted with it, and this one has no groups")
+    # Match the columns to the fit's by name. One with another name keeps its place.
     if len(named := {folded(place.name): place for place in by}) == len(blend.by):
         by = [named.get(folded(name), place) for name, place in zip(blend.by, by, strict=True)]
     by_group = ByGroup(groups, weights, by, found, blend.classes) if groups else None

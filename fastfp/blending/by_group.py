@@ -22,10 +22,17 @@ from .weighting import Settings, choose_weights
 
 _TOWARD_SHARED = 60.0  # The least automatic strength. The shared weights are a good prior.
 
+Pooled = tuple[Statistics, float]  # What `shared_errors` returns.
+
+
+def _scale(C: Floats) -> Floats:
+    """Return the mean, over each group's members, of their squared error."""
+    return np.asarray(np.einsum("gjj->g", C) / C.shape[1])
+
 
 def _in_own_scale(C: Floats) -> tuple[Floats, Floats]:
-    """Divide each group's errors by its members' mean squared error, and return that too."""
-    scale = np.einsum("gjj->g", C) / C.shape[1]
+    """Divide each group's errors by its scale, and return that too."""
+    scale = _scale(C)
     return C / np.where(scale > 0, scale, 1.0)[:, None, None], scale
 
 
@@ -51,7 +58,7 @@ def _solve(C: Floats, penalty: Floats, prior: Floats, negative: bool) -> tuple[F
     return weights, figures[:, grid.GAP]
 
 
-def shared_errors(sums: GroupSums, parts: slice) -> tuple[Statistics, float]:
+def shared_errors(sums: GroupSums, parts: slice) -> Pooled:
     """Return the sum of the groups' errors, each in its own scale, and their number of rows."""
     total, rows = np.zeros(sums.grams.shape[2:]), 0.0
     for span in sums.spans():
@@ -61,15 +68,15 @@ def shared_errors(sums: GroupSums, parts: slice) -> tuple[Statistics, float]:
     return Statistics(total), rows
 
 
-def mostly_worst(sums: GroupSums) -> Flags:
+def mostly_worst(pooled: Pooled) -> Flags:
     """Mark a member whose errors exceed all the others' together, in the average group."""
-    errors = shared_errors(sums, ALL)[0].gram.diagonal()[:-1]
+    errors = pooled[0].gram.diagonal()[:-1]
     return 2 * errors > errors.sum()
 
 
-def fit_groups(sums: GroupSums, parts: slice, settings: Settings) -> Fitted:
-    """Weight the members on these parts of the rows."""
-    (errors, rows), lacking = shared_errors(sums, parts), sums.gaps.lacking
+def fit_groups(sums: GroupSums, parts: slice, pooled: Pooled, settings: Settings) -> Fitted:
+    """Weight the members on these parts of the rows, whose shared errors are `pooled`."""
+    (errors, rows), lacking = pooled, sums.gaps.lacking
     n, offered = lacking.shape[1], np.flatnonzero(~lacking.all(axis=0))
     pulled = settings._replace(shrinkage="auto" if settings.shrinkage else 0.0)
     if settings.costs is not None:
@@ -114,7 +121,7 @@ def _scores(sums: GroupSums, parts: slice, blends: dict[str, Floats]) -> dict[st
     found: dict[str, list[Floats]] = {name: [] for name in blends}
     for span in sums.spans():
         C, rows = sums.errors(span, parts, False)
-        _, scale = _in_own_scale(sums.errors(span, ALL, False)[0])
+        scale = _scale(C if parts == ALL else sums.errors(span, ALL, False)[0])
         tested, present = (rows > 0) & (scale > 0), ~sums.gaps.lacking[span]
         for name, weights in blends.items():
             W = (weights[span] if weights.ndim == 2 else among(weights, present))[tested]
@@ -126,16 +133,18 @@ def figures(sums: GroupSums, fitted: Fitted, settings: Settings, sound: Flags) -
     """Return the report's figures. The baselines take only the `sound` members."""
     held_out, blends = bool(sums.grams[:, 1, -1, -1].any()), {"fitted": fitted.own}
     fit_on, usable = EARLIER if held_out else ALL, sound & ~sums.gaps.lacking.all(axis=0)
-    errors = shared_errors(sums, fit_on)[0].gram.diagonal()[:-1]
+    pooled = shared_errors(sums, fit_on)
+    errors = pooled[0].gram.diagonal()[:-1]
     best = int(np.where(usable, errors, np.inf).argmin())
     scores = _scores(sums, ALL, blends)
     blends = {"best_member": np.eye(len(sound))[best], "plain_mean": usable / usable.sum()}
-    earlier = fit_groups(sums, EARLIER, settings) if held_out else fitted
+    earlier = fit_groups(sums, EARLIER, pooled, settings) if held_out else fitted
     blends["shared"] = earlier.shared.weights
     if held_out:
         other = settings._replace(shrinkage=0.0 if settings.shrinkage else "auto")
         name = "without_shrinkage" if settings.shrinkage else "with_shrinkage"
-        blends |= {"cross_validated": earlier.own, name: fit_groups(sums, EARLIER, other).own}
+        blends["cross_validated"] = earlier.own
+        blends[name] = fit_groups(sums, EARLIER, pooled, other).own
     scores |= _scores(sums, LATER if held_out else ALL, blends)
     wins = scores.get("cross_validated", scores["fitted"]) < scores["plain_mean"]
     means = {name: float(each.mean()) if len(each) else 0.0 for name, each in scores.items()}

@@ -51,10 +51,8 @@ class TargetMoments:
             share = weight / (self._weight + weight)
             self.size += own + weight * np.sum(mean**2)
             self.constant_error += own + self._weight * share * np.sum((mean - self._mean) ** 2)
-            self._mean, self._weight = (
-                self._mean + share * (mean - self._mean),
-                self._weight + weight,
-            )
+            self._mean = self._mean + share * (mean - self._mean)
+            self._weight += weight
 
 
 class ZeroWatch:
@@ -127,7 +125,7 @@ def _is_off_scale(error: float, moments: TargetMoments) -> bool:
     return error > max(_MANY_TIMES * moments.constant_error, _OFF_SCALE * moments.size) > 0
 
 
-def worse_than_chance(sums: Sums) -> Flags:
+def clearly_worse_than_chance(sums: Sums) -> Flags:
     """Mark the members that tend to the wrong classes, by more than chance would explain."""
     with np.errstate(all="ignore"):
         own = sums.member_errors + 2 * sums.agreement - sums.baseline_error
@@ -218,10 +216,8 @@ def refuse_unmatched_key(
         top, column = place.table.top, place.column
         if error <= limit or (layout.lone and place.table is layout.target.table and beside.any()):
             continue
-        ids, is_index = (
-            top.numbers_or_none(column),
-            layout.left_out[place.table][column] is Why.INDEX,
-        )
+        ids = top.numbers_or_none(column)
+        is_index = layout.left_out[place.table][column] is Why.INDEX
         counts_rows = is_index and ids is not None and np.all(np.diff(ids) > 0)
         if not counts_rows and place.table.is_distinct([column]):
             raise ValueError(

@@ -33,10 +33,9 @@ _MOST_SHRUNK = 300  # Members. With more, a dense blend that nobody asked for wo
 def fit_arguments(given: Arguments, settings: Settings) -> Blend:
     """Fit the arguments of `Blend.fit`."""
     layout, read, weight, cv, y, by = given
-    if not (
-        cv is None or isinstance(cv, int | np.integer) or (isinstance(cv, str) and cv == "auto")
-    ):
-        cv = cv if by else partition(cv, y)
+    auto = isinstance(cv, str) and cv == "auto"
+    if not (by or auto or cv is None or isinstance(cv, int | np.integer)):
+        cv = partition(cv, y)
     own = y if callable(settings.metric) else None
     source = TableSource(layout, read, weight, cv, by, logarithmic=settings.logarithmic, y=own)
     require_one_class_order(source.members, layout.target, source.task.classes)
@@ -52,13 +51,12 @@ def fit_blend(source: TableSource, settings: Settings) -> Blend:
     layout, members, sums = source.layout, source.members, objective.sums
     sums.require_finite()
     doubts.refuse_unmatched_key(layout, members, sums, source.moments)
+    pooled = source.groups and by_group.shared_errors(source.groups, ALL)
     # A forecast that explodes on one series is still a member.
-    suspects = (
-        by_group.mostly_worst(source.groups) if source.groups else np.ones(len(members), bool)
-    )
+    suspects = by_group.mostly_worst(pooled) if pooled else np.ones(len(members), bool)
     values = not source.task.classes
     doubted = doubts.find_doubts(layout, members, sums, source.moments, values, suspects)
-    groups = source.groups and by_group.fit_groups(source.groups, ALL, settings)
+    groups = source.groups and pooled and by_group.fit_groups(source.groups, ALL, pooled, settings)
     result = groups.shared if groups else objective.best()
     # A member is kept if any group weights it.
     used = np.abs(np.vstack([result.weights, groups.own])).max(axis=0) if groups else result.weights
@@ -113,7 +111,7 @@ def _duplicates(errors: Statistics) -> list[Any]:
 def _check_direction(source: TableSource, sums: Sums, weights: Floats) -> None:
     """Refuse members that are worse than chance, if they have weight. They may be read wrongly."""
     request, classes = source.layout.request, source.task.classes
-    backward = doubts.worse_than_chance(sums)
+    backward = doubts.clearly_worse_than_chance(sums)
     if not classes or not backward.any():
         return
     names = listing(member.name for member, b in zip(source.members, backward, strict=True) if b)

@@ -26,8 +26,8 @@ class Folds(NamedTuple):
 
 
 def _from_column(place: Place, least: int) -> Folds | None:
-    labels = list(count_labels(place) or map(str, range(MOST_FOLDS + 1)))
-    require_few_folds(len(labels))
+    labels = list(count_labels(place) or ())
+    require_few_folds(len(labels) or MOST_FOLDS + 1)  # With no labels, there were too many.
     if len(labels) < least:
         return None
     return Folds(lambda rows, _: rows[place.table].codes(place.column, labels), place)
@@ -69,8 +69,10 @@ def find_folds(cv: Any, layout: Layout, classes: Sequence[str]) -> Folds | None:
 
 def later_share(cv: Any) -> int | None:
     """Read `cv` where there are groups: one in this many of each group's rows is held out."""
-    if cv is None or (isinstance(cv, str) and cv == "auto"):
-        return None if cv is None else _DEFAULT_FOLDS
+    if cv is None:
+        return None
+    if isinstance(cv, str) and cv == "auto":
+        return _DEFAULT_FOLDS
     if isinstance(cv, int | np.integer):
         return validation.count(cv, "cv", 2)
     raise ValueError("with by=, each group's later rows are held out, so folds cannot be given")

@@ -8,10 +8,11 @@ from ..common import resources
 from ..common.arrays import Floats, spans
 from ..statistics.batches import add_by_slot
 from ..statistics.weighted import WeightedRows
-from ..tables.table import Member, Place, Read, Rows
+from ..tables.table import Member, Place, Read, Rows, are_whole
 from .groups import MOST_WEIGHTS, Codes, Gaps, Label, labels_of
 from .residuals import TOO_LARGE
 from .source import Block
+from .task import Task
 
 ALL, EARLIER, LATER = slice(2), slice(1), slice(1, 2)  # Parts of a group's rows.
 _TASK_ENTRIES = 1 << 18
@@ -37,7 +38,7 @@ class GroupSums:
         folds: int | None,
     ) -> None:
         self.places, self._codes, counts = places, dict[Label, int](), np.zeros(0, np.intp)
-        n, self._width = len(members), max(len(classes) * (len(classes) > 2), 1)
+        n, self._width = len(members), Task(tuple(classes)).width
         for rows in read(places, len(places)):
             new = np.bincount(self._codes_of(rows), minlength=len(self._codes))
             counts = np.pad(counts, (0, len(new) - len(counts))) + new
@@ -68,7 +69,7 @@ class GroupSums:
         rank = self._read[own] + np.arange(len(own)) - (counts.cumsum() - counts)[own]
         slots, self._read = 2 * own + (rank >= self._earlier[own]), self._read + counts
         shares = np.ones(len(own)) if weights is None else weights[order]
-        self._whole = self._whole and bool(np.all(shares == np.rint(shares)))
+        self._whole = self._whole and (weights is None or are_whole(weights))
         with np.errstate(over="ignore"):
             self._squares += np.bincount(own, shares * shares, len(counts))
             errors = (values - targets).take(order, axis=1).reshape(len(values), -1).T

@@ -188,11 +188,8 @@ class ByGroup:
                 f"this blend has weights for each group; give the rows' labels in by=, as "
                 f"{columns} column{'s' * (columns > 1)}"
             )
-        self._groups, self._weights, self.places = (
-            groups,
-            np.vstack([groups.matrix, shared]),
-            places,
-        )
+        self._groups, self._places = groups, places
+        self._weights = np.vstack([groups.matrix, shared])
         self._gaps = Gaps(members, classes, len(groups))
         self._new: dict[Label, int] = {}
 
@@ -203,12 +200,10 @@ class ByGroup:
 
     def __call__(self, rows: Rows) -> Floats:
         """Return the blend of some rows, on the common scale."""
-        distinct, which = labels_of(rows, self.places)
+        distinct, which = labels_of(rows, self._places)
         codes = np.array(list(map(self._code, distinct)))[which]
-        weights, (values, gaps) = (
-            self._weights.take(codes, 0, mode="clip"),
-            self._gaps.read(rows, codes),
-        )
-        return np.einsum(
-            "mj,jm...->m...", among(weights, ~gaps.T) if gaps.any() else weights, values
-        )
+        weights = self._weights.take(codes, 0, mode="clip")  # New groups take the shared ones.
+        values, gaps = self._gaps.read(rows, codes)
+        if gaps.any():
+            weights = among(weights, ~gaps.T)
+        return np.einsum("mj,jm...->m...", weights, values)

@@ -35,7 +35,7 @@ class Seen(NamedTuple):
     size
         The median absolute value of a single column of numbers.
     whole
-        Whether such a column held whole numbers only.
+        Whether such a column held whole numbers only. Unused, but 0.1.0 needs it in a blend file.
     """
 
     name: str

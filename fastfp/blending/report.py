@@ -51,7 +51,8 @@ class Report(dict[str, Any]):
         """Return the scores to print, by their labels."""
         scores, label = self[self["metric"]], f"blend, {self['folds']}-fold cross-validated"
         label = "blend, on each group's later rows" if self.get("groups") else label
-        honest = scores["cross_validated"] is not None and "shrinkage" in self  # Not in 0.1.0.
+        # A report from 0.1.0 lacks "shrinkage", and chose its best member on all rows.
+        honest = scores["cross_validated"] is not None and "shrinkage" in self
         chosen = "chosen without those rows" * honest
         labels = (
             {"cross_validated": label} if self["folds"] else {"fitted": "blend, on the fitted rows"}

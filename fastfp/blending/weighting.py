@@ -124,13 +124,11 @@ def choose_weights(stats: Statistics, settings: Settings, rows: float = 1.0) -> 
     if (strength := settings.shrinkage) or settings.negative:
         if strength == "auto":
             strength = pull.auto_strength(stats.gram[:-1, :-1], settings.negative)
-        pulled, mean = (
-            pull.toward_equal(stats, strength / rows),
-            Constraints(1.0, None, True),
-        )
-        found = (
-            pull.solve_signed(pulled) if settings.negative else selection.select(pulled, mean, cap)
-        )
+        pulled = pull.toward_equal(stats, strength / rows)
+        if settings.negative:
+            found = pull.solve_signed(pulled)
+        else:
+            found = selection.select(pulled, Constraints(1.0, None, True), cap)
         own = diversity_of(stats, found.weights.copy())
         return dataclasses.replace(found, diversity=stats.unscaled(own))
     if settings.t1 is None:
