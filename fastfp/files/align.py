@@ -31,10 +31,6 @@ class Reader(NamedTuple):
     columns: Sequence[int]
     key: Sequence[int]
 
-    def cursor(self, size: int) -> Cursor:
-        """Start reading."""
-        return Cursor(self.table.blocks([*self.columns, *self.key], size))
-
 
 def _sorted_like(
     wanted: FileCells, wanted_key: Sequence[int], reader: Reader, blocks: list[Any]
@@ -87,7 +83,8 @@ def aligned(
         own[table].append(column)
     readers = [Reader(t, own[t], list(map(t.require, key)) if t.named else []) for t in files]
     allow_open_files(2 * len(readers))  # Each may need a scratch file too.
-    first, cursors = readers[0], [reader.cursor(size) for reader in readers]
+    first = readers[0]
+    cursors = [Cursor(r.table.blocks([*r.columns, *r.key], size)) for r in readers]
     watch, done, all_ids = RisingIds(), 0, None
     with ExitStack() as stack:
         options = {"unit": " rows", "unit_scale": True, "leave": False, "delay": _PROGRESS_AFTER}

@@ -24,14 +24,8 @@ def _open(
     paths: Sequence[Path], labels: Path | None, request: Request, dialect: Dialect
 ) -> tuple[list[File], File]:
     """Return the prediction files, and the file that holds the target."""
-    names = (
-        request.target,
-        *(request.id or ["id"]),
-        *request.members,
-        *request.ignore,
-        *request.by,
-    )
-    open_file = partial(open_table, expected=list(filter(None, names)), dialect=dialect)
+    names = [request.target or "", *(request.id or ["id"]), *request.members, *request.ignore]
+    open_file = partial(open_table, expected=[*names, *request.by], dialect=dialect)
     if labels is not None:
         holder = open_file(labels)
         # A pattern such as *.csv takes in the labels too, which would be a perfect member.
@@ -56,7 +50,7 @@ def source_in_files(
     dialect: Dialect,
     logarithmic: bool,
 ) -> TableSource:
-    """Decide what the files hold. Only their first rows and the target are read yet."""
+    """Decide what the files hold, reading past their first rows only where a rule needs it."""
     tables, holder = _open(paths, labels, request, dialect)
     files = list(dict.fromkeys([holder, *tables]))
     footers = [label for table in files for label in cut_footer(table)]

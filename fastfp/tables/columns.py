@@ -101,11 +101,12 @@ def _by_name(table: Table, column: int, target: str | None, others: set[str]) ->
     return None
 
 
-def matching(table: Table, pattern: str, classes: Sequence[str]) -> list[int]:
-    """Return the column with this name, that member's column for each class, or the matches."""
-    if found := names.member_columns([pattern], table.names, classes):
-        return found[pattern]
-    return [i for i, name in enumerate(table.names) if fnmatchcase(folded(name), folded(pattern))]
+def matching(table: Table, patterns: Sequence[str], classes: Sequence[str]) -> dict[str, list[int]]:
+    """Return each pattern's column, that member's column for each class, or else its matches."""
+    found = names.member_columns(patterns, table.names, classes) if patterns else {}
+    for p in (p for p in patterns if p not in found):
+        found[p] = [i for i, name in enumerate(table.names) if fnmatchcase(folded(name), folded(p))]
+    return found
 
 
 def leave_out(table: Table, request: Request, classes: Sequence[str]) -> dict[int, Why]:
@@ -132,7 +133,7 @@ def leave_out(table: Table, request: Request, classes: Sequence[str]) -> dict[in
                 why = why if why and found is Why.TEXT else found
         if why is not None:
             left_out[i] = why
-    selected = {i for pattern in request.members for i in matching(table, pattern, classes)}
+    selected = set(chain(*matching(table, request.members, classes).values()))
     beside_others = truth not in left_out and len(left_out) + 1 < len(table.names)
     if truth is not None and beside_others and folded(table.names[truth]) not in chosen:
         left_out[truth] = Why.TARGET

@@ -14,9 +14,10 @@ from .table import Cells, Place, Request, Rows, Table
 _MOST_RECODED = 20  # Labels in a copy of the target, if it has fewer classes.
 
 
-def _shared(tables: Sequence[Table], request: Request, *kinds: Why | None) -> list[str]:
+def _shared(
+    tables: Sequence[Table], request: Request, left_out: Mapping[int, Why], *kinds: Why | None
+) -> list[str]:
     """Return the columns of these kinds that all tables have and that could be part of a key."""
-    left_out = leave_out(tables[0], request._replace(members=()), ())
     taken = set(map(folded, [request.target or "", *request.members]))
     found = (n for why in kinds for i, n in enumerate(tables[0].names) if left_out.get(i) is why)
     found = (name for name in found if folded(name) not in taken and not is_nameless(name))
@@ -41,9 +42,11 @@ def find_key(tables: Sequence[Table], request: Request, *, labelled: bool) -> Se
         return ["id"]
     if len(named) == 1:
         return []
-    ids = _shared(named, request, Why.GROUPS, Why.ID, Why.DATES)
-    others = _shared(named, request, Why.TEXT, *[None] * (labelled and named[0].named))
-    choices = filter(None, [ids, *([*ids, name] for name in others), ids + others])
+    left_out = leave_out(named[0], request._replace(members=()), ())
+    ids = _shared(named, request, left_out, Why.GROUPS, Why.ID, Why.DATES)
+    others = _shared(named, request, left_out, Why.TEXT, *[None] * (labelled and named[0].named))
+    additions = [[], *([name] for name in others), *([others] if len(others) > 1 else [])]
+    choices = filter(None, (ids + more for more in additions))
     distinct = (key for key in choices if named[0].is_distinct(list(map(named[0].require, key))))
     return next(distinct, [])
 

@@ -100,7 +100,9 @@ def _select(
 ) -> tuple[dict[str, Table], Request]:
     """Apply the names in `members` and `ignore` that are those of whole tables, and no column's."""
     wide = [table for table in tables.values() if table.named or len(tables) == 1]
-    loose = [p for p in request.members if not any(matching(t, p, classes) for t in wide)]
+    loose = request.members
+    for table in wide:
+        loose = [p for p, found in matching(table, loose, classes).items() if not found]
     kept = [name for pattern in loose for name in fnmatch.filter(tables, pattern) or [pattern]]
     gone = [name for name in request.ignore if not any(t.has([name]) for t in [labels, *wide])]
     for name in (name for name in (*kept, *gone) if name not in tables):

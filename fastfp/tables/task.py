@@ -177,7 +177,7 @@ def _readings(cells: Cells, column: int, classes: Sequence[str]) -> set[str]:
 def _binary_outputs(members: list[Member], classes: Sequence[str], read: Read) -> list[str]:
     """Say what single columns of numbers hold, reading on while one still allows several things."""
     allowed = [_readings(m.table.top, m.columns[0], classes) for m in members]
-    open_ = [k for k, m in enumerate(members) if allowed[k] and len(m.table.top) == TOP_ROWS]
+    open_ = [k for k, m in enumerate(members) if len(m.table.top) == TOP_ROWS]
     if open_ := [k for k in open_ if len(allowed[k]) > 1]:
         for block in read([members[k].places[0] for k in open_], len(open_)):
             for k in open_:

@@ -10,10 +10,7 @@ from numpy.testing import assert_allclose
 from fastfp import Blend
 from fastfp.tables.labels import label_key
 
-from ..cli_support import regression_table, write
-
-TABLE = regression_table()
-
+from ..cli_support import write
 
 SEEDS, TASKS = st.integers(0, 10_000), st.sampled_from(["values", "counts", "binary", "labels"])
 NAMES = st.text("abcdeimorsy_0123 ", min_size=1, max_size=8).map(lambda name: f"m{name}z")

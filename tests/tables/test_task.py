@@ -6,9 +6,8 @@ import pytest
 
 from fastfp import Blend
 
-from ..cli_support import best_pair, binary_table, regression_table, write
+from ..cli_support import best_pair, binary_table, write
 
-TABLE = regression_table()
 rng = np.random.default_rng(1)
 
 

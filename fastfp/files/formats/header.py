@@ -57,7 +57,8 @@ def _is_header(first: Record, body: list[Record]) -> bool | None:
         over_numbers = any(any(map(is_number, _column(body[:1], i))) for i in words)
         return over_numbers or not any(map(is_fraction, cells)) or None
     counted = cells == [str(i) for i in range(len(cells))]  # As pandas names unnamed columns.
-    if any(map(is_fraction, cells)) or len(set(cells)) < len(cells) or len(cells) == 1 > counted:
+    lone = len(cells) == 1 and not counted
+    if any(map(is_fraction, cells)) or len(set(cells)) < len(cells) or lone:
         return False
     unlike = any(is_fraction(c) or not is_number(c) for record in body for c in record.filled)
     # Such numbers name classes, unless they could as well be the first probabilities.
