@@ -1,4 +1,4 @@
-"""A tenth of a boosted model's rounds: chosen by fastfp, the first ones, or a new small model."""
+"""A few of a boosted model's rounds: chosen by fastfp, the first ones, or a new small model."""
 
 import argparse
 import warnings
@@ -15,9 +15,11 @@ import fastfp
 
 from . import command, measure, pools, pruning_data
 
-_ROUNDS = 30 if pools.SMALL else 300
 _RATE, _SMALL_RATES = 0.03, (0.1, 0.2, 0.3, 0.5)
-_LIBRARIES = ("lightgbm", "xgboost", "histogram")
+# The full model's rounds and rate, and the rounds to keep. None is the library's default rate.
+_CUTS = [(30, _RATE, 3)] if pools.SMALL else [(300, _RATE, 30), (100, None, 16)]
+_DEFAULT_RATES = {"lightgbm": 0.1, "xgboost": 0.3, "histogram": 0.1}
+_LIBRARIES = tuple(_DEFAULT_RATES)
 
 
 def make(library: str, classes: bool, rounds: int, rate: float) -> Any:
@@ -42,14 +44,16 @@ def _loss(model: Any, X: np.ndarray, y: np.ndarray) -> float:
     return metrics.mean_squared_error(y, model.predict(X))
 
 
-def compare(library: str, X: np.ndarray, y: np.ndarray) -> np.ndarray:
+def compare(
+    library: str, rounds: int, rate: float, count: int, X: np.ndarray, y: np.ndarray
+) -> np.ndarray:
     """Return each small model's test loss over the full one's, and its squared distance from it."""
     classes = y.dtype.kind != "f"
     X, X_test, y, y_test = train_test_split(X, y, random_state=0, stratify=y if classes else None)
-    full, count = make(library, classes, _ROUNDS, _RATE).fit(X, y), _ROUNDS // 10
+    full = make(library, classes, rounds, rate).fit(X, y)
     A, B, a, b = train_test_split(X, y, random_state=0, stratify=y if classes else None)
-    rate = min(_SMALL_RATES, key=lambda r: _loss(make(library, classes, count, r).fit(A, a), B, b))
-    small = [make(library, classes, count, each).fit(X, y) for each in (_RATE, rate)]
+    best = min(_SMALL_RATES, key=lambda r: _loss(make(library, classes, count, r).fit(A, a), B, b))
+    small = [make(library, classes, count, each).fit(X, y) for each in (rate, best)]
     small.append(fastfp.compress_forest(full, X, count, random_state=0))
     expected, loss = _outputs(full, X_test), _loss(full, X_test, y_test)
     distances = [np.mean((_outputs(model, X_test) - expected) ** 2) for model in small]
@@ -88,18 +92,19 @@ def main() -> None:
     warnings.filterwarnings("ignore", "X does not have valid feature names")
     data = list(tables(args.data_dir))
 
-    def lines() -> Iterator[list[str]]:
+    def lines(rounds: int, rate: float | None, count: int) -> Iterator[list[str]]:
         for library in args.libraries:
-            losses, distances = np.exp(np.log([compare(library, *each) for each in data]).mean(0))
-            yield [
-                library,
-                *(f"{a - 1:+.1%} ({b:.2%})" for a, b in zip(losses, distances, strict=True)),
-            ]
+            cut = rounds, rate or _DEFAULT_RATES[library], count
+            found = np.array([compare(library, *cut, *each) for each in data])
+            losses, distances = np.exp(np.log(found).mean(axis=0))
+            means = (f"{a - 1:+.1%} ({b:.2%})" for a, b in zip(losses, distances, strict=True))
+            yield [library, *means, f"{found[:, 0, -1].max() - 1:+.0%}"]
 
-    print(f"Test loss over the full model's (and distance from it), on {len(data)} data sets:")
-    command.print_table(
-        ["Library", "First rounds", "Retrained", "fastfp"], [10, *[18] * 3], lines()
-    )
+    print(f"Test loss over the full model's (and distance from it), on {len(data)} data sets")
+    for rounds, rate, count in _CUTS:
+        print(f"{rounds} rounds at a rate of {rate or 'the default'}, cut to {count}:")
+        header = ["Library", "First rounds", "Retrained", "fastfp", "Its worst"]
+        command.print_table(header, [10, 18, 18, 18, 10], lines(rounds, rate, count))
     command.print_table(
         ["Library", "Fit", "fastfp", "Memory"], [10, 8, 8, 8], map(cost, args.libraries)
     )

@@ -17,4 +17,6 @@ cd "$work/clone"
 unset VIRTUAL_ENV UV_PROJECT_ENVIRONMENT
 uv run --quiet fastfp demo
 uv run --quiet python -c 'import sys, sklearn; print(sys.version, sklearn.__version__)'
+uv sync --quiet --extra test --extra boosters # So that the tests of boosted models do not skip.
+uv run --quiet python -c 'import lightgbm, xgboost; print(lightgbm.__version__, xgboost.__version__)'
 uv run --quiet --extra test pytest --quiet "$@"

@@ -117,3 +117,11 @@ def fill(forest: Any, trees: Sequence[Any], like: Any) -> Any:
             member.n_classes_ = np.intp(forest.n_classes_)
         forest.estimators_.append(member)
     return forest
+
+
+def root_alone(tree: Any) -> Any:
+    """Return a `Tree` with no splits, and the value of this one's root."""
+    root = private.node_table(tree, slice(1))
+    root["left_child"] = root["right_child"] = -1
+    root["feature"] = root["threshold"] = -2
+    return private.new_tree(tree, root, tree.value[:1], tree.n_features, 0)

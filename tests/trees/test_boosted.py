@@ -1,19 +1,23 @@
 """`compress_forest` on boosted models, judged by each library's own predictions."""
 
+import json
 import pickle
 import subprocess
 import sys
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import optimize, sparse
+from scipy import optimize, sparse, special
 from sklearn import ensemble
 from sklearn.linear_model import Ridge
 
 from fastfp import compress_forest
+from fastfp.trees.boosted import compress as boosted
 from fastfp.trees.boosted import sklearn as adapters
+from fastfp.trees.boosted.model import Kept
 
 from .support import converter, outputs
 
@@ -174,12 +178,12 @@ def test_other_sums_of_trees_are_handled(library, options):
     [
         ("lightgbm", {"linear_tree": True}, "linear_tree"),
         ("lightgbm", {"boosting_type": "rf", "subsample": 0.5, "subsample_freq": 1}, "'rf'"),
-        ("xgboost", {"booster": "dart"}, "'dart'"),
+        ("xgboost", {"booster": "dart", "rate_drop": 0.2}, "'dart'"),
         ("xgboost", {"booster": "gblinear", "max_depth": None}, "'gblinear'"),
         ("gradient", {"init": Ridge()}, "its init"),
     ],
 )
-@pytest.mark.filterwarnings("ignore:.*dart")
+@pytest.mark.filterwarnings("ignore:.*(dart|gblinear)")
 def test_what_is_no_sum_of_trees_is_refused_by_name(library, options, message):
     with pytest.raises(ValueError, match=message):
         compress_forest(make(library, rounds=20, **options).fit(X, VALUES), X, 5)
@@ -230,3 +234,98 @@ def test_results_that_would_be_far_off_are_refused():
     with pytest.raises(ValueError, match="trained further"):
         compress_forest(booster, X, 5)
     assert compress_forest(booster[:10], X, 5).num_boosted_rounds() == 5
+
+
+def raw_scores(model, rows):
+    if hasattr(model, "booster_"):
+        return model.predict(rows, raw_score=True).reshape(len(rows), -1)
+    if hasattr(model, "get_booster"):
+        return model.predict(rows, output_margin=True).reshape(len(rows), -1).astype(float)
+    return model._raw_predict(rows.astype(np.float32) if hasattr(model, "init_") else rows)
+
+
+def binomial(p):
+    return p * (1 - p) + 0.01
+
+
+COUNTS = np.random.default_rng(1).poisson(np.exp(VALUES))
+TWO, THREE = TARGETS["two classes"], TARGETS["three classes"]
+CURVATURES = {
+    "sigmoid": lambda z: binomial(special.expit(z)),
+    "steep": lambda z: binomial(special.expit(3 * z)),
+    "softmax": lambda z: binomial(special.softmax(z, axis=1)),
+    "adaboost": lambda z: np.sqrt(binomial(special.expit(2 * z))),
+    "poisson": np.exp,
+    "tweedie": lambda z: np.exp(0.9 * z),
+    "flat": np.ones_like,
+}
+
+
+@pytest.mark.parametrize(
+    ("library", "y", "options", "curvature"),
+    [
+        *((library, TWO, {}, "sigmoid") for library in LIBRARIES),
+        *((library, THREE, {}, "softmax") for library in LIBRARIES),
+        ("gradient", TWO, {"loss": "exponential"}, "adaboost"),
+        ("histogram", COUNTS, {"loss": "poisson"}, "poisson"),
+        ("lightgbm", TWO, {"sigmoid": 3}, "steep"),
+        ("lightgbm", THREE, {"objective": "multiclassova"}, "sigmoid"),
+        ("lightgbm", THREE, {"objective": "multiclassova", "sigmoid": 3}, "steep"),
+        ("lightgbm", COUNTS, {"objective": "tweedie", "tweedie_variance_power": 1.1}, "tweedie"),
+        ("lightgbm", COUNTS, {"objective": "huber"}, "flat"),
+        ("xgboost", np.c_[TWO, X[:, 2] * X[:, 3] > 0.3], {}, "sigmoid"),
+        ("xgboost", COUNTS, {"objective": "reg:tweedie", "tweedie_variance_power": 1.1}, "tweedie"),
+    ],
+)
+def test_each_objective_weights_the_rows_by_its_own_curvature(library, y, options, curvature):
+    """At a weighted least-squares fit with a constant, the errors are orthogonal to both."""
+    model = make(library, y is not COUNTS, 40, **options).fit(X, y)
+    full, small = raw_scores(model, X), raw_scores(compress_forest(model, X, 6), X)
+    weighted = CURVATURES[curvature](full) * (small - full)
+    for direction in 1, small:
+        products = weighted * direction
+        assert_allclose(products.sum(axis=0) / np.abs(products).sum(axis=0), 0, atol=1e-4)
+
+
+@pytest.mark.parametrize("library", ["lightgbm", "xgboost"])
+def test_names_need_not_be_ascii_and_x_is_whatever_predict_takes(library):
+    frame = pd.DataFrame(X, columns=["größe", "年龄", "c", "🌲"])
+    model = make(library).fit(frame, VALUES)
+    expected = compress_forest(model, frame, 8)
+    assert list(expected.feature_names_in_) == list(frame)
+    far = np.where(np.abs(X) > 2.99, X * np.inf, X)
+    for rows in X, X.tolist(), pl.DataFrame(X, list(frame)):
+        assert_allclose(compress_forest(model, rows, 8).predict(X), expected.predict(X), atol=1e-6)
+    assert distance(model, compress_forest(model, far, 20), far) < 0.03
+
+
+def test_xgboost_keeps_its_attributes_and_threads():
+    model = make("xgboost", n_jobs=3).fit(X, VALUES)
+    model.get_booster().set_attr(owner="Zoë")
+    for small in compress_forest(model, X, 8).get_booster(), compress_forest(model._Booster, X, 8):
+        assert small.attr("owner") == "Zoë"
+        assert json.loads(small.save_config())["learner"]["generic_param"]["nthread"] == "3"
+
+
+def test_lightgbm_cross_validation_and_file_names_are_refused():
+    lightgbm = converter("lightgbm")
+    settings, options = {"verbose": -1}, {"nfold": 2, "stratified": False, "return_cvbooster": True}
+    folds = lightgbm.cv(settings, lightgbm.Dataset(X, VALUES), 20, **options)["cvbooster"]
+    with pytest.raises(TypeError, match="CVBooster"):
+        compress_forest(folds, X, 5)
+    with pytest.raises(TypeError, match="name of a file"):
+        compress_forest(folds.boosters[0], "rows.csv", 5)
+
+
+@pytest.mark.parametrize("library", ["gradient", "lightgbm", "xgboost"])
+def test_a_tree_that_adds_nothing_has_no_importance(library, monkeypatch):
+    model = make(library, True, 30).fit(X, THREE)
+    alone = [[Kept(k, 1.0, 0.0)] for k in range(3)]
+    filled = [[*alone[0], Kept(87, 0.0, 0.0)], *alone[1:]]
+    found = []
+    for kept in alone, filled:
+        monkeypatch.setattr(boosted, "_choose", lambda *_, kept=kept: kept)
+        found.append(compress_forest(model, X, 2))
+    assert [count_rounds(small) for small in found] == [1, 2]
+    assert_allclose(found[1].feature_importances_, found[0].feature_importances_)
+    assert_allclose(outputs(found[1], NEW), outputs(found[0], NEW))

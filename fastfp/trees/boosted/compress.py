@@ -4,11 +4,9 @@ That is the paper's problem: the trees are the members, and their sum is the tar
 negative, so monotonic constraints survive.
 """
 
-import re
 from typing import Any
 
 import numpy as np
-from scipy import special
 from sklearn import ensemble
 from tqdm.auto import tqdm
 
@@ -29,7 +27,6 @@ from .xgboost import XGBoost
 _LEAST_SAMPLE, _ROWS_PER_TREE = 20_000, 200  # More rows than this change the factors little.
 _CHECKED_ROWS = 1000
 _BLOCK_ENTRIES = 1 << 22
-_LEAST_CURVATURE = 0.01  # Rows of a certain class must stay so.
 _LARGEST_MEAN_FACTOR = 100.0
 _ROUNDED_AWAY = 0.01  # Of the range of the scores.
 _TOLERANCE = 1e-5  # Of the scores' size. XGBoost adds in float32.
@@ -50,16 +47,6 @@ def adapter_for(model: Any) -> type[Boosted] | None:
 def _agree(first: Floats, second: Floats, outputs: Floats) -> bool:
     size = np.abs(first).max() + np.abs(outputs).sum(axis=0).max()
     return bool(np.abs(first - second).max() <= _TOLERANCE * size)
-
-
-def _curvature(scores: Floats, objective: str) -> Floats:
-    """Return how much the model's loss minds an error in each score."""
-    if re.search("binary|multi|cross_entropy|logistic|log_loss|exponential", objective):
-        p = special.softmax(scores, axis=0) if len(scores) > 1 else special.expit(scores)
-        return p * (1 - p) + _LEAST_CURVATURE
-    if found := re.search("poisson|tweedie", objective):  # The scores are logarithms.
-        return np.exp(scores if found[0] == "poisson" else scores / 2)
-    return np.ones_like(scores)
 
 
 def _best_factors(gram: Floats, max_trees: int) -> tuple[Floats, float]:
@@ -85,9 +72,7 @@ def _choose(
         outputs = model.outputs(model.take(X, rows[span]))
         scores = model.sums(outputs) + constants[:, None]
         outputs -= centres[:, None]  # One tree may hold a large constant.
-        for own, gram, weights in zip(
-            trees, grams, _curvature(scores, model.objective), strict=True
-        ):
+        for own, gram, weights in zip(trees, grams, model.curvature(scores), strict=True):
             members = np.vstack([outputs[own], np.ones(len(weights))])
             gram += lower_gram(WeightedRows(members.T, members[:-1].sum(axis=0), weights))
         bar.update(len(rows[span]))

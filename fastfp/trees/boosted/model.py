@@ -10,10 +10,14 @@ from numpy.typing import NDArray
 
 from ...common.arrays import Floats
 from .. import sklearn_private
+from .losses import Curvature
 
 
 class Kept(NamedTuple):
-    """A tree of the new model: an old one, with each value times `factor`, plus `shift`."""
+    """A tree of the new model: an old one, with each value times `factor`, plus `shift`.
+
+    With a factor of 0 it must become a single leaf, or its splits would count as important.
+    """
 
     tree: int
     factor: float
@@ -34,12 +38,12 @@ class Boosted(ABC):
     ----------
     scores
         For each tree up to the best round, the score that it adds to.
-    objective
-        The library's name for the model's loss.
+    curvature
+        That of the model's loss.
     """
 
     scores: NDArray[np.intp]
-    objective: str
+    curvature: Curvature
 
     def __init__(self, model: Any) -> None:
         self.model = model
@@ -72,9 +76,3 @@ class Boosted(ABC):
     def take(self, X: Any, rows: NDArray[np.intp]) -> Any:
         """Return some rows."""
         return sklearn_private.take_rows(X, rows)
-
-
-def at_leaves(values: Sequence[Floats], leaves: NDArray[Any]) -> Floats:
-    """Return each tree's values at the leaves that the rows reach, as (trees, rows)."""
-    by_tree = np.ascontiguousarray(leaves.reshape(-1, len(values)).T, np.int32)
-    return np.array([own.take(reached) for own, reached in zip(values, by_tree, strict=True)])

@@ -10,7 +10,15 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ...common.arrays import Floats
 from .. import building, sklearn_private
+from . import losses
 from .model import Boosted, Kept, Rounds
+
+
+def _curvature(model: Any) -> losses.Curvature:
+    if model.loss == "log_loss":
+        return losses.softmax if len(model.classes_) > 2 else losses.sigmoid
+    known = {"exponential": losses.exponential, "poisson": losses.tweedie}
+    return known.get(model.loss, losses.constant)
 
 
 class GradientBoosting(Boosted):
@@ -21,7 +29,7 @@ class GradientBoosting(Boosted):
         check_is_fitted(model)
         if not isinstance(model.init_, str | DummyClassifier | DummyRegressor):
             raise ValueError("this model starts from another model, its init, and not a constant")
-        self._trees, self.objective = model.estimators_.ravel(), str(model.loss)
+        self._trees, self.curvature = model.estimators_.ravel(), _curvature(model)
         building.require_numerical(self._trees[0])
         self.scores = np.arange(len(self._trees)) % model.estimators_.shape[1]
 
@@ -38,6 +46,8 @@ class GradientBoosting(Boosted):
         new, rate = copy.copy(old := self._trees[kept.tree]), self.model.learning_rate
         values = kept.applied_to(rate * old.tree_.value) / rate
         new.tree_ = building.with_values(old.tree_, values, None, old.tree_.n_features)
+        if not kept.factor:
+            new.tree_ = building.root_alone(new.tree_)
         return new
 
     def rebuilt(self, rounds: Rounds) -> Any:
@@ -55,7 +65,7 @@ class HistGradientBoosting(Boosted):
     def __init__(self, model: Any) -> None:
         super().__init__(model)
         check_is_fitted(model)
-        width, self.objective = model.n_trees_per_iteration_, str(model.loss)
+        width, self.curvature = model.n_trees_per_iteration_, _curvature(model)
         self.scores = np.arange(model.n_iter_ * width) % width
 
     def raw(self, X: Any) -> NDArray[Any]:
