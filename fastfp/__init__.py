@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from .trees.compress import compress_forest
     from .tuning import tune
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "PAPER_SETTINGS",

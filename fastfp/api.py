@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .common import validation
+from .common.dask_order import is_dask
 from .problem import Problem, statistics_for_rows, statistics_of
 from .result import Result
 from .solvers import incremental, on_dask, routes, short
@@ -71,7 +72,7 @@ def solve(
     plain = diversity is None and sample_weight is None and w0 is None
     if plain and (result := short.solve(X, y, t1, t2, sum_to_t1, False)):
         return result
-    if not validation.is_dask(X):
+    if not is_dask(X):
         rows = WeightedRows(*validation.rows(X, y, sample_weight))
         return routes.solve(rows, check_constraints(t1, t2, sum_to_t1, diversity), w0)
     constraints = check_constraints(t1, t2, sum_to_t1, diversity)
@@ -124,7 +125,7 @@ def solve_incremental(
     plain = diversity is None and sample_weight is None and problem is None and not options
     if plain and polish is True and (result := short.solve(X, y, t1, t2, False, True)):
         return result
-    if validation.is_dask(X):
+    if is_dask(X):
         constraints = check_constraints(t1, t2, False, diversity)
         known = None if problem is None else statistics_of(problem)
         return on_dask.solve_incremental(X, y, sample_weight, constraints, known, polish, options)

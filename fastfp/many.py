@@ -59,7 +59,9 @@ def solve_many(
         One that `solve` would refuse for its rounding error has "unresolved", with a warning.
     """
     batch = Batch(X, y, sample_weight, groups, window, step)
-    return driver.solve(batch, Points(t1, t2, diversity, sum_to_t1, batch.n, batch.shape))
+    points = Points(t1, t2, diversity, sum_to_t1, batch.n, batch.shape)
+    batch.check_rows()
+    return driver.solve(batch, points)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

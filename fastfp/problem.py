@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .common import validation
+from .common.dask_order import is_dask
 from .result import Grid, Result
 from .solvers import closed_form, exact, grid, on_gram
 from .solvers.certify import objective_at
@@ -20,7 +21,7 @@ from .statistics.chunks import from_chunks
 from .statistics.core import join
 from .statistics.dask_arrays import blocks_of, from_dask
 from .statistics.given import from_gram
-from .statistics.rows import from_rows, is_consistent
+from .statistics.rows import from_rows, is_consistent, joinable
 from .statistics.weighted import WeightedRows
 
 _PICKLE_FORMAT = 1
@@ -48,10 +49,11 @@ class Problem:
     _stats: Statistics
 
     def __init__(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> None:
-        if validation.is_dask(X):
+        if is_dask(X):
             stats = from_dask(blocks_of(X, y, sample_weight))
         else:
-            stats = from_rows(WeightedRows(*validation.rows(X, y, sample_weight)))
+            rows = WeightedRows(*validation.rows(X, y, sample_weight))
+            stats = joinable(from_rows(rows), rows)
         object.__setattr__(self, "_stats", stats)
 
     @classmethod

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .common import plotting, validation
 from .common.arrays import Floats, read_only
+from .common.dask_order import is_dask
 from .common.pairing import by_index
 from .result import Result
 from .solvers import exact
@@ -18,6 +19,7 @@ from .solvers.constraints import Constraints
 from .solvers.grid import solve_grid
 from .solvers.points import Points, checked_values
 from .statistics.by_folds import Parts, reduce_parts
+from .statistics.coding import find_coding, require_one_coding
 from .statistics.core import Statistics, join
 from .statistics.folds import partition, require_room_for_folds, train_and_test
 from .statistics.weighted import WeightedRows
@@ -151,7 +153,7 @@ def tune(
         The number of folds, a fold label for each row, or a scikit-learn splitter whose test sets
         do not overlap. A number gives runs of neighbouring rows, within each class if y has two.
     """
-    if validation.is_dask(X):
+    if is_dask(X):
         raise TypeError("tune needs its rows in memory or memory-mapped, not in Dask")
     X, y, sample_weight, cv = by_index({"X": X, "y": y, "sample_weight": sample_weight, "cv": cv})
     rows = WeightedRows(*validation.rows(X, y, sample_weight))
@@ -163,6 +165,7 @@ def tune(
     own = Parts.of(parts, rows.weights)
     require_room_for_folds(rows.X.shape[1], len(own.numbers))
     weights = dict(zip(own.numbers, own.weights, strict=True))
+    require_one_coding(find_coding(rows.X, rows.y), len(rows.X))
     reduced = zip(own.numbers, reduce_parts(rows, own), strict=True)
     sums = {part: stats for part, stats in reduced if weights[part]}
 

@@ -125,7 +125,7 @@ class _Reducer(threading.local):
             y *= unit
         weights = None if block.weights is None else np.repeat(block.weights, width)
         rows = WeightedRows(X.reshape(len(X), -1).T, y.ravel(), weights)
-        return reduce_parts(rows, Parts.of(np.repeat(labels, width), None), as_given=False)
+        return reduce_parts(rows, Parts.of(np.repeat(labels, width), None))
 
     def _differences(self, predictions: Iterable[NDArray[Any]], origin: Floats) -> Floats:
         """Return each member's predictions less `origin`."""

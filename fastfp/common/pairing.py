@@ -1,8 +1,12 @@
-"""Pairing the rows of pandas objects by their indexes. pandas is not imported."""
+"""Pairing the rows of pandas and Dask objects by their indexes. Neither library is imported."""
 
+import sys
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
+
+from .dask_order import is_dask, is_dask_frame, keeps_order, partitions_of_one_frame
 
 
 def is_pandas(value: Any) -> bool:
@@ -39,9 +43,55 @@ def _in_order_of(first: Any, first_name: str, value: Any, name: str) -> Any:
 
 
 def by_index(given: dict[str, Any]) -> list[Any]:
-    """Return the named arguments, with each pandas object in the order of the first, or refuse."""
+    """Return the named arguments in memory, with each pandas object in the order of the first.
+
+    Refuse rows that may not pair up.
+    """
+    if any(map(is_dask, given.values())):
+        given = given | _computed({name: v for name, v in given.items() if _has_rows(v)})
     first = next((name for name, value in given.items() if is_pandas(value)), "")
     return [
         _in_order_of(given[first], first, value, name) if is_pandas(value) else value
         for name, value in given.items()
     ]
+
+
+def _has_rows(value: Any) -> bool:
+    return hasattr(value, "__len__") and not isinstance(value, str)
+
+
+def _computed(given: dict[str, Any]) -> dict[str, Any]:
+    if (partitions := partitions_of_one_frame(list(given.values()))) is not None:
+        columns = zip(*sys.modules["dask"].compute(*partitions), strict=True)
+        return dict(zip(given, map(sys.modules["pandas"].concat, columns), strict=True))
+    moved = [name for name, value in given.items() if not keeps_order(value)]
+    require_keys(given, moved)
+    computed = {name: v.compute() if is_dask(v) else v for name, v in given.items()}
+    require_keys(computed, moved)
+    return {name: recounted(value) for name, value in computed.items()}
+
+
+def recounted(value: Any) -> Any:
+    """Replace an index that counts rows, and starts again at Dask's partitions, by the default."""
+    if is_pandas(value) and value.index.name is None and value.index.dtype.kind in "iu":
+        numbers = np.asarray(value.index)
+        if np.all((numbers == 0) | (np.diff(numbers, prepend=-1) == 1)):
+            return value.reset_index(drop=True)
+    return value
+
+
+def _has_key(value: Any) -> bool:
+    if is_dask_frame(value):  # Whether it is unique shows once it is computed.
+        return value.index.name is not None
+    return is_pandas(value) and None not in value.index.names and value.index.is_unique
+
+
+def require_keys(given: dict[str, Any], moved: Collection[str]) -> None:
+    """If Dask may have `moved` the rows of some arguments, each needs an index that names them."""
+    if moved and len(given) > 1 and not all(map(_has_key, given.values())):
+        raise ValueError(
+            f"the rows of {' and '.join(given)} may not pair up: Dask is not known to keep the "
+            f"order of {next(iter(moved))}, as after a merge, a groupby or a sort. Pass columns of "
+            "one Dask DataFrame, as in Problem(frame[members], frame[target]), without .values; "
+            "give each the same named, unique index; or persist() the frame first"
+        )

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .arrays import Floats
+from .dask_order import is_dask
 from .pairing import by_index
 
 _PACKAGE = str(Path(__file__).parents[1])
@@ -35,15 +36,6 @@ def naming(place: str) -> Iterator[None]:
         if not place or type(error) not in (TypeError, ValueError):
             raise
         raise type(error)(f"{place}: {error}") from error
-
-
-def is_dask(value: Any) -> bool:
-    """Return whether `value` is a Dask collection, without importing Dask."""
-    # Small problems are built in loops, so a plain array skips the search for the hook.
-    if type(value) is np.ndarray or not hasattr(type(value), "__dask_graph__"):
-        return False
-    # An xarray has the hook whether or not its data is Dask's.
-    return is_dask(value.data) if hasattr(type(value), "coords") else True
 
 
 def real_array(value: Any, name: str) -> NDArray[Any]:
@@ -105,7 +97,7 @@ def rows(
 
     pandas objects are paired by index. With `allow_empty`, there may be no rows, or no weight.
     """
-    if not (type(X) is type(y) is np.ndarray):
+    if not (type(X) is type(y) is np.ndarray) or is_dask(sample_weight):
         X, y, sample_weight = by_index({"X": X, "y": y, "sample_weight": sample_weight})
     X, y = real_array(X, "X"), real_array(y, "y")
     if X.ndim != 2:

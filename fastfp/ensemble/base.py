@@ -17,6 +17,7 @@ from ..blending.outputs import weighted_sum
 from ..blending.weighting import Settings, choose_weights
 from ..common import validation
 from ..common.arrays import Floats
+from ..common.pairing import by_index
 from ..result import Result
 from ..solvers.constraints import Constraints
 from ..solvers.subset import selection
@@ -253,6 +254,8 @@ class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
 
         if y is None:
             raise ValueError("fit requires y to be passed, but the target y is None")
+        given = {"X": X, "y": y, "sample_weight": sample_weight, "groups": groups}
+        X, y, sample_weight, groups = by_index(given)
         y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
         # Listed models get X as it is, since a pipeline may want column names or text.
         self._array_checks = None

@@ -29,7 +29,7 @@ class DiversityRange:
     def __call__(self, limits: Limits) -> tuple[float, float]:
         """Return the greatest diversity that costs no loss, and the greatest of all."""
         limits = Limits(limits.t1, -math.inf, limits.sum_to_t1)
-        if (errors := self._stats.errors) is not None:
+        if self._stats.blurred and (errors := self._stats.errors) is not None:
             ends = (TIE_BREAKING_THETA, 0.0), (1.0,)
             low, high = (exact.run_on_errors(errors, limits, each)[2].diversity for each in ends)
             return min(low, high), high

@@ -54,7 +54,11 @@ def solve(
     stats: Statistics, limits: Limits, w: Floats, keep: int, *, warn: bool = True, **stages: Any
 ) -> Result:
     """Solve and certify, starting from the `keep` largest entries of w, which is taken over."""
-    if stats.errors is not None and (result := _solve_on_errors(stats, limits, stages)):
+    if (
+        stats.blurred
+        and stats.errors is not None
+        and (result := _solve_on_errors(stats, limits, stages))
+    ):
         return result
     return conclude(stats, limits, w, run(stats, limits, w, keep), warn=warn, **stages)
 

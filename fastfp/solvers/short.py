@@ -19,7 +19,8 @@ from ..kernels.paper.incremental import scratch_size, visit_rows
 from ..kernels.paper.iterations import default_steps
 from ..result import Result, Status
 from ..statistics import gram as gram_pass
-from ..statistics.guards import LARGEST, RESOLUTION, SMALLEST, require_one_coding
+from ..statistics.coding import find_coding, require_one_coding
+from ..statistics.guards import LARGEST, RESOLUTION, SMALLEST
 from ..statistics.layout import bytes_of, for_kernel, is_readable
 from ..statistics.weighted import NO_FACTORS, WeightedRows
 from . import exact, incremental, routes
@@ -95,7 +96,7 @@ def _solve(
     if X.item(0) in (1, -1, 0):  # Perhaps votes, which are counted, and must be coded as y is.
         gram = gram_pass.lower_gram(WeightedRows(X, y, None))
         if gram[0, 0] != gram[-1, -1]:
-            require_one_coding(X, y)
+            require_one_coding(find_coding(X, y), len(X))
     else:
         gram.fill(0.0)
         dense.add_rows(bytes_of(X), layout, offsets, 0, y, NO_FACTORS, gram, panel, lines)

@@ -18,7 +18,7 @@ from .core import Statistics, join
 from .gram import complete
 from .guards import SMALLEST
 from .layout import for_kernel
-from .rows import from_rows
+from .rows import from_rows, joinable
 from .weighted import WeightedRows
 
 _LEAST_CHUNK_ROWS = 2048  # Each chunk costs a sum of Gram matrices.
@@ -42,17 +42,17 @@ class Parts(NamedTuple):
         return cls(numbers.tolist(), order, counts[numbers], totals[numbers].astype(float).tolist())
 
 
-def reduce_parts(rows: WeightedRows, parts: Parts, *, as_given: bool = True) -> list[Statistics]:
-    """Read each row once, and return each part's statistics. `as_given` is as in `from_rows`."""
+def reduce_parts(rows: WeightedRows, parts: Parts) -> list[Statistics]:
+    """Read each row once, and return each part's statistics, which can be joined."""
     size, found = max(block_rows(rows.X.shape[1]), _LEAST_CHUNK_ROWS), []
     for own in np.split(parts.order, parts.counts.cumsum()[:-1]):
         adjacent = own[-1] - own[0] == len(own) - 1  # Then they need no copy.
         cuts = [slice(own[0], own[-1] + 1)] if adjacent else [own[s] for s in spans(len(own), size)]
         try:
-            chunks = (from_rows(rows.cut(cut), as_given=as_given) for cut in cuts)
+            chunks = (joinable(from_rows(c, as_given=False), c) for c in map(rows.cut, cuts))
             found.append(functools.reduce(join, chunks))
         except ValueError:
-            from_rows(rows, as_given=as_given)  # Names a fault by its row in X, not in the part.
+            from_rows(rows, as_given=False)  # Names a fault by its row in X, not in the part.
             raise
     return found
 

@@ -7,16 +7,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..common import validation
+from .coding import Coding, find_coding, join_codings, require_one_coding
 from .core import Statistics, join
-from .rows import from_rows
+from .rows import from_rows, joinable
 from .weighted import WeightedRows
 
 
 class PartialSum(NamedTuple):
-    """The statistics of some chunks, and whether any of their rows has weight."""
+    """The statistics of some chunks, and what only all the chunks together can be refused for."""
 
     stats: Statistics
     has_weight: bool
+    coding: Coding
 
 
 def checked_chunk(name: str, _: int, X: Any, y: Any, weights: Any = None) -> WeightedRows:
@@ -27,16 +29,16 @@ def checked_chunk(name: str, _: int, X: Any, y: Any, weights: Any = None) -> Wei
 
 def reduce_chunk(name: str, first_row: int, *chunk: Any) -> PartialSum:
     """Check and reduce one chunk."""
-    X, _, weights, _ = rows = checked_chunk(name, first_row, *chunk)
+    X, y, weights, _ = rows = checked_chunk(name, first_row, *chunk)
     with validation.naming(name):
-        stats = from_rows(rows, first_row)
-    return PartialSum(stats, bool(len(X) if weights is None else weights.any()))
+        stats = joinable(from_rows(rows, first_row, as_given=False), rows)
+    return PartialSum(stats, bool(len(X) if weights is None else weights.any()), find_coding(X, y))
 
 
 def join_sums(*sums: PartialSum) -> PartialSum:
     """Return the sum over all their chunks."""
-    stats, has_weight = zip(*sums, strict=True)
-    return PartialSum(functools.reduce(join, stats), any(has_weight))
+    stats, has_weight, codings = zip(*sums, strict=True)
+    return PartialSum(functools.reduce(join, stats), any(has_weight), join_codings(*codings))
 
 
 def finish(total: PartialSum | None) -> Statistics:
@@ -45,6 +47,7 @@ def finish(total: PartialSum | None) -> Statistics:
         raise ValueError("X is empty: its chunks hold no rows")
     if not total.has_weight:
         raise ValueError("sample_weight is all zero; at least one row needs weight")
+    require_one_coding(total.coding, total.stats.rows)
     return total.stats
 
 

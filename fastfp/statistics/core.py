@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..common.arrays import Floats
-from .guards import choose_exponent, is_blurred_by_gram
+from .guards import choose_exponent, hides_errors, is_blurred_by_errors, is_blurred_by_gram
 
 
 class Statistics(NamedTuple):
@@ -25,7 +25,8 @@ class Statistics(NamedTuple):
     blurred, near_perfect
         Whether cancellation in G hides differences between members and y; see `guards.Blur`.
     errors
-        If so, and the rows were at hand: `gram` again, with X - y in place of X.
+        `gram` again, with X - y in place of X. It is kept if G is blurred and the rows were at
+        hand, and by a part of the rows whose sum with others may be blurred.
     """
 
     gram: Floats
@@ -100,9 +101,23 @@ def join(first: Statistics, second: Statistics) -> Statistics:
         first, second = first.with_exponent(exponent), second.with_exponent(exponent)
     gram = first.gram + second.gram
     rows = None if first.rows is None or second.rows is None else first.rows + second.rows
+    errors = None
     # Offset rows may come one a chunk, where none is blurred by itself.
-    if not is_blurred_by_gram(gram, suspected=first.blurred or second.blurred):
-        return Statistics(gram, exponent, rows)
-    a, b = (part.errors if part.gram.any() else part.gram for part in (first, second))
-    errors = None if a is None or b is None else a + b
-    return Statistics(gram, exponent, rows, True, first.near_perfect or second.near_perfect, errors)
+    blurred = is_blurred_by_gram(gram, suspected=first.blurred or second.blurred)
+    if blurred or hides_errors(gram):
+        a, b = _errors_of(first), _errors_of(second)
+        errors = None if a is None or b is None else a + b
+    if errors is not None:  # They show differences that round to nothing in G.
+        blurred = blurred or is_blurred_by_errors(errors)
+    near_perfect = blurred and (first.near_perfect or second.near_perfect)
+    return Statistics(gram, exponent, rows, blurred, near_perfect, errors)
+
+
+def _errors_of(stats: Statistics) -> Floats | None:
+    """Return the Gram matrix of the errors: the kept one, or else from G if it can tell."""
+    if stats.errors is not None or hides_errors(stats.gram):
+        return stats.errors
+    errors = stats.gram.copy()
+    errors[:-1] -= errors[-1]
+    errors[:, :-1] -= errors[:, -1:]
+    return 0.5 * (errors + errors.T)

@@ -1,18 +1,18 @@
 """The pass over a Dask array: each worker reduces its own blocks, and only statistics travel."""
 
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ..common import validation
-from ..common.pairing import by_index, counts_rows, is_pandas
+from ..common import dask_order, pairing, validation
+from ..common.dask_order import is_dask, is_dask_frame, keeps_order
 from .chunks import finish, join_sums, reduce_chunk
 from .core import Statistics
 
 _FAN_IN = 8  # How many partial sums one task joins.
-_UNORDERED = ("diskshuffle", "shuffle-transfer", "hash-join-transfer")  # Dask's names of tasks.
 
 Blocks = list[tuple[Any, ...]]  # Each one's name, first row, X, y and any sample weights.
 
@@ -20,9 +20,9 @@ Blocks = list[tuple[Any, ...]]  # Each one's name, first row, X, y and any sampl
 def _as_array(value: Any, name: str) -> Any:
     import dask.array as da
 
-    if hasattr(value, "to_dask_array"):
+    if is_dask_frame(value):
         return value.to_dask_array()
-    if not validation.is_dask(value):
+    if not is_dask(value):
         return da.from_array(validation.real_array(value, name), name=False)
     value = value.data if hasattr(type(value), "coords") else value  # An xarray.
     if not isinstance(value, da.Array):
@@ -43,46 +43,67 @@ def _with_known_rows(array: Any) -> Any:
     return array.copy().compute_chunk_sizes() if math.isnan(array.shape[0]) else array
 
 
-def _shuffles(collection: Any) -> set[str]:
-    """Return the steps of a graph that leave rows in an order which differs from run to run."""
-    names = {key[0] if isinstance(key, tuple) else key for key in collection.__dask_graph__()}
-    return {name for name in map(str, names) if name.startswith(_UNORDERED)}
-
-
-def _partitions(frames: list[Any]) -> list[Any]:
-    """Return the partitions of frames, which share any shuffle that they have in common.
-
-    Optimising gives each frame a shuffle of its own, and fuses each one's partitions differently.
-    """
-    blocks = [frame.to_delayed() for frame in frames]
-    if any(len(own) != frames[0].npartitions or _shuffles(own[0]) for own in blocks):
-        return [frame.to_delayed(optimize_graph=False) for frame in frames]
-    return blocks
-
-
-def _by_index_of(X: Any, value: Any, name: str) -> Any:
-    """Put a pandas vector that has an index of its own in the order of a Dask frame's."""
-    if not hasattr(X, "to_dask_array") or not is_pandas(value) or counts_rows(value.index):
-        return value
-    return by_index({"X": X.index.compute().to_series(), name: value})[1]
-
-
 def blocks_of(X: Any, y: Any, sample_weight: Any) -> Blocks:
     """Pair the blocks of a Dask array or frame with `y` and the weights, which may be in memory."""
-    y, sample_weight = _by_index_of(X, y, "y"), _by_index_of(X, sample_weight, "sample_weight")
-    given = [X, y] if sample_weight is None else [X, y, sample_weight]
-    if all(hasattr(each, "to_dask_array") and each.npartitions == X.npartitions for each in given):
-        starts, blocks = [0] * X.npartitions, _partitions(given)
+    given = {"X": X, "y": y} | ({} if sample_weight is None else {"sample_weight": sample_weight})
+    if (partitions := dask_order.partitions_of_one_frame(list(given.values()))) is not None:
+        starts = [0] * len(partitions)
+        blocks = [[partition[k] for partition in partitions] for k in range(len(given))]
+    elif is_dask_frame(X):
+        starts, blocks = _frame_blocks(given)
     else:
-        starts, blocks = _array_blocks(X, y, sample_weight)
-    if any(_shuffles(own[0]) != _shuffles(blocks[0][0]) for own in blocks[1:]):
-        raise ValueError(
-            "the rows of X and y may not pair up: a merge, sort or set_index in Dask keeps no "
-            "order, and they do not share it. Pass columns of one Dask DataFrame, as in "
-            "Problem(frame[members], frame[target]), or persist() the frame first"
-        )
+        starts, blocks = _array_blocks(given)
     together = enumerate(zip(starts, *blocks, strict=True))
     return [(f"Dask block {index}", *block) for index, block in together]
+
+
+def _index_of(partition: Any) -> Any:
+    return partition.index
+
+
+def _frame_blocks(given: dict[str, Any]) -> tuple[list[int], list[Any]]:
+    """As `_array_blocks`, for a frame and rows from elsewhere. Reading the indexes takes a pass."""
+    import dask
+
+    moved = [name for name, value in given.items() if not keeps_order(value)]
+    pairing.require_keys(given, moved)
+    frames = {name: value.optimize() for name, value in given.items() if is_dask_frame(value)}
+    partitions = {name: frame.to_delayed(optimize_graph=False) for name, frame in frames.items()}
+    index_of = dask.delayed(_index_of)
+    (indexes,) = dask.compute({name: list(map(index_of, own)) for name, own in partitions.items()})
+    lengths = {name: tuple(map(len, own)) for name, own in indexes.items()}
+    labels = {name: first.append(rest).to_series() for name, (first, *rest) in indexes.items()}
+    stand_ins = {name: pairing.recounted(value) for name, value in (given | labels).items()}
+    pairing.require_keys(stand_ins, moved)
+    indexed = {name: value for name, value in stand_ins.items() if pairing.is_pandas(value)}
+    ordered = dict(zip(indexed, pairing.by_index(indexed), strict=True))
+
+    bounds, blocks = np.cumsum([0, *lengths["X"]]).tolist(), [partitions["X"]]
+    for name, vector in list(given.items())[1:]:
+        if name in frames and (moved or ordered[name] is not indexed[name]):
+            vector = pairing.by_index({"X": indexed["X"], name: vector.compute()})[1]
+        elif name in frames:
+            vector = frames[name].to_dask_array(lengths[name])
+        else:
+            vector = ordered.get(name, vector)
+        if moved:  # A partition has the same rows in every run, and its task pairs them by index.
+            pieces = (vector.iloc[start:stop] for start, stop in itertools.pairwise(bounds))
+            blocks.append(list(map(dask.delayed, pieces)))
+        else:
+            blocks.append(_delayed(_cut_like(_as_vector(vector, name), name, lengths["X"])))
+    return bounds[:-1], blocks
+
+
+def _cut_like(vector: Any, name: str, lengths: tuple[int, ...]) -> Any:
+    vector = _with_known_rows(vector)
+    if len(vector) != sum(lengths):
+        raise ValueError(f"{name} has {len(vector)} entries, but X has {sum(lengths)} rows")
+    return vector.rechunk((lengths,))
+
+
+def _delayed(array: Any) -> Any:
+    # Fusing each array's graph apart would read a source that they share once for each.
+    return array.to_delayed(optimize_graph=False).ravel()
 
 
 def fold(reduce: Callable[..., Any], join: Callable[..., Any], blocks: Blocks) -> Any:
@@ -102,30 +123,27 @@ def from_dask(blocks: Blocks) -> Statistics:
     return stats._replace(gram=np.array(stats.gram))
 
 
-def _array_blocks(X: Any, y: Any, sample_weight: Any) -> tuple[list[int], list[Any]]:
+def _array_blocks(given: dict[str, Any]) -> tuple[list[int], list[Any]]:
     """Return the first row of each block, and the blocks of X, y and any sample weights."""
-    X = _as_array(X, "X")
+    alike = dask_order.share_their_frames(list(given.values()))
+    if not alike:  # An array has no index, so this refuses any rows that moved.
+        pairing.require_keys(given, [name for name in given if not keeps_order(given[name])])
+    X = _as_array(given["X"], "X")
     if X.ndim != 2:
         raise ValueError(f"X must be 2-D, samples by members, but has shape {X.shape}")
-    vectors = {"y": _as_vector(y, "y")}
-    if sample_weight is not None:
-        vectors["sample_weight"] = _as_vector(sample_weight, "sample_weight")
+    vectors = {name: _as_vector(value, name) for name, value in list(given.items())[1:]}
 
-    # Arrays from one DataFrame have blocks of unknown but equal lengths, which each task checks.
+    # Arrays of one source have blocks of unknown but equal lengths, which each task checks.
     # Anything else of unknown length costs a pass to count.
     arrays = [X, *vectors.values()]
-    if not all(math.isnan(a.shape[0]) and a.numblocks[0] == X.numblocks[0] for a in arrays):
+    unknown = all(math.isnan(a.shape[0]) and a.numblocks[0] == X.numblocks[0] for a in arrays)
+    if not (alike and unknown):
         X = _with_known_rows(X)
-        for name, vector in vectors.items():
-            vector = _with_known_rows(vector)
-            if len(vector) != len(X):
-                raise ValueError(f"{name} has {len(vector)} entries, but X has {len(X)} rows")
-            vectors[name] = vector.rechunk((X.chunks[0],))
+        vectors = {name: _cut_like(vector, name, X.chunks[0]) for name, vector in vectors.items()}
     if 0 in X.shape:
         raise ValueError(f"X is empty: it has shape {X.shape}")
     if X.numblocks[1] > 1:
         X = X.rechunk({1: -1})
 
     starts = np.nan_to_num(np.cumsum([0, *X.chunks[0][:-1]])).astype(int).tolist()  # 0 if unknown.
-    # Fusing each array's graph apart would read a source that they share once for each.
-    return starts, [a.to_delayed(optimize_graph=False).ravel() for a in (X, *vectors.values())]
+    return starts, [_delayed(array) for array in (X, *vectors.values())]

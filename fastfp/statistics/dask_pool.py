@@ -12,6 +12,7 @@ from ..common import validation
 from ..common.arrays import Floats
 from . import guards
 from .chunks import checked_chunk
+from .coding import Coding, find_coding, join_codings, require_one_coding
 from .dask_arrays import Blocks, fold
 from .gram import lower_gram
 from .sampling import sample
@@ -60,8 +61,11 @@ def _moments(rows: WeightedRows, first_row: int, members: NDArray[np.intp], w: F
     moments, yty = (pool := WidePool(rows)).moments(members, w), pool.target_square()
     if not np.isfinite(squares := np.append(moments[0], yty)).all():
         guards.measure_norms(squares, rows.X, rows.y, rows.weights, first_row)
-    guards.require_one_coding(rows.X, rows.y)
     return np.column_stack([moments, np.full(3, yty)])
+
+
+def _coding(*block: Any) -> Coding:
+    return find_coding(*checked_chunk(*block)[:2])
 
 
 def _lower_gram(rows: WeightedRows, _: int, members: NDArray[np.intp], known: int) -> Floats:
@@ -89,6 +93,8 @@ class DaskPool(WidePool):
         in_range = guards.SMALLEST <= yty <= sums[0].max() <= guards.LARGEST
         if not in_range or np.any(b * b > (1 - guards.RESOLUTION) * d * yty):
             raise DenseOptimumError
+        if Coding.HARMLESS not in find_coding(self.rows.X, self.rows.y):
+            require_one_coding(fold(_coding, join_codings, self._blocks), self.n_rows)
         return moments
 
     def moments(self, members: NDArray[np.intp], w: Floats, *, own: bool = True) -> Floats:

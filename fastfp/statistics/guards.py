@@ -15,8 +15,10 @@ SMALLEST, LARGEST = 2.0**-_RANGE_EXPONENT, 2.0**_RANGE_EXPONENT
 # Cancellation in G hides a difference between a member and y of under 1e-5 of their size, which
 # is this much of their squares.
 RESOLUTION = 1e-10
+# With a squared error under this share of yᵀy, G holds a member's errors to under ten digits.
+_NEAR = 1e-6
+_EXACT_COUNTS = 2.0**32  # Smaller sums that are all whole, as those of votes, are exact.
 _OFFSET_SPREAD = 1e-2  # A y whose range is under this share of its size has an offset.
-_FIRST_ROWS = 8  # Looked at before all of X; also the fewest in which 0s and 1s count as votes.
 _SAME = 1e-13  # Of their squares: members that differ by less are copies.
 GRAM_TOLERANCE = 1e-9  # The relative error allowed in statistics that the caller supplies.
 
@@ -113,30 +115,22 @@ def is_blurred_by_gram(gram: Floats, *, suspected: bool = False) -> bool:
     return bool(np.any(near & ((apart > 64 * EPSILON * d * yty) | unequal)))
 
 
+def is_blurred_by_errors(errors: Floats) -> bool:
+    """As `find_blur`, from the Gram matrix of ``[X - y, y]``."""
+    squares = errors.diagonal()[:-1]
+    near = squares[squares < RESOLUTION * errors[-1, -1]]
+    return len(near) > 1 and bool(near.any())
+
+
+def hides_errors(gram: Floats) -> bool:
+    """Return whether G is too coarse to give some member's errors."""
+    d, b, yty = gram.diagonal()[:-1], gram[-1, :-1], gram[-1, -1]
+    if (d - 2 * b).min() >= (_NEAR - 1) * yty:
+        return False
+    return not (1 <= yty < _EXACT_COUNTS and np.array_equal(gram, gram.round()))
+
+
 def first_copies(G: Floats) -> NDArray[np.intp]:
     """Return, for each member, the first one that G cannot tell from it."""
     sizes = G.diagonal() + G.diagonal()[:, None]
     return (sizes - 2 * G <= _SAME * sizes).argmax(axis=1)
-
-
-def _holds_only(values: NDArray[Any], low: int) -> bool:
-    """Return whether the entries are `low` and 1, and some are `low`."""
-    found = False
-    for span in spans(len(values), block_rows(values[0].size)):
-        is_low = values[span] == low
-        if not np.all(is_low | (values[span] == 1)):
-            return False
-        found = found or bool(is_low.any())
-    return found
-
-
-def require_one_coding(X: NDArray[Any], y: NDArray[Any]) -> None:
-    """Refuse ±1 votes against 0/1 labels, or the reverse: the weights would be useless."""
-    if not len(X) or X.item(0) not in (1, 0, -1) or y.item(0) not in (1, 0, -1):
-        return
-    lowest, first_rows = y.min(), X[:_FIRST_ROWS]
-    if lowest == 0 and first_rows.all() and y.any() and _holds_only(y, 0) and _holds_only(X, -1):
-        raise ValueError("X holds ±1 votes but y holds 0/1 labels; pass 2 * y - 1 as y")
-    unsigned = lowest == -1 and len(X) >= _FIRST_ROWS and first_rows.min() >= 0
-    if unsigned and _holds_only(y, -1) and _holds_only(X, 0) and X.any():
-        raise ValueError("X holds 0/1 votes but y holds ±1 labels; pass 2 * X - 1 as X")

@@ -6,14 +6,15 @@ import numpy as np
 
 from ..common import resources
 from ..common.arrays import Floats, as_floats, block_rows, spans
+from .coding import find_coding, require_one_coding
 from .core import Statistics
 from .gram import complete, lower_gram
 from .guards import (
     GRAM_TOLERANCE,
     choose_exponent,
     find_blur,
+    hides_errors,
     measure_norms,
-    require_one_coding,
     require_representable,
 )
 from .weighted import WeightedRows
@@ -36,22 +37,29 @@ def from_rows(rows: WeightedRows, first_row: int = 0, *, as_given: bool = True) 
             require_representable(gram)
     # ±1 votes with ±1 labels have equal norms, and need no look at the rows.
     if as_given and gram[0, 0] != gram[-1, -1]:
-        require_one_coding(X, y)
+        require_one_coding(find_coding(X, y), len(X))
     if not parallel:
         return Statistics(gram, exponent, len(X))
     blur = find_blur(gram.diagonal()[:-1], gram[-1, :-1], gram[-1, -1], X, y, weights)
-    errors = _gram_of_errors(rows._replace(scale=2.0**-exponent)) if blur.blurred else None
+    errors = _gram_of_errors(rows, exponent) if blur.blurred else None
     return Statistics(gram, exponent, len(X), *blur, errors)
 
 
-def _gram_of_errors(rows: WeightedRows) -> Floats:
+def joinable(stats: Statistics, rows: WeightedRows) -> Statistics:
+    """Return the rows' statistics with all that `join` needs, since a sum may be blurred."""
+    if stats.errors is not None or not hides_errors(stats.gram):
+        return stats
+    return stats._replace(errors=_gram_of_errors(rows, stats.exponent))
+
+
+def _gram_of_errors(rows: WeightedRows, exponent: int) -> Floats:
     """Return the Gram matrix of ``[X - y, y]``, in which an offset has cancelled exactly."""
     n = rows.X.shape[1]
     resources.require_room_for_gram(len(rows.X), n, extra=3)
     gram = np.zeros((n + 1, n + 1))
     for span in spans(len(rows.X), max(block_rows(n), n)):
         block = rows.cut(span)
-        X, y = (np.multiply(a, rows.scale, dtype=np.float64) for a in (block.X, block.y))
+        X, y = (np.multiply(a, 2.0**-exponent, dtype=np.float64) for a in (block.X, block.y))
         gram += lower_gram(WeightedRows(np.subtract(X, y[:, None], out=X), y, block.weights))
     complete(gram)
     return gram

@@ -11,6 +11,7 @@ from ..common.arrays import Floats, Indices, as_floats, block_rows, spans
 from ..kernels.compiler.simd import LANES
 from ..kernels.gram import pricing
 from . import guards
+from .coding import find_coding, require_one_coding
 from .core import Statistics
 from .gram import complete, lower_gram
 from .layout import aligned_zeros, for_kernel, is_readable, padded
@@ -45,7 +46,7 @@ class WidePool:
             moments, yty = self.moments(members, w), self.target_square()
             guards.require_representable(np.append(moments[0], yty))
         if moments[0, 0] != yty:
-            guards.require_one_coding(X, y)
+            require_one_coding(find_coding(X, y), len(X))
         self._blur = guards.find_blur(moments[0], moments[1], yty, X, y, weights)
         return moments
 

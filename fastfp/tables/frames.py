@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..common import validation
+from ..common.dask_order import is_dask
 from ..common.pairing import is_pandas
 from ..common.spelling import plain_id
 from .table import SCAN_ROWS, TOP_ROWS, Cells, Place, Table
@@ -34,7 +35,7 @@ def _as_array(value: Any, name: str) -> NDArray[Any]:
 def is_frame(value: Any) -> bool:
     """Return whether `value` is a DataFrame, and refuse a lazy one."""
     kind = type(value)
-    if hasattr(kind, "columns") and (hasattr(kind, "collect") or validation.is_dask(value)):
+    if hasattr(kind, "columns") and (hasattr(kind, "collect") or is_dask(value)):
         raise TypeError(f"the {kind.__name__} must be in memory; collect or compute it first")
     return hasattr(value, "columns")
 
@@ -55,7 +56,7 @@ class Frame(Table):
     n_rows: int
 
     def __init__(self, value: Any, origin: str) -> None:
-        value = value.compute() if validation.is_dask(value) else value
+        value = value.compute() if is_dask(value) else value
         self.origin, self.named = origin, is_frame(value)
         self.array: NDArray[Any] | None = None  # What the columns are views of.
         if self.named:

@@ -299,3 +299,17 @@ def test_pandas_targets_are_paired_by_index():
         assert_allclose(
             solve_many(frame, targets, 1).weights, solve_many(X, expected, 1).weights, atol=1e-12
         )
+
+
+@pytest.mark.parametrize(
+    ("stack", "rows", "options"),
+    [
+        ((11_000_000,), 9, {}),
+        ((4000,), 9, {"t1": np.ones((4000, 1))}),
+        ((), 10**11, {"window": 5}),
+    ],
+)
+def test_too_many_problems_are_refused_before_any_row_is_read(stack, rows, options):
+    X, faulty = np.broadcast_to(1.0, (*stack, rows, 3)), np.broadcast_to(-1.0, rows)
+    with pytest.raises(ValueError, match="the most is"):
+        fastfp.solve_many(X, faulty, **{"t1": 1} | options, sample_weight=faulty)

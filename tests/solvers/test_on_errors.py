@@ -122,11 +122,8 @@ def test_the_errors_survive_chunks_sums_factors_pickles_folds_and_units():
 def test_without_the_errors_good_weights_are_inaccurate_and_doubtful_ones_are_refused():
     def without_errors(offset):
         X, y = (a + offset for a in pool())
-        single_rows = Problem.from_chunks(zip(X[:, None], y[:, None], strict=True))
-        return exact_optimum(X, y, 1, False), [
-            single_rows,
-            Problem.from_gram(X.T @ X, y @ X, y @ y),
-        ]
+        whole = Problem.from_gram(X.T @ X, y @ X, y @ y)
+        return exact_optimum(X, y, 1, False), [whole, 0.5 * whole + 0.5 * Problem(X, y)]
 
     best, problems = without_errors(3e5)
     for problem in problems:

@@ -128,7 +128,7 @@ def test_zero_one_and_weighted_votes_are_counted(
     weights = levels and np.append(np.random.default_rng(rows).choice(levels, rows - 1), levels[-1])
     with pytest.MonkeyPatch.context() as patch:
         patch.delattr(dense, "add_rows")
-        patch.setattr("fastfp.statistics.rows._gram_of_errors", lambda _: None)  # Not of votes.
+        patch.setattr("fastfp.statistics.rows._gram_of_errors", lambda *_: None)  # Not of votes.
         found = gram_of(LAYOUTS[layout](X.astype(dtype)), y, weights)
     total = rows if levels is None else weights.sum()
     assert_allclose(found, expected(X, y, 1 if levels is None else weights), 0, 1e-11 * total)

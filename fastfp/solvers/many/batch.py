@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...common import validation
+from ...common.dask_order import is_dask
 from ...common.pairing import by_index, is_pandas
-from ...statistics.guards import require_one_coding
+from ...statistics.coding import find_coding, require_one_coding
 from ...statistics.weighted import WeightedRows
+from ..points import require_few
 
 Places = NDArray[np.intp]
 
@@ -49,7 +51,7 @@ class Batch:
         self, X: Any, y: Any, sample_weight: Any, groups: Any, window: Any, step: Any
     ) -> None:
         given = {"X": X, "y": y, "sample_weight": sample_weight, "groups": groups}
-        if any(map(validation.is_dask, given.values())):
+        if any(map(is_dask, given.values())):
             raise TypeError("the rows must be in memory or memory-mapped; compute them first")
         y, sample_weight = _paired(X, y, "y"), _paired(X, sample_weight, "sample_weight")
         X, y, sample_weight, groups = by_index(given | {"y": y, "sample_weight": sample_weight})
@@ -68,12 +70,16 @@ class Batch:
                 "the leading axes of X, y and sample_weight do not broadcast: they are "
                 + ", ".join(map(str, leading))
             ) from None
+        require_few(math.prod(self.stack), self.n)
         axes = len(self.stack)
         self.X, self.y = X[(None,) * (axes + 2 - X.ndim)], y[(None,) * (axes + 1 - y.ndim)]
         self.weights = None if weights is None else weights[(None,) * (axes + 1 - weights.ndim)]
         self._cut(m, groups, window, step)
         self.count = math.prod(self.shape)
-        least = weights.min() if weights is not None and self.count else 1
+
+    def check_rows(self) -> None:
+        """Make the checks that read rows, which come after all that the shapes can tell."""
+        least = self.weights.min() if self.weights is not None and self.count else 1
         self.all_rows_count = bool(least > 0)
         if self.count:
             self._require_sound_weights(least)
@@ -97,6 +103,7 @@ class Batch:
             self.window = validation.count(window, "window")
             if self.window > m:
                 raise ValueError(f"window is {self.window}, but X has only {m} rows")
+            require_few(math.prod(self.stack) * ((m - self.window) // self.step + 1), self.n)
             self.starts = np.arange(0, m - self.window + 1, self.step)
             self.lengths = np.full(len(self.starts), self.window)
         self.parts = len(self.starts)
@@ -115,7 +122,7 @@ class Batch:
         for at in map(tuple, np.argwhere(could)):
             table = np.ravel_multi_index(at, self.stack) if at else 0
             with validation.naming(f"problem {_spelled(at)}" * (could.size > 1)):
-                require_one_coding(*self.rows(table)[:2])
+                require_one_coding(find_coding(*self.rows(table)[:2]), self.X.shape[-2])
 
     def is_shared(self, array: NDArray[Any] | None) -> bool:
         """Return whether all problems have the same X, y or weights."""

@@ -170,7 +170,7 @@ def select(
         return expand(found, affordable, n)
 
     limits = constraints._replace(diversity=0.0).on(stats)
-    if stats.errors is not None and limits.sum_to_t1 and limits.t1 == 1:
+    if stats.blurred and stats.errors is not None and limits.sum_to_t1 and limits.t1 == 1:
         # Where the weights sum to 1, Xw - y is the errors' blend. So their target is zero.
         stats = Statistics(np.pad(stats.errors[:-1, :-1], (0, 1)), stats.exponent)
     choice = _choose(stats._replace(exponent=0), limits, cap, max_nodes)
