@@ -12,16 +12,20 @@ from typing import Unpack
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from . import compiled
 from .common import validation
 from .common.dask_order import is_dask
+from .kernels.paper.incremental import BRIEF_VISITS, DEFAULT_VISIT
 from .problem import Problem, statistics_for_rows, statistics_of
-from .result import Result
-from .solvers import incremental, on_dask, routes, short
-from .solvers.constraints import check_constraints
+from .result import Result, Status
+from .solvers import driver, incremental, on_dask, routes
+from .solvers.constraints import Limits, check_values
 from .solvers.iterative import Options
 from .solvers.on_gram import GramOptions
 from .statistics.rows import from_rows
 from .statistics.weighted import WeightedRows
+
+_OPTIMAL = Status.OPTIMAL  # Looking it up takes a fiftieth of a small solve.
 
 
 def solve(
@@ -69,14 +73,14 @@ def solve(
     AccuracyWarning
         If the result's status is not "optimal".
     """
-    plain = diversity is None and sample_weight is None and w0 is None
-    if plain and (result := short.solve(X, y, t1, t2, sum_to_t1, False)):
+    limits = check_values(t1, t2, sum_to_t1, diversity)
+    result = driver.solve(X, y, sample_weight, limits, w0, None)
+    if result is not None and result.status is _OPTIMAL:
         return result
-    if not is_dask(X):
-        rows = WeightedRows(*validation.rows(X, y, sample_weight))
-        return routes.solve(rows, check_constraints(t1, t2, sum_to_t1, diversity), w0)
-    constraints = check_constraints(t1, t2, sum_to_t1, diversity)
-    return on_dask.solve(X, y, sample_weight, constraints, w0)
+    if is_dask(X):
+        return on_dask.solve((X, y, sample_weight), Limits(*limits), {"w0": w0})
+    rows = WeightedRows(*validation.rows(X, y, sample_weight))
+    return routes.solve(rows, Limits(*limits), {"w0": w0})
 
 
 def solve_incremental(
@@ -122,24 +126,24 @@ def solve_incremental(
     callback : callable, optional
         Called as ``callback(n, w)`` after pass n = 1, 2, ..., with a copy of the iterate.
     """
-    plain = diversity is None and sample_weight is None and problem is None and not options
-    if plain and polish is True and (result := short.solve(X, y, t1, t2, False, True)):
-        return result
+    values = check_values(t1, t2, False, diversity)
+    known = None if problem is None else statistics_of(problem)
+    if polish is True and (not options or options.keys() == {"w0"}):
+        w0 = options.get("w0")
+        result = driver.solve(X, y, sample_weight, values, w0, DEFAULT_VISIT, known)
+        if result is not None and result.status is _OPTIMAL:
+            return result
+    limits = Limits(*values)
     if is_dask(X):
-        constraints = check_constraints(t1, t2, False, diversity)
-        known = None if problem is None else statistics_of(problem)
-        return on_dask.solve_incremental(X, y, sample_weight, constraints, known, polish, options)
+        return on_dask.solve((X, y, sample_weight), limits, options, True, known, polish)
     rows = WeightedRows(*validation.rows(X, y, sample_weight))
-    constraints = check_constraints(t1, t2, False, diversity)
-    if problem is not None:
-        stats = statistics_for_rows(problem, rows)
-    elif routes.is_wide(rows) and incremental.is_brief(polish, options):
-        return routes.solve_wide(rows, constraints, options, iterate=True)
-    else:
-        stats = from_rows(rows)
-    return incremental.solve(
-        stats, constraints.on(stats), polish, options, len(rows.X), lambda: [rows]
-    )
+    stats = None if problem is None else statistics_for_rows(problem, rows)
+    if not incremental.is_brief(polish, options):
+        stats = stats or from_rows(rows)
+        return incremental.solve(stats, limits, polish, options, len(rows.X), lambda: [rows])
+    if stats is not None:  # No pass will look for NaN.
+        validation.require_finite(rows.X[:BRIEF_VISITS], "X")
+    return routes.solve(rows, limits, options, True, stats)
 
 
 def solve_fixed_point(
@@ -199,3 +203,6 @@ def solve_closed_form(
     """
     problem = Problem(X, y, sample_weight)
     return problem.solve_closed_form(l1_penalty=l1_penalty, diversity_penalty=diversity_penalty)
+
+
+compiled.register(solve, solve_incremental)

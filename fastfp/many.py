@@ -10,7 +10,7 @@ from .common import plotting, validation
 from .common.arrays import Floats, read_only, spans
 from .result import Grid, InfeasibleError, Result
 from .solvers import routes
-from .solvers.constraints import check_constraints
+from .solvers.constraints import check_limits
 from .solvers.many import driver
 from .solvers.many.batch import Batch
 from .solvers.points import Points, require_few
@@ -158,12 +158,12 @@ def bootstrap(
         For repeatable draws.
     """
     rows = WeightedRows(*validation.rows(X, y, None))
-    constraints, (m, n) = check_constraints(t1, t2, sum_to_t1, diversity), rows.X.shape
+    constraints, (m, n) = check_limits(t1, t2, sum_to_t1, diversity), rows.X.shape
     require_few(count := validation.count(n_resamples, "n_resamples"), n)
     if isinstance(random_state, np.random.RandomState):
         random_state = random_state.randint(2**31, size=4)
     generator, weights = np.random.default_rng(random_state), np.empty((count, n))
-    result = routes.solve(rows, constraints, None)
+    result = routes.solve(rows, constraints, {})
     for span in spans(count, _COUNTS_AT_ONCE // m + 1):
         counts = np.empty((len(weights[span]), m), np.uint8)  # 256 draws of one row never happen.
         for own in counts:

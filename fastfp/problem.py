@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike, NDArray
 from .common import validation
 from .common.dask_order import is_dask
 from .result import Grid, Result
-from .solvers import closed_form, exact, grid, on_gram
-from .solvers.certify import objective_at
-from .solvers.constraints import DiversityRange, check_constraints
+from .solvers import closed_form, exact, on_gram
+from .solvers.constraints import check_limits
 from .solvers.on_gram import GramOptions
 from .solvers.points import Points
+from .solvers.rescue import objective_at
 from .solvers.subset import selection
 from .solvers.subset.cap import make_cap
 from .statistics import Statistics
@@ -104,8 +104,7 @@ class Problem:
         sum_to_t1: bool = False,
     ) -> Result:
         """Return the certified optimum; see `fastfp.solve`."""
-        limits = check_constraints(t1, t2, sum_to_t1, diversity).on(self._stats)
-        return exact.solve_from(self._stats, limits, w0)
+        return exact.solve(self._stats, check_limits(t1, t2, sum_to_t1, diversity), w0)
 
     def solve_grid(
         self,
@@ -120,7 +119,7 @@ class Problem:
         t1 is broadcast against t2 or `diversity` as in NumPy, and the values may come in any
         order. An infeasible point has the status "infeasible", and raises nothing.
         """
-        return grid.solve_grid(self._stats, Points(t1, t2, diversity, sum_to_t1, self.n_members))
+        return exact.solve_grid(self._stats, Points(t1, t2, diversity, sum_to_t1, self.n_members))
 
     def evaluate(self, weights: ArrayLike) -> Any:
         """Return ``½ ‖Xw - y‖²``: a float for one vector, or an array for a stack of them.
@@ -148,7 +147,7 @@ class Problem:
         **options: Unpack[GramOptions],
     ) -> Result:
         """Run eq. (3.2); see `fastfp.solve_fixed_point`."""
-        limits = check_constraints(t1, t2, False, diversity).on(self._stats)
+        limits = check_limits(t1, t2, False, diversity)
         return on_gram.solve(self._stats, limits, polish, options, cyclic=False)
 
     def solve_cyclic(
@@ -161,7 +160,7 @@ class Problem:
         **options: Unpack[GramOptions],
     ) -> Result:
         """Run eq. (3.3); see `fastfp.solve_cyclic`."""
-        limits = check_constraints(t1, t2, False, diversity).on(self._stats)
+        limits = check_limits(t1, t2, False, diversity)
         return on_gram.solve(self._stats, limits, polish, options, cyclic=True)
 
     def solve_closed_form(
@@ -216,13 +215,13 @@ class Problem:
             max_nodes = validation.count(max_nodes, "max_nodes", 0)
         if diversity is not None:  # The default, 0, may come with a t2.
             diversity = validation.fraction(diversity, "diversity") or None
-        constraints = check_constraints(t1, t2, sum_to_t1, diversity)
+        constraints = check_limits(t1, t2, sum_to_t1, diversity)
         return selection.select(self._stats, constraints, cap, max_nodes)
 
     def diversity_range(self, t1: float, *, sum_to_t1: bool = False) -> tuple[float, float]:
         """Return ``(low, high)``: t2 costs no loss up to `low`, and is infeasible above `high`."""
         stats = self._stats
-        low, high = DiversityRange(stats)(check_constraints(t1, None, sum_to_t1).on(stats))
+        low, high = exact.diversity_range(stats, check_limits(t1, None, sum_to_t1))
         return stats.unscaled(low), stats.unscaled(high)
 
     def __setattr__(self, name: str, value: object) -> NoReturn:

@@ -108,6 +108,11 @@ class Result:
     subset_gap: float | None = None
 
     @property
+    def success(self) -> bool:
+        """Whether the status is "optimal"."""
+        return self.status == Status.OPTIMAL
+
+    @property
     def support(self) -> NDArray[np.intp]:
         """The indices of the members whose weight is not zero, in rising order."""
         return np.flatnonzero(self.weights)

@@ -14,10 +14,9 @@ from .common.dask_order import is_dask
 from .common.pairing import by_index
 from .result import Result
 from .solvers import exact
-from .solvers.certify import objective_at
-from .solvers.constraints import Constraints
-from .solvers.grid import solve_grid
+from .solvers.constraints import Limits
 from .solvers.points import Points, checked_values
+from .solvers.rescue import objective_at
 from .statistics.by_folds import Parts, reduce_parts
 from .statistics.coding import find_coding, require_one_coding
 from .statistics.core import Statistics, join
@@ -172,7 +171,7 @@ def tune(
     by_fold = []
     for train, test, split in train_and_test(sums, splits):
         points = Points(t1_values[:, None], None, diversity_values, sum_to_t1, len(train.gram) - 1)
-        found = solve_grid(train, points)
+        found = exact.solve_grid(train, points)
         total_weight = sum(weights[k] for k in split.test)
         by_fold.append(_mean_squared_errors(test, found.weights, total_weight))
     if len(by_fold) < (len(splits) if splits else max(2, len(weights))):
@@ -182,7 +181,7 @@ def tune(
     errors = read_only(np.stack(by_fold, axis=-1))
 
     i, j = np.unravel_index(errors.mean(axis=2).argmin(), errors.shape[:2])
-    best = Constraints(float(t1_values[i]), None, sum_to_t1, float(diversity_values[j]))
+    best = Limits(float(t1_values[i]), -np.inf, sum_to_t1, float(diversity_values[j]))
     total = functools.reduce(join, sums.values())
-    result = exact.solve_from(total, best.on(total), None)
+    result = exact.solve(total, best)
     return Tuning(best.t1, best.diversity, result, errors, t1_values, diversity_values)

@@ -81,7 +81,8 @@ def test_each_kernel_is_compiled_once_whatever_the_input():
                     wide = np.resize(A, (1200, 300)).copy(order)
                     fastfp.solve_incremental(wide[:, ::-scale], np.resize(y, 1200), 1)
         modules = [m for name, m in sys.modules.items() if name.startswith("fastfp.kernels.")]
-        print(max(len(k.signatures) for m in modules for k in vars(m).values() if isinstance(k, Dispatcher)))
+        kernels = [getattr(k, "dispatcher", k) for m in modules for k in vars(m).values()]
+        print(max(len(k.signatures) for k in kernels if isinstance(k, Dispatcher)))
     """  # noqa: E501
     assert run_python(SETUP + code) == "1"
 
@@ -190,7 +191,7 @@ def test_a_damaged_or_unusable_cache_stops_nothing(tmp_path):
         import numpy as np
         from fastfp.kernels.paper.iterations import default_steps
         steps = default_steps(np.full((2, 2), 3.0), 1.0, 9.0, 1.0, 0.0)
-        print(steps, len(default_steps.stats.cache_hits))
+        print(steps, len(default_steps.dispatcher.stats.cache_hits))
     """
 
     def served_from_the_cache():
@@ -262,7 +263,7 @@ def test_without_numbas_private_cache_classes_its_public_cache_serves(tmp_path, 
         del caching.{name}
         from fastfp.kernels.paper.iterations import default_steps
         steps = default_steps(np.full((2, 2), 3.0), 1.0, 9.0, 1.0, 0.0)
-        print(steps, len(default_steps.stats.cache_hits))
+        print(steps, len(default_steps.dispatcher.stats.cache_hits))
     """  # noqa: E501
     runs = [run_python(code, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)]
     assert runs == ["(3.0, 1.0) 0", "(3.0, 1.0) 1"]
@@ -283,7 +284,7 @@ def test_compiling_is_announced_once_to_a_person_and_leaves_the_collector_on(tmp
     code = f"""
         import gc, sys, numpy as np
         from fastfp.kernels.paper.iterations import default_steps
-        from fastfp.statistics.gram import complete
+        from fastfp.kernels.gram.dense import complete
         sys.stderr = type("Terminal", (), dict(
             write=sys.stdout.write, flush=sys.stdout.flush, isatty=lambda _: {watched}))()
         default_steps(np.eye(2), 1.0, 1.0, 1.0, 0.0), complete(np.eye(2))

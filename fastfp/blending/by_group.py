@@ -7,12 +7,11 @@ import numpy as np
 from ..common import resources
 from ..common.arrays import Flags, Floats
 from ..common.threads import map_in_order
-from ..kernels.exact import grid
-from ..kernels.exact.many import COLD
+from ..kernels.exact.certificate import GAP, OPTIMAL, VERDICT
+from ..kernels.exact.driver import UNCHECKED, Method
 from ..result import Result
-from ..solvers import exact
-from ..solvers.certify import Limits
-from ..solvers.many import grams
+from ..solvers import driver, exact
+from ..solvers.constraints import Limits
 from ..solvers.subset.selection import expand
 from ..statistics import Statistics
 from . import shrinkage
@@ -50,12 +49,12 @@ def _solve(C: Floats, penalty: Floats, prior: Floats, negative: bool) -> tuple[F
     if negative:
         return shrinkage.signed_weights(problems, prior)
     problems[:, -1, -1] += 1.0  # A constant in the objective, which gives the certificate a scale.
-    weights, limits = np.zeros(C.shape[:2]), np.tile([1.0, -np.inf], (len(C), 1))
-    figures = grams.run(problems, grams.NO_BORDERS, limits, True, COLD, weights)
-    for k in np.flatnonzero(figures[:, grid.VERDICT] != grid.OPTIMAL):
-        alone = exact.solve_from(Statistics(problems[k]), Limits(1.0, sum_to_t1=True), None)
-        weights[k], figures[k, grid.GAP] = alone.weights, alone.gap
-    return weights, figures[:, grid.GAP]
+    weights, figures = np.zeros(C.shape[:2]), driver.table(len(C), 1.0)
+    driver.run_points(problems, weights, figures, Method(UNCHECKED, 1, True, 0, False))
+    for k in np.flatnonzero(figures[:, VERDICT] != OPTIMAL):
+        alone = exact.solve(Statistics(problems[k]), Limits(1.0, sum_to_t1=True))
+        weights[k], figures[k, GAP] = alone.weights, alone.gap
+    return weights, figures[:, GAP]
 
 
 def shared_errors(sums: GroupSums, parts: slice) -> Pooled:

@@ -18,11 +18,11 @@ from tqdm import tqdm
 from ..common import validation
 from ..common.arrays import Floats
 from ..result import AccuracyWarning, Result, Status
-from ..solvers.certify import FAR_OFF, PERFECT_FIT
 from ..solvers.losses.capped import least_squares, minimise
 from ..solvers.losses.climb import climb, mixed
 from ..solvers.losses.convex import LogLoss, Loss, Pinball
 from ..solvers.losses.newton import Newton, Solution, member_losses
+from ..solvers.rescue import FAR_OFF, PERFECT_FIT
 from ..solvers.subset.cap import Cap
 from ..statistics import Statistics
 from ..statistics.core import join

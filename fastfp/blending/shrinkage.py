@@ -11,8 +11,9 @@ import numpy as np
 
 from ..common import validation
 from ..common.arrays import EPSILON, Floats, frozen
-from ..kernels.exact.certificate import GAP_TOLERANCE
+from ..kernels.exact.certificate import GAP_TOLERANCE, INACCURATE, verdict
 from ..result import Result, Status
+from ..solvers.driver import STATUSES
 from ..statistics import Statistics
 
 Strength = float | Literal["auto"]
@@ -83,7 +84,9 @@ def solve_signed(stats: Statistics) -> Result:
     n = len(stats.gram) - 1
     w, gap = signed_weights(stats.gram, np.full(n, 1 / n))
     objective, least = float(stats.objective(w)), 0.5 * stats.gram.diagonal()[:-1].min()
-    if not gap <= GAP_TOLERANCE * max(objective, least) + EPSILON * stats.gram.max():
+    scale = max(objective, least) + EPSILON * stats.gram.max() / GAP_TOLERANCE
+    status = STATUSES[verdict(float(gap), scale, True, INACCURATE)]
+    if status is Status.INACCURATE:
         raise ValueError("the members are too alike for negative weights; pass shrinkage='auto'")
     objective, found = stats.unscaled(objective), stats.unscaled(float(gap))
-    return Result(frozen(w), objective, np.nan, found, abs(w.sum() - 1), 0.0, Status.OPTIMAL)
+    return Result(frozen(w), objective, np.nan, found, abs(w.sum() - 1), 0.0, status)

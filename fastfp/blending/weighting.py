@@ -11,7 +11,7 @@ from ..common import validation
 from ..result import Result
 from ..solvers import closed_form, on_gram
 from ..solvers.certify import certify
-from ..solvers.constraints import Constraints, diversity_of
+from ..solvers.constraints import Limits, check_limits
 from ..solvers.subset import selection
 from ..solvers.subset.cap import Cap, make_cap
 from ..statistics import Statistics
@@ -128,19 +128,20 @@ def choose_weights(stats: Statistics, settings: Settings, rows: float = 1.0) -> 
         if settings.negative:
             found = pull.solve_signed(pulled)
         else:
-            found = selection.select(pulled, Constraints(1.0, None, True), cap)
-        own = diversity_of(stats, found.weights.copy())
-        return dataclasses.replace(found, diversity=stats.unscaled(own))
+            found = selection.select(pulled, Limits(1.0, sum_to_t1=True), cap)
+        own = certify(stats, Limits(1.0), found.weights).diversity
+        return dataclasses.replace(found, diversity=own)
     if settings.t1 is None:
-        return selection.select(stats, Constraints(1.0, None, True, diversity), cap)
-    chosen = selection.select(stats, Constraints(settings.t1, settings.t2, False, diversity), cap)
+        return selection.select(stats, Limits(1.0, -np.inf, True, diversity), cap)
+    limits = check_limits(settings.t1, settings.t2, False, diversity or None)
+    chosen = selection.select(stats, limits, cap)
     if settings.solver == "exact" or not len(chosen.support):
         return chosen
 
     # The exact method has chosen the members, and the solver that was asked for weights them.
     members = np.arange(n) if cap is None else chosen.support
     part, options = stats.subset(members), dict(settings.options)
-    limits = Constraints(settings.t1, chosen.diversity if diversity else settings.t2).on(part)
+    limits = Limits(settings.t1, chosen.diversity if diversity else limits.t2).on(part)
     if settings.solver == "closed_form":
         result = certify(part, limits, closed_form.solve(part, **options))
     else:

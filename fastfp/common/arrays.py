@@ -10,6 +10,7 @@ Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 EPSILON = float(np.finfo(np.float64).eps)
+EMPTY = np.empty(0)  # For a kernel's argument that is not given.
 
 _FLOAT64 = np.dtype(np.float64)
 BLOCK_ENTRIES = 1 << 18  # 2 MB as float64: what is converted at a time.

@@ -47,7 +47,7 @@ def by_index(given: dict[str, Any]) -> list[Any]:
 
     Refuse rows that may not pair up.
     """
-    if any(map(is_dask, given.values())):
+    if "dask" in sys.modules and any(map(is_dask, given.values())):
         given = given | _computed({name: v for name, v in given.items() if _has_rows(v)})
     first = next((name for name, value in given.items() if is_pandas(value)), "")
     return [

@@ -5,7 +5,7 @@ import mmap
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +36,17 @@ def thread_limit() -> int:
     if min(limits) > 1:
         limits += [library["num_threads"] for library in _blas().info()]
     return max(1, int(min(limits)))
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Keep BLAS to one thread, in the whole process."""
+    limiter = _blas().limit(limits=1)
+    try:
+        yield
+    finally:  # If it had one already, another call may be the cause, and will restore the number.
+        if limiter.get_original_num_threads().get("blas") != 1:
+            limiter.restore_original_limits()
 
 
 def allow_open_files(count: int) -> None:

@@ -16,6 +16,7 @@ from .arrays import Floats
 from .dask_order import is_dask
 from .pairing import by_index
 
+_SMALL_TABLE = 10_000  # Entries. Converting these takes less time than asking for the dtypes.
 _PACKAGE = str(Path(__file__).parents[1])
 
 
@@ -71,6 +72,8 @@ def real_array(value: Any, name: str) -> NDArray[Any]:
 
 def _from_pandas(table: Any) -> Any:
     """Convert mixed or nullable columns to floats, where NumPy would make Python objects."""
+    if math.prod(table.shape) <= _SMALL_TABLE and (array := table.to_numpy()).dtype.kind != "O":
+        return array
     dtypes = set(table.dtypes) if table.ndim == 2 else {table.dtype}
     plain = len(dtypes) == 1 and all(isinstance(dtype, np.dtype) for dtype in dtypes)
     if not plain and all(dtype.kind in "fiub" for dtype in dtypes):
@@ -115,11 +118,15 @@ def rows(
 def sample_weights(value: ArrayLike, length: int, *, allow_zero: bool = False) -> NDArray[Any]:
     """Return `length` finite weights, none negative."""
     weights = vector(value, "sample_weight", length, "rows")
-    if length and not 0 <= weights.min() <= weights.max() < math.inf:
+    if not length:
+        return weights
+    # These take a tenth of the time of `min` and `max` on a few rows, and find a NaN too.
+    least, greatest = weights.item(weights.argmin()), weights.item(weights.argmax())
+    if not 0 <= least <= greatest < math.inf:
         row = int(np.argmin(np.isfinite(weights) & (weights >= 0)))
         fault = "is negative" if weights[row] < 0 else "must be finite, but is not"
         raise ValueError(f"sample_weight {fault} at row {row}: {_spell(weights[row])}")
-    if not allow_zero and not weights.any():
+    if not allow_zero and not greatest:
         raise ValueError("sample_weight is all zero; at least one row needs weight")
     return weights
 
@@ -146,7 +153,7 @@ def grouped(value: Any, name: str, length: int) -> tuple[NDArray[Any], NDArray[n
 def require_finite(array: NDArray[Any], name: str, first_row: int = 0, unit: str = "row") -> None:
     """Name the first NaN or infinity in `array`, if there is one."""
     finite = np.isfinite(array)
-    if not finite.all():
+    if np.count_nonzero(finite) < finite.size:
         at = np.unravel_index(np.argmin(finite), array.shape)
         place = f"{unit} {at[0] + first_row}" + (f", member {at[1]}" if len(at) > 1 else "")
         raise ValueError(f"{name} must be finite, but holds {_spell(array[at])} at {place}")

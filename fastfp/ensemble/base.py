@@ -19,7 +19,7 @@ from ..common import validation
 from ..common.arrays import Floats
 from ..common.pairing import by_index
 from ..result import Result
-from ..solvers.constraints import Constraints
+from ..solvers.constraints import Limits
 from ..solvers.subset import selection
 from ..trees.building import require_numerical, thaw
 from .export import as_forest
@@ -54,7 +54,7 @@ def _require_better_than_constant(source: HeldOut, objective: Objective) -> None
         limit = max(limit, objective.weight * source.task.width * chance * (1 - chance))
     if not 0 < limit < sums.member_errors.min():
         return
-    best = selection.select(sums.total, Constraints(1.0, None, True), None, warn=False)
+    best = selection.select(sums.total, Limits(1.0, sum_to_t1=True), None, doubts="ignore")
     if (error := 2 * best.objective) > limit:
         raise ValueError(
             f"Out of sample, the blend has {error / constant:.3g} times the squared error of a "

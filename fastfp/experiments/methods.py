@@ -17,7 +17,7 @@ from ..common.arrays import Floats
 from ..problem import Problem, statistics_of
 from ..result import Result
 from ..solvers.certify import certify
-from ..solvers.constraints import Constraints
+from ..solvers.constraints import check_limits
 from ..solvers.iterative import PAPER_SETTINGS
 from . import relaxation
 from .datasets import fingerprint
@@ -140,7 +140,7 @@ def _measure(method: Method, pool: Votes, point: Parameters) -> Score:
     if isinstance(found, Result):
         # The exact method hands its multiplier to the certificate; an iterate has none to hand.
         beta = found.multiplier if found.raw_weights is None else np.nan
-        bounds = Constraints(point["t1"], point["t2"]).on(stats)
+        bounds = check_limits(point["t1"], point["t2"]).on(stats)
         certificate = _best_time(partial(certify, stats, bounds, w.copy(), beta))
         return score._replace(
             seconds=max(seconds - certificate, 0.0),

@@ -7,9 +7,9 @@ Divided by 1 + 2β, ``f(w) + α Σw - β div(w)`` is ``½ wᵀGw - cᵀw`` plus 
 import numpy as np
 
 from ..common.arrays import Floats
-from ..kernels.exact.active_set import SOLVED
-from ..solvers import exact
-from ..solvers.certify import Limits
+from ..kernels.exact.certificate import MAX_ITER, VERDICT
+from ..solvers import driver
+from ..solvers.constraints import Limits
 from ..statistics import Statistics
 
 _LIMITS_ON_SUM = (1e1, 1e3, 1e6)  # Weights for votes sum to about 1.
@@ -32,8 +32,8 @@ def solve(stats: Statistics, l1_penalty: float, diversity_penalty: float) -> Flo
     # The exact method needs a limit on Σw. The problem is convex, so an optimum that stays clear
     # of the limit is the optimum without it.
     for t1 in _LIMITS_ON_SUM:
-        outcome, _, _ = exact.run(stats._replace(gram=gram), Limits(t1), w, 0)
-        if outcome == SOLVED and w.sum() < t1 / 2:
+        figures = driver.run(stats._replace(gram=gram), Limits(t1), w, 0)
+        if figures[VERDICT] != MAX_ITER and w.sum() < t1 / 2:
             return w
     raise UnboundedError(f"the relaxation has no minimum with Σw under {t1 / 2:g}")
 

@@ -1,147 +1,103 @@
-"""The exact active-set method."""
+"""The optimum on one G: the driver, and then the rescue for what it could not prove."""
 
-import math
-from typing import Any
+import dataclasses
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..common import validation
-from ..common.arrays import Floats, Indices
-from ..kernels.exact.active_set import EXHAUSTED, PAUSED, SOLVED
-from ..kernels.exact.search import OUT_OF_REACH, RESUME, buffer_sizes, exact_steps, multiplier_at
-from ..result import InfeasibleError, Result, Status
+from ..common.arrays import EMPTY
+from ..kernels.exact.certificate import (
+    DIVERSITY,
+    GAP,
+    INFEASIBLE,
+    MAX_ITER,
+    OBJECTIVE,
+    T1,
+    T2,
+    VERDICT,
+)
+from ..kernels.exact.driver import CHECKED, Method, along_range
+from ..kernels.paper.incremental import BRIEF_VISITS, Visit
+from ..result import Grid, Result
 from ..statistics import Statistics
-from .certify import Limits, certify, is_resolved, report_uncertified, require_near_optimum
-from .on_errors import Posed, widening
-
-DIAGONAL, NOBODY = np.empty(0), np.empty(0, bool)
-_RESOLVED_GAP = 1e-3  # Of an objective on errors, which is itself under 1e-7 of f(0).
-
-Report = tuple[int, float, int]  # How a run ended, its θ, and its steps.
-
-
-def make_buffers(n: int) -> tuple[Floats, Indices]:
-    """Return the exact method's buffers for n members."""
-    float_count, integer_count = buffer_sizes(n)
-    return np.empty(float_count), np.empty(integer_count, np.int64)
-
-
-def run(
-    stats: Statistics,
-    limits: Limits,
-    w: Floats,
-    keep: int,
-    theta: float = 0.0,
-    *,
-    d: Floats = DIAGONAL,
-    most_members: float = math.inf,
-) -> Report:
-    """Solve from the `keep` largest entries of w, in place.
-
-    `d` is the linear term of the diversity, by default the diagonal of G. A long run is given up,
-    as `PAUSED`, once over `most_members` have weight.
-    """
-    floats, integers = make_buffers(len(w))
-    while True:
-        report = exact_steps(stats.gram, d, NOBODY, w, *limits, theta, keep, floats, integers)
-        if report[0] != PAUSED or np.count_nonzero(w) > most_members:
-            return report
-        keep = RESUME
+from ..statistics.weighted import WeightedRows
+from . import driver, on_errors, rescue
+from .constraints import Limits
+from .driver import known_of, result_of, run, run_points, table
+from .points import Points
 
 
 def solve(
-    stats: Statistics, limits: Limits, w: Floats, keep: int, *, warn: bool = True, **stages: Any
+    stats: Statistics,
+    limits: Limits,
+    w0: ArrayLike | None = None,
+    rows: WeightedRows | None = None,
+    visit: Visit | None = None,
+    doubts: rescue.Doubts = "warn",
 ) -> Result:
-    """Solve and certify, starting from the `keep` largest entries of w, which is taken over."""
-    if (
-        stats.blurred
-        and stats.errors is not None
-        and (result := _solve_on_errors(stats, limits, stages))
-    ):
+    """Solve and certify. With the settings for a `visit`, the per-sample loop gives the start."""
+    n, limits = len(stats.gram) - 1, limits.on(stats)
+    if rows is None or visit is None:
+        first_rows = np.empty((0, n)), EMPTY, EMPTY
+    else:
+        first_rows = rows.cut(slice(BRIEF_VISITS)).rescaled(stats.exponent).for_kernel()
+        alpha, radius, step, total = visit  # A step has the units of one over the objective.
+        visit = alpha, radius, stats.unscaled(step), total
+    result = driver.solve(*first_rows, limits, w0, visit, stats, known_of(stats))
+    assert result is not None  # The guards have seen these statistics.
+    if result.success and not stats.blurred:
         return result
-    return conclude(stats, limits, w, run(stats, limits, w, keep), warn=warn, **stages)
+    limits = with_t2(stats, limits)
+    if stats.blurred and stats.errors is not None:
+        w, figures = np.zeros((1, n)), table(1, limits.t1, limits.t2)
+        rescue.solve_blurred(stats.gram, stats.errors, w, figures, limits.sum_to_t1)
+        found = result_of(w[0], figures[0].tolist(), stats)
+        result = dataclasses.replace(found, raw_weights=result.raw_weights, n_iter=result.n_iter)
+    return rescue.conclude(stats, limits, result, doubts)
 
 
-def run_on_errors(
-    errors: Floats, limits: Limits, thetas: tuple[float, ...] = (0.0,)
-) -> tuple[Posed, Report, Result]:
-    """Run at each θ in turn, on the problem of `on_errors`. Return it, and how v fares in it."""
-    for posed in widening(errors, limits):
-        v = np.zeros(len(posed.d))
-        for theta in thetas:
-            report = run(posed.stats, posed.limits, v, len(v), theta, d=posed.d)
-        found = posed.certify(v, report[1], slack=not limits.sum_to_t1)
-        if v[-1] > 0 or (found.objective == 0 and report[:2] == (SOLVED, 0.0)):
-            break
-    return posed, report, found
+def solve_grid(stats: Statistics, points: Points) -> Grid:
+    """Solve and certify every point, each from a neighbour."""
+    figures, weights, given_t2 = points.figures, points.weights, points.figures[:, T2].copy()
+    figures[:, T2] = np.minimum(stats.unscaled_array(given_t2, -1), np.finfo(float).max)
+    if stats.blurred and stats.errors is not None and len(weights):
+        rescue.solve_blurred(stats.gram, stats.errors, weights, figures, points.sum_to_t1)
+    else:
+        method = Method(known_of(stats), len(weights), points.sum_to_t1, 0, True)
+        run_points(stats.gram, weights, figures, method, points.sorted(np.arange(len(weights))))
+    if stats.exponent:
+        scaled = np.s_[:, [T2, OBJECTIVE, DIVERSITY, GAP]]
+        figures[scaled] = stats.unscaled_array(figures[scaled])
+        np.copyto(figures[:, T2], given_t2, where=given_t2 > -np.inf)
+    # Solved from nothing, a doubtful point gets the status that a single solve would give it.
+    for point in np.flatnonzero(figures[:, VERDICT] > INFEASIBLE).tolist():
+        points.record(point, lambda limits: solve(stats, limits, doubts="refuse"))
+    return points.finish()
 
 
-def _solve_on_errors(stats: Statistics, limits: Limits, stages: dict[str, Any]) -> Result | None:
-    """Solve and certify on the members' errors. Return None if those are no better than G."""
-    assert stats.errors is not None
-    posed, (outcome, _, steps), found = run_on_errors(stats.errors, limits)
-    if outcome == OUT_OF_REACH:
-        raise _infeasible(stats, limits, stats.unscaled(found.diversity))
-    v, norms = found.weights, np.sqrt(np.abs(posed.stats.gram.diagonal()[:-1]))
-    near = outcome == SOLVED and abs(found.gap) <= _RESOLVED_GAP * found.objective
-    if not (near or found.status is Status.OPTIMAL) or not is_resolved(stats, norms, v):
-        return None
-    w, gap = posed.sigma * v[: len(stats.gram) - 1], found.gap
-    if posed.sigma < limits.t1 and v[-1] > 0:  # By convexity, the bound falls at most linearly.
-        gap = min(abs(gap) * (1 + (limits.t1 / posed.sigma - 1) / v[-1]), found.objective)
-    w.setflags(write=False)
-    objective, diversity, gap = map(stats.unscaled, (found.objective, found.diversity, gap))
-    violation = max(float(w.sum()) - limits.t1, stats.unscaled(limits.t2 - found.diversity), 0.0)
-    stages = stages | {"n_exact_steps": steps}
-    return Result(
-        w, objective, diversity, gap, violation, found.multiplier, Status.OPTIMAL, **stages
-    )
+def diversity_range(stats: Statistics, limits: Limits) -> tuple[float, float]:
+    """Return the greatest diversity that costs no loss, and the greatest of all, in G's units."""
+    w, figures = np.zeros((1, len(stats.gram) - 1)), table(1, limits.t1, fraction=1e-300)
+    if stats.blurred and stats.errors is not None:
+        ends = on_errors.diversity_range(stats.errors[None], figures[:, T1], limits.sum_to_t1)
+        return ends[0].item(), ends[1].item()
+    low, high = run_points(stats.gram, w, figures, Method(CHECKED, 1, limits.sum_to_t1, 0, False))
+    if figures[0, VERDICT] == MAX_ITER:
+        result = result_of(w[0], figures[0].tolist(), stats)
+        rescue.conclude(stats, limits.without_t2(), result, "warn")
+    return float(low), float(high)
 
 
-def conclude(
-    stats: Statistics, limits: Limits, w: Floats, report: Report, *, warn: bool = True, **extra: Any
-) -> Result:
-    """Certify the weights that `run` left, and raise or warn as its `report` calls for."""
-    outcome, theta, steps = report
-    otherwise = Status.MAX_ITER if outcome == EXHAUSTED else Status.INACCURATE
-    result = certify(
-        stats, limits, w, multiplier_at(theta), otherwise, n_exact_steps=steps, **extra
-    )
-    if outcome == OUT_OF_REACH:
-        raise _infeasible(stats, limits, result.diversity)
-    if warn and result.status is not Status.OPTIMAL:
-        report_uncertified(stats, limits, result)
-    w.setflags(write=False)
-    return result
-
-
-def solve_from(stats: Statistics, limits: Limits, w0: ArrayLike | None) -> Result:
-    """Solve and certify, from the caller's starting weights if there are any."""
-    n = len(stats.gram) - 1
-    return solve(stats, limits, validation.start_weights(w0, n), 0 if w0 is None else n)
-
-
-def _infeasible(stats: Statistics, limits: Limits, greatest: float) -> InfeasibleError:
-    return InfeasibleError(
-        f"t2={stats.unscaled(limits.t2):.12g} is infeasible: the greatest diversity with "
-        f"t1={limits.t1:g} is {greatest:.12g}",
-        greatest,
-    )
+def with_t2(stats: Statistics, limits: Limits) -> Limits:
+    """Return the limits in the units of `stats`, with a t2 in place of any fraction."""
+    if not (limits := limits.on(stats)).diversity:
+        return limits
+    t2 = along_range(*diversity_range(stats, limits), limits.diversity)
+    return limits._replace(t2=float(t2), diversity=0.0)
 
 
 def require_feasible(stats: Statistics, limits: Limits) -> None:
     """Raise `InfeasibleError` if `solve` would."""
-    if limits.t2 > 0.0:
-        w, free = np.zeros(len(stats.gram) - 1), limits._replace(t2=-math.inf)
-        run(stats, free, w, 0, 1.0)
-        if stats.scaled(certify(stats, free, w).diversity) < limits.t2:
-            solve(stats, limits, np.zeros(len(w)), 0, warn=False)
-
-
-def solve_quietly(stats: Statistics, limits: Limits) -> Result:
-    """Solve from nothing, and leave it to the caller to warn of an uncertified result."""
-    result = solve(stats, limits, np.zeros(len(stats.gram) - 1), 0, warn=False)
-    if result.status is not Status.OPTIMAL:
-        require_near_optimum(stats, limits, result)
-    return result
+    w = np.zeros(len(stats.gram) - 1)
+    if limits.t2 > 0.0 and run(stats, limits.without_t2(), w, 0, 1.0)[DIVERSITY] < limits.t2:
+        solve(stats, limits, doubts="ignore")

@@ -7,18 +7,22 @@ import numpy as np
 
 from ..common import validation
 from ..common.arrays import Floats, block_rows, spans
-from ..kernels.paper.incremental import scratch_size, visit_rows
+from ..kernels.paper.incremental import (
+    DEFAULT_VISIT,
+    LEAST_VISITS,
+    STEP,
+    Visit,
+    scratch_size,
+    visit_rows,
+)
 from ..kernels.paper.iterations import Schedule
 from ..result import Result
 from ..statistics import Statistics
 from ..statistics.weighted import WeightedRows
-from .certify import Limits
+from .constraints import Limits
 from .iterative import Defaults, Options, iterate, make_schedule
 
-_STEP = 250.0  # Of a whole pass, in units of 1 / L; see `Defaults`.
-LEAST_VISITS = 3  # One for each operator.
 _UNPOLISHED_VISITS = 10_000_000
-BRIEF_VISITS = 48  # The first rows: all that is visited where the exact method has G anyway.
 _SAMPLE_STEP = 30.0  # In units of 1 over the sample's sum of squares, which bounds L.
 _STEP_ROWS = 32  # That sum is estimated from this many rows.
 _NO_GRAM = np.empty((0, 0))
@@ -29,19 +33,18 @@ Block = tuple[Floats, Floats, Floats]  # X, y and the sample weights, as the ker
 
 def is_brief(polish: bool, options: Options) -> bool:
     """Return whether only the optimum is asked for, so that a sample of the rows will do."""
+    if not options:
+        return validation.flag(polish, "polish")
     watched = validation.flag(options.get("history", False), "history") or options.get("callback")
     return validation.flag(polish, "polish") and options.get("max_iter") is None and not watched
 
 
-def defaults(rows: int, visits: int) -> Defaults:
-    """Return the default settings, where a pass visits this many of the rows."""
-    return Defaults(
-        step=_STEP * math.sqrt(rows / visits),
-        decay=2.0,
-        decay_gain=4.0,
-        polished_iterations=1,
-        unpolished_iterations=max(3, min(100_000, -(-_UNPOLISHED_VISITS // rows))),
-    )
+def brief_visit(limits: Limits, options: Options, rows: int) -> Visit:
+    """Check the options, and return the settings of the driver's visit to the first rows."""
+    if not options:
+        return *DEFAULT_VISIT[:-1], rows
+    schedule = make_schedule(limits, options, math.nan, 1.0, 0)
+    return schedule.alpha, schedule.radius, schedule.step, rows
 
 
 def _settings(schedule: Schedule, step: float) -> tuple[float, float, float, float, float]:
@@ -60,16 +63,13 @@ def _blocks(parts: Iterable[WeightedRows], scale: float) -> Iterator[tuple[int, 
 def solve(
     stats: Statistics, limits: Limits, polish: bool, options: Options, m: int, parts: Parts
 ) -> Result:
-    """Make passes over m checked rows, whose statistics are `stats`."""
-    gram, n, visited, visits = stats.gram, len(stats.gram) - 1, parts, m
+    """Make whole passes over m checked rows, whose statistics are `stats`."""
+    gram, n, visited = stats.gram, len(stats.gram) - 1, parts
     scale, scratch = math.ldexp(1.0, -stats.exponent), np.empty(scratch_size(n))
     if m < LEAST_VISITS:  # Zeros add nothing to f, and carry the other operators.
         zeros = WeightedRows(np.zeros((LEAST_VISITS - m, n)), np.zeros(LEAST_VISITS - m), None)
-        visited, m, visits = (lambda: [*parts(), zeros]), LEAST_VISITS, LEAST_VISITS
-    elif is_brief(polish, options):
-        first_rows = next(iter(parts())).cut(slice(BRIEF_VISITS))
-        visited, visits = (lambda: [first_rows]), len(first_rows.X)
-    kept = list(_blocks(visited(), scale)) if visits <= block_rows(n) else None
+        visited, m = (lambda: [*parts(), zeros]), LEAST_VISITS
+    kept = list(_blocks(visited(), scale)) if m <= block_rows(n) else None
 
     def advance(w: Floats, schedule: Schedule, first: int, last: int) -> tuple[int, bool]:
         previous = w.copy() if schedule.step_tol else w
@@ -78,11 +78,13 @@ def solve(
             if not visit_rows(*block, start, gram, w, _settings(schedule, step), scratch):
                 # With `problem=`, no Gram pass has checked X for NaN.
                 for first_row, (X, _, _) in _blocks(parts(), 1.0):
-                    validation.require_finite(X, "X", first_row)
+                    validation.require_finite(X.reshape(-1, n), "X", first_row)
                 break
         return last, bool(schedule.step_tol and np.linalg.norm(w - previous) < schedule.step_tol)
 
-    return iterate(stats, limits, polish, options, defaults(m, visits), advance, 1)
+    unpolished = max(3, min(100_000, -(-_UNPOLISHED_VISITS // m)))
+    defaults = Defaults(STEP, 2.0, 4.0, polished_iterations=1, unpolished_iterations=unpolished)
+    return iterate(stats, limits, polish, options, defaults, advance, 1)
 
 
 def rough_weights(rows: WeightedRows, t1: float, options: Options) -> Floats:

@@ -1,5 +1,6 @@
 """What the paper's three algorithms share: their settings, and the loop that drives them."""
 
+import dataclasses
 import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, TypedDict
@@ -8,13 +9,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..common import validation
-from ..common.arrays import Floats
+from ..common.arrays import Floats, frozen
+from ..kernels.exact.certificate import MAX_ITER, STALLED
+from ..kernels.paper.incremental import ALPHA, POLISH_FROM, RADIUS
 from ..kernels.paper.iterations import Schedule, default_steps, fixed_point_residual
-from ..result import History, Result, Status
+from ..result import History, Result
 from ..statistics import Statistics
 from ..statistics.core import shift
 from . import exact
-from .certify import Limits, certify
+from .certify import measure
+from .constraints import Limits
+from .driver import result_of
 
 
 class _ReadOnly(Mapping[str, Any]):
@@ -44,9 +49,6 @@ PAPER_SETTINGS: Mapping[str, Any] = _ReadOnly(
 )
 
 _EQUAL_OMEGA = (1 / 3, 1 / 3, 1 / 3)
-ALPHA = 0.5
-RADIUS = 10.0  # Times t1.
-POLISH_FROM = 8  # How many of the iterate's largest weights the exact method starts from.
 
 # Advances w from iteration `first` towards `last`; returns the next one, and whether it stalled.
 Advance = Callable[[Floats, Schedule, int, int], tuple[int, bool]]
@@ -115,6 +117,7 @@ def iterate(
     omega: tuple[float, ...] = _EQUAL_OMEGA,
 ) -> Result:
     """Run an algorithm, `slice_length` iterations a call so that Ctrl-C is seen, then polish."""
+    limits = exact.with_t2(stats, limits)
     schedule = make_schedule(
         limits, options, *default_steps(stats.gram, limits.t1, *defaults[:3]), stats.exponent
     )
@@ -136,18 +139,19 @@ def iterate(
         if callback is not None:
             callback(done, w.copy())
         if record:
-            now = certify(stats, limits, w, 0.0)
+            now = result_of(w.copy(), measure(stats, limits, w, 0.0), stats)
             residual = fixed_point_residual(stats.gram, w, limits[:2], omega, np.empty((2, len(w))))
             records.append((now.objective, now.violation, residual))
     history = History(*np.array(records).T) if record else None
-    stages: dict[str, Any] = {"raw_weights": w, "n_iter": done, "history": history}
 
     if polish:
-        result = exact.solve(stats, limits, w.copy(), POLISH_FROM, **stages)
+        largest = np.argsort(-w, kind="stable")[:POLISH_FROM]
+        start = np.zeros(len(w))
+        start[largest] = np.where(np.isfinite(w[largest]), w[largest], 0.0)
+        result = exact.solve(stats, limits, start)
     else:
-        otherwise = Status.STALLED if stalled else Status.MAX_ITER
-        result = certify(stats, limits, w, otherwise=otherwise, **stages)
+        figures = measure(stats, limits, w, otherwise=STALLED if stalled else MAX_ITER)
+        result = result_of(w, figures, stats)
         if not math.isfinite(result.gap) and not np.isfinite(w).all():
             raise ValueError("the iterations overflowed; lower step, radius or w0")
-    w.setflags(write=False)
-    return result
+    return dataclasses.replace(result, raw_weights=frozen(w), n_iter=done, history=history)

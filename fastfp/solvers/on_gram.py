@@ -8,7 +8,7 @@ from ..common.arrays import Floats
 from ..kernels.paper.iterations import Schedule, cyclic_iterations, fixed_point_iterations
 from ..result import Result
 from ..statistics import Statistics
-from .certify import Limits
+from .constraints import Limits
 from .iterative import Defaults, Options, iterate
 
 _WORK_PER_SLICE = 20_000_000  # Entries of G.

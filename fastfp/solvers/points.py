@@ -1,32 +1,31 @@
 """`Points`: the constraints of many solves, and their answers on the way to a `Grid`."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..common import validation
-from ..common.arrays import Floats, read_only
-from ..kernels.exact import grid as kernels
-from ..result import AccuracyWarning, Grid, Result, Status
-from .constraints import Constraints
+from ..common.arrays import Floats, Indices, read_only
+from ..kernels.exact import certificate
+from ..kernels.exact.certificate import FRACTION, INFEASIBLE, OPTIMAL, T1, T2, UNRESOLVED, VERDICT
+from ..result import AccuracyWarning, Grid, InfeasibleError, Result
+from .constraints import Limits
+from .driver import STATUSES, table
 
 MOST_POINTS = 10_000_000
 _MOST_WEIGHTS = 1 << 29  # Of all points together: 4 GB.
 _FIGURES = {
-    "objective": kernels.OBJECTIVE,
-    "diversity": kernels.DIVERSITY,
-    "gap": kernels.GAP,
-    "violation": kernels.VIOLATION,
-    "multiplier": kernels.MULTIPLIER,
-    "n_exact_steps": kernels.STEPS,
+    "objective": certificate.OBJECTIVE,
+    "diversity": certificate.DIVERSITY,
+    "gap": certificate.GAP,
+    "violation": certificate.VIOLATION,
+    "multiplier": certificate.MULTIPLIER,
+    "n_exact_steps": certificate.STEPS,
 }
-# By verdict: the kernels' three, and then those that only `record` gives.
-_STATUSES = (
-    *(Status.INACCURATE, Status.OPTIMAL, Status.INFEASIBLE),
-    *(Status.MAX_ITER, Status.UNRESOLVED, Status.INACCURATE),
-)
-_NO_WEIGHTS = [_STATUSES.index(status) for status in (Status.INFEASIBLE, Status.UNRESOLVED)]
+_NAMES = np.array([STATUSES.get(verdict, "") for verdict in range(UNRESOLVED + 1)])
+_VERDICTS = {status: verdict for verdict, status in STATUSES.items()}
 
 
 def checked_values(values: ArrayLike, name: str) -> Floats:
@@ -51,10 +50,8 @@ class Points:
 
     Attributes
     ----------
-    t1, second, relative
-        For each point, t1 and its t2 or, if `relative`, its fraction of diversity.
-    weights, figures, t2
-        To be filled, in the caller's units. A row of zeros stands for an uncertified point.
+    weights, figures
+        A row for each point, to be filled in the caller's units.
     """
 
     def __init__(
@@ -68,7 +65,7 @@ class Points:
     ) -> None:
         if t2 is not None and diversity is not None:
             raise ValueError("give t2 or diversity, not both")
-        self.relative, self.sum_to_t1 = t2 is None, validation.flag(sum_to_t1, "sum_to_t1")
+        self.sum_to_t1 = validation.flag(sum_to_t1, "sum_to_t1")
         name, values = ("diversity", diversity) if t2 is None else ("t2", t2)
         first, second = (
             checked_values(t1, "t1"),
@@ -83,48 +80,53 @@ class Points:
                 f"broadcast{against}; for every pair, pass t1 as a column: t1[:, None]"
             ) from None
         require_few(count := math.prod(self.shape), n)
-        self.t1, self.second = (np.broadcast_to(a, self.shape).flatten() for a in (first, second))
-        self.t2 = np.full(count, -math.inf) if self.relative else self.second
-        self.weights, self.figures = np.zeros((count, n)), np.zeros((count, kernels.FIGURES))
+        first, second = (np.broadcast_to(a, self.shape).ravel() for a in (first, second))
+        self.figures = (
+            table(count, first, fraction=second) if t2 is None else table(count, first, second)
+        )
+        self.weights, self.are_free = np.zeros((count, n)), t2 is None and not second.any()
 
-    @property
-    def are_free(self) -> bool:
-        """Whether no point has a constraint on its diversity."""
-        return self.relative and not self.second.any()
+    def sorted(self, points: Indices) -> Indices:
+        """Return points in the order for the driver, along the last axis."""
+        keys = [self.figures[points, column] for column in (FRACTION, T2, T1)]
+        return np.take_along_axis(points, np.lexsort(keys), -1)
 
-    def constraints(self, point: int) -> Constraints:
+    def limits(self, point: int) -> Limits:
         """Return one point's constraints."""
-        t1, second = float(self.t1[point]), float(self.second[point])
-        if self.relative:
-            return Constraints(t1, None, self.sum_to_t1, second)
-        return Constraints(t1, second, self.sum_to_t1)
+        t1, t2, fraction = self.figures[point, [T1, T2, FRACTION]].tolist()
+        return Limits(t1, t2, self.sum_to_t1, fraction)
 
-    def record(self, point: int, result: Result | Status) -> None:
-        """Keep a point's result, or the reason why it has none."""
+    def record(self, point: int, solve: Callable[[Limits], Result]) -> None:
+        """Keep what `solve` makes of a point's limits."""
         row = self.figures[point]
-        # Never the verdict 0, which would have the point solved again.
-        row[kernels.VERDICT] = _STATUSES.index(getattr(result, "status", result), 1)
-        if isinstance(result, Result):
-            self.weights[point] = result.weights
-            row[list(_FIGURES.values())] = [getattr(result, field) for field in _FIGURES]
+        try:
+            result = solve(self.limits(point))
+        except InfeasibleError:
+            row[VERDICT] = INFEASIBLE
+            return
+        self.weights[point], row[VERDICT] = result.weights, _VERDICTS[result.status]
+        row[list(_FIGURES.values())] = [getattr(result, field) for field in _FIGURES]
+        if row[FRACTION]:  # A fraction above 0 always binds.
+            row[T2] = result.diversity
 
     def finish(self) -> Grid:
         """Return the answers, and warn of any that is not certified."""
         fields = {name: self.figures[:, column] for name, column in _FIGURES.items()}
         steps = fields.pop("n_exact_steps").astype(np.int64)
+        t1, t2 = self.figures[:, T1], self.figures[:, T2]
+        verdicts = self.figures[:, VERDICT].astype(np.uint8)
         with np.errstate(invalid="ignore"):
-            fields["violation"] = np.fmax(fields["violation"], self.t2 - fields["diversity"])
-        verdicts = self.figures[:, kernels.VERDICT].astype(np.intp)
-        infeasible = verdicts == kernels.INFEASIBLE
-        if (empty := np.isin(verdicts, _NO_WEIGHTS)).any():
+            np.fmax(fields["violation"], t2 - fields["diversity"], out=fields["violation"])
+        infeasible, unresolved = verdicts == INFEASIBLE, verdicts == UNRESOLVED
+        if (empty := infeasible | unresolved).any():
             for array in (self.weights, *fields.values()):
                 array[empty] = np.nan
-        if missed := np.count_nonzero((verdicts != kernels.OPTIMAL) & ~infeasible):
+        if missed := np.count_nonzero((verdicts != OPTIMAL) & ~infeasible):
             message = f"{missed} of the {len(verdicts)} points are not certified optimal"
-            if unresolved := np.count_nonzero(empty & ~infeasible):
-                message += f", and {unresolved} of them have NaN for weights"
+            if unresolved.any():
+                message += f", and {np.count_nonzero(unresolved)} of them have NaN for weights"
             validation.warn(f"{message}; solve one alone to learn why.", AccuracyWarning)
-        status = np.array(_STATUSES)[verdicts]
-        rest = {"weights": self.weights, "status": status, "t1": self.t1, "t2": self.t2}
-        found = {**fields, **rest, "n_exact_steps": steps}
+        status = _NAMES.take(verdicts)
+        found = {**fields, "weights": self.weights, "status": status, "t1": t1, "t2": t2}
+        found["n_exact_steps"] = steps
         return Grid(**{k: read_only(a.reshape(self.shape + a.shape[1:])) for k, a in found.items()})

@@ -1,25 +1,28 @@
 """From the rows to the optimum by the cheaper route: all of G, or a working set."""
 
+import dataclasses
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ..common import resources, validation
 from ..common.arrays import read_only
 from ..kernels.compiler.policy import COMPILED
-from ..result import Result, Status
+from ..kernels.exact.certificate import INACCURATE, INFEASIBLE, OPTIMAL, STEPS, THETA, VERDICT
+from ..kernels.exact.driver import MOST_ENTRIES
+from ..kernels.exact.search import multiplier_at
+from ..result import Result
 from ..statistics import Statistics
 from ..statistics.rows import from_rows
 from ..statistics.sampling import sample
 from ..statistics.votes import recognise
 from ..statistics.weighted import WeightedRows
 from ..statistics.wide import DenseOptimumError, WidePool
-from . import exact, incremental
-from .certify import report_uncertified
-from .constraints import Constraints
+from . import driver, exact, incremental, rescue
+from .certify import measure
+from .constraints import Limits
 from .iterative import Options
 from .wide.warm_start import first_set, sample_size
 
@@ -52,56 +55,63 @@ def is_wide(rows: WeightedRows) -> bool:
     return wide_for_votes or recognise(rows.X, rows.weights) is None
 
 
-def solve(rows: WeightedRows, constraints: Constraints, w0: ArrayLike | None) -> Result:
-    """Return the optimum."""
-    if not is_wide(rows):
-        stats = from_rows(rows)
-        return exact.solve_from(stats, constraints.on(stats), w0)
-    return solve_wide(rows, constraints, {"w0": w0}, iterate=False)
-
-
-def solve_wide(
-    rows: WeightedRows, constraints: Constraints, options: Options, *, iterate: bool
+def solve(
+    rows: WeightedRows,
+    limits: Limits,
+    options: Options,
+    iterate: bool = False,
+    stats: Statistics | None = None,
+    doubts: rescue.Doubts = "warn",
 ) -> Result:
-    """Let the per-sample loop start a working set. If `iterate`, report its iterate as well."""
-    sampled, whole = sample(rows, sample_size(*rows.X.shape)), lambda: from_rows(rows)
-    return on_working_set(WidePool(rows), sampled, whole, constraints, options, iterate)
+    """Return the optimum. If `iterate`, the per-sample loop starts it, and its iterate is reported.
+
+    The rows' `stats` may be known already.
+    """
+    m, n = rows.X.shape
+    visit = incremental.brief_visit(limits, options, m) if iterate else None
+    if stats is None and m * n <= MOST_ENTRIES:
+        result = driver.solve(*rows.for_kernel(), limits, options.get("w0"), visit)
+        if result is not None and result.success:
+            return result
+    if stats is None and is_wide(rows):
+        sampled, whole = sample(rows, sample_size(m, n)), lambda: from_rows(rows)
+        return on_working_set(WidePool(rows), sampled, whole, limits, options, iterate, doubts)
+    return exact.solve(stats or from_rows(rows), limits, options.get("w0"), rows, visit, doubts)
 
 
 def on_working_set(
     pool: WidePool,
     sampled: WeightedRows,
     whole: Callable[[], Statistics],
-    constraints: Constraints,
+    limits: Limits,
     options: Options,
     iterate: bool,
+    doubts: rescue.Doubts = "warn",
 ) -> Result:
-    """As `solve_wide`, given a sample of the pool's rows, and a way to get all of its G."""
+    """As `solve`, on a working set, given a sample of the rows and a way to get all of G."""
     n = pool.n
     if iterate or options.get("w0") is None:
-        start = incremental.rough_weights(sampled.cut(slice(_MOST_VISITS)), constraints.t1, options)
+        start = incremental.rough_weights(sampled.cut(slice(_MOST_VISITS)), limits.t1, options)
     else:
-        start = validation.start_weights(options.get("w0"), n)
+        start = validation.start_weights(options["w0"], n)
     start = read_only(np.where(np.isfinite(start), start, 0.0))
     stages: dict[str, Any] = {"raw_weights": start, "n_iter": 1} if iterate else {}
 
     has_room = resources.has_room_for_gram(n)
     with suppress(DenseOptimumError):
-        working = first_set(pool, sampled, start, constraints, may_give_up=has_room)
+        working = first_set(pool, sampled, start, limits, may_give_up=has_room)
         if working.stats.blurred and has_room:  # Only the whole pool can be posed on its errors.
             raise DenseOptimumError
-        limits = constraints.on(working.stats, working.diversity_range)
-        report = working.run(limits)
+        own = working.with_t2(limits.on(working.stats))
+        found = working.run(own)
         working.prefer_first_of_identical()
-        stats, w = working.stats, working.weights
-        result = exact.conclude(
-            stats, limits, w, report, warn=False, moments=working.moments, **stages
-        )
-        if result.status is Status.OPTIMAL:
-            return result
-        if not has_room:
-            report_uncertified(stats, limits, result, working.moments)
-            return result
+        # The set's own verdict does not hold for the pool.
+        otherwise = INACCURATE if found[VERDICT] == OPTIMAL else found[VERDICT]
+        stats, w, moments = working.stats, working.weights, working.moments
+        figures = measure(stats, own, w, multiplier_at(found[THETA]), otherwise, moments)
+        figures[STEPS] = found[STEPS]
+        if figures[VERDICT] in (OPTIMAL, INFEASIBLE) or not has_room:
+            result = dataclasses.replace(driver.result_of(w, figures, stats), **stages)
+            return rescue.conclude(stats, own, result, doubts, moments)
     # The optimum is dense, G is blurred, or rounding spoilt the proof: solve on all of G.
-    stats = whole()
-    return exact.solve(stats, constraints.on(stats), np.zeros(n), 0, **stages)
+    return dataclasses.replace(exact.solve(whole(), limits, doubts=doubts), **stages)

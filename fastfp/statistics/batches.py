@@ -1,36 +1,33 @@
 """Gram matrices by the stack, and the products that stand in for them."""
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..common.arrays import Flags, Floats, Indices, as_floats, block_rows, spans
+from ..common.arrays import Flags, Floats, Indices, block_rows, spans
 from ..kernels.compiler.simd import LANES
-from ..kernels.gram import batches, gradients, product
-from ..kernels.gram.tile import WIDE
-from .gram import all_offsets, complete, lower_gram, make_buffers
-from .layout import aligned_zeros, for_kernel, is_readable, padded
+from ..kernels.gram import batches, gradients
+from ..kernels.gram.dense import complete
+from .gram import add_runs, lower_gram
+from .layout import aligned_zeros
 from .weighted import WeightedRows
-
-
-def _add_runs(rows: WeightedRows, bounds: Indices, slots: Indices, grams: Floats) -> None:
-    n, (data, layout, stride) = rows.X.shape[1], for_kernel(rows.X)
-    given = data, layout, all_offsets(n, stride), as_floats(rows.y), rows.factors()
-    batches.gram_by_runs(*given, bounds, slots, grams, *make_buffers(n))
 
 
 def gram_by_runs(rows: WeightedRows, bounds: Indices) -> Floats:
     """Return the Gram matrix of the rows between each two `bounds`."""
     count, size = len(bounds) - 1, rows.X.shape[1] + 1
-    _add_runs(rows, bounds, np.arange(count), grams := np.zeros((count, size, size)))
+    runs = np.column_stack([bounds[:-1], bounds[1:], np.arange(count)])
+    add_runs(rows, grams := np.zeros((count, size, size)), runs.ravel())
     return grams
 
 
 def add_by_slot(rows: WeightedRows, slots: Indices, grams: Floats) -> None:
     """Add each row to the Gram matrix of its slot. Equal slots should be neighbours."""
     starts = np.flatnonzero(np.diff(slots, prepend=-1))
-    _add_runs(rows, np.append(starts, len(slots)), slots[starts], grams)
+    runs = np.column_stack([starts, np.append(starts, len(slots))[1:], slots[starts]])
+    add_runs(rows, grams, runs.ravel())
 
 
 def gram_by_windows(rows: WeightedRows, window: int, step: int) -> Floats:
@@ -48,20 +45,12 @@ def gram_by_windows(rows: WeightedRows, window: int, step: int) -> Floats:
     return grams
 
 
-def times(
-    A: NDArray[Any], X: NDArray[Any], members: Indices | None = None, *, squared: bool = False
-) -> Floats:
-    """Return ``A @ X[:, members]``, or that of X², with the same bits on any number of threads."""
-    members = np.arange(X.shape[1]) if members is None else members
-    whole, columns = (
-        np.pad(A, [(0, -len(A) % 4), (0, 0)]) if len(A) % 4 else A,
-        padded(members, WIDE),
+def times(A: Floats, X: NDArray[Any]) -> Floats:
+    """Return ``A @ X``, converting only a block of X at a time."""
+    size = len(X) if X.dtype == np.float64 else block_rows(X.shape[1])
+    return reduce(
+        np.add, (A[:, span] @ X[span].astype(float, copy=False) for span in spans(len(X), size))
     )
-    out, scratch = np.zeros((len(whole), len(columns))), np.empty(product.SCRATCH_SIZE)
-    for span in spans(len(X), len(X) if is_readable(X) else block_rows(X.shape[1])):
-        own, (data, layout, stride) = as_floats(whole[:, span]), for_kernel(X[span])
-        product.add_product(own, data, layout, columns * stride, squared, out, scratch)
-    return out[: len(A), : len(members)]
 
 
 class Blocks:

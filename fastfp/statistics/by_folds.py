@@ -14,10 +14,9 @@ from numpy.typing import NDArray
 from ..common.arrays import Floats, as_floats, block_rows, spans
 from ..kernels.compiler.policy import COMPILED
 from ..kernels.gram import by_folds
+from ..kernels.gram.dense import SMALLEST, complete
+from ..kernels.gram.matrix import readable
 from .core import Statistics, join
-from .gram import complete
-from .guards import SMALLEST
-from .layout import for_kernel
 from .rows import from_rows, joinable
 from .weighted import WeightedRows
 
@@ -63,15 +62,15 @@ def _view(columns: Columns) -> tuple[by_folds.Members, Columns]:
     Vectors are copied only if they are strided, or not all floats of one size.
     """
     if not COMPILED:  # Plain Python cannot reach one array from another's address.
-        columns = np.asarray(columns)
+        columns = np.array(columns, np.float64, order="C")
+        return (columns.ravel(), columns.strides[0] * np.arange(len(columns))), columns
     if isinstance(columns, np.ndarray):
-        data, layout, stride = for_kernel(columns.T)
-        return (data, layout, stride * np.arange(len(columns), dtype=np.int64)), columns
+        columns = readable(columns)
+        return (columns[0], columns.strides[0] * np.arange(len(columns), dtype=np.int64)), columns
     dtype = np.float32 if all(column.dtype == np.float32 for column in columns) else np.float64
     columns = [np.ascontiguousarray(column, dtype) for column in columns]
-    data, (kind, size, _), _ = for_kernel(columns[0][:, None])
     addresses = np.array([column.ctypes.data for column in columns], np.int64)
-    return (data, (kind, size, size), addresses - addresses[0]), columns
+    return (columns[0], addresses - addresses[0]), columns
 
 
 def errors_by_fold(

@@ -1,13 +1,14 @@
 """Rows that come in chunks, from an iterable or from Dask: reduce each, then join the sums."""
 
 import functools
+import operator
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..common import validation
-from .coding import Coding, find_coding, join_codings, require_one_coding
+from .coding import find_coding, require_one_coding
 from .core import Statistics, join
 from .rows import from_rows, joinable
 from .weighted import WeightedRows
@@ -18,7 +19,7 @@ class PartialSum(NamedTuple):
 
     stats: Statistics
     has_weight: bool
-    coding: Coding
+    coding: int
 
 
 def checked_chunk(name: str, _: int, X: Any, y: Any, weights: Any = None) -> WeightedRows:
@@ -38,7 +39,9 @@ def reduce_chunk(name: str, first_row: int, *chunk: Any) -> PartialSum:
 def join_sums(*sums: PartialSum) -> PartialSum:
     """Return the sum over all their chunks."""
     stats, has_weight, codings = zip(*sums, strict=True)
-    return PartialSum(functools.reduce(join, stats), any(has_weight), join_codings(*codings))
+    return PartialSum(
+        functools.reduce(join, stats), any(has_weight), functools.reduce(operator.or_, codings)
+    )
 
 
 def finish(total: PartialSum | None) -> Statistics:

@@ -44,10 +44,10 @@ class Statistics(NamedTuple):
         """Undo `scaled`."""
         return shift(value, 2 * self.exponent) if self.exponent else value
 
-    def unscaled_array(self, values: Floats) -> Floats:
-        """As `unscaled`, for each entry."""
+    def unscaled_array(self, values: Floats, power: int = 1) -> Floats:
+        """As `unscaled`, for each entry; or as `scaled`, with a `power` of -1."""
         with np.errstate(over="ignore"):
-            return np.ldexp(values, 2 * self.exponent)
+            return np.ldexp(values, 2 * power * self.exponent)
 
     def times(self, factor: float) -> "Statistics":
         """Return the statistics of the same rows with every weight multiplied by `factor`."""

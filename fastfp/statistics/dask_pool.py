@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 
 from ..common import validation
 from ..common.arrays import Floats
+from ..kernels.gram.coding import is_harmless
+from ..kernels.gram.dense import LARGEST, RESOLUTION, SMALLEST
 from . import guards
 from .chunks import checked_chunk
-from .coding import Coding, find_coding, join_codings, require_one_coding
+from .coding import find_coding, require_one_coding
 from .dask_arrays import Blocks, fold
 from .gram import lower_gram
 from .sampling import sample
@@ -64,8 +66,8 @@ def _moments(rows: WeightedRows, first_row: int, members: NDArray[np.intp], w: F
     return np.column_stack([moments, np.full(3, yty)])
 
 
-def _coding(*block: Any) -> Coding:
-    return find_coding(*checked_chunk(*block)[:2])
+def _coding(*block: Any) -> set[int]:
+    return {find_coding(*checked_chunk(*block)[:2])}
 
 
 def _lower_gram(rows: WeightedRows, _: int, members: NDArray[np.intp], known: int) -> Floats:
@@ -90,11 +92,12 @@ class DaskPool(WidePool):
         """As `moments`. Extreme scales and cancellation are left to the guards of the whole G."""
         sums = self._sum(_moments, members[w != 0], w[w != 0]) + np.zeros((3, self.n + 1))
         (d, b, _), yty = (moments := sums[:, :-1].copy()), sums[0, -1]
-        in_range = guards.SMALLEST <= yty <= sums[0].max() <= guards.LARGEST
-        if not in_range or np.any(b * b > (1 - guards.RESOLUTION) * d * yty):
+        in_range = SMALLEST <= yty <= sums[0].max() <= LARGEST
+        if not in_range or np.any(b * b > (1 - RESOLUTION) * d * yty):
             raise DenseOptimumError
-        if Coding.HARMLESS not in find_coding(self.rows.X, self.rows.y):
-            require_one_coding(fold(_coding, join_codings, self._blocks), self.n_rows)
+        if not is_harmless(find_coding(self.rows.X, self.rows.y)):
+            codings = fold(_coding, set.union, self._blocks)
+            require_one_coding(functools.reduce(operator.or_, codings), self.n_rows)
         return moments
 
     def moments(self, members: NDArray[np.intp], w: Floats, *, own: bool = True) -> Floats:

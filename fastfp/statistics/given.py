@@ -5,9 +5,10 @@ from numpy.typing import ArrayLike
 
 from ..common import validation
 from ..common.arrays import Floats
+from ..kernels.gram.dense import complete
+from ..kernels.gram.narrow import GRAM_TOLERANCE
 from .core import Statistics
-from .gram import complete
-from .guards import GRAM_TOLERANCE, choose_exponent, is_blurred_by_gram
+from .guards import choose_exponent, is_blurred_by_gram
 
 
 def from_gram(G: ArrayLike, b: ArrayLike, yty: float) -> Statistics:

@@ -11,8 +11,7 @@ from ..common.arrays import BLOCK_ENTRIES, Floats, Indices, as_floats, block_row
 from ..kernels.compiler.policy import COMPILED
 from ..kernels.compiler.simd import LANES
 from ..kernels.gram import dense
-from .guards import LARGEST, RESOLUTION, SMALLEST
-from .layout import for_kernel, is_readable, padded
+from ..kernels.gram.matrix import READABLE
 from .parallel import LEAST_SHARED_ENTRIES, NEVER, sum_over_parts
 from .votes import Ballot, add_votes, recognise
 from .weighted import WeightedRows
@@ -25,36 +24,25 @@ _ONE_PRODUCT_UP_TO = 2500  # Members. Beyond, Ctrl-C would wait too long, so G i
 _BAND = 384
 _MOST_ROWS = 1 << 16  # In one call of the kernel: their targets and weights may need converting.
 _BLOCKS_IN_PLACE = 16  # A kernel that reads in place takes this many blocks in one call.
+_ALL = np.empty(0, np.int64)
+
+_scratch_sizes = functools.lru_cache(dense.scratch_sizes)
 
 
-def make_buffers(n: int) -> tuple[Floats, Indices]:
-    """Return the dense kernel's buffers for n members."""
-    float_count, line_count = dense.scratch_sizes(n)
-    return np.empty(float_count), np.empty(line_count, np.int64)
-
-
-def is_one_block(X: NDArray[Any]) -> bool:
-    """Return whether one call of the dense kernel, on one thread, takes all of a readable X."""
-    return X.shape[1] < BLAS_FROM and len(X) <= _MOST_ROWS and X.size < LEAST_SHARED_ENTRIES
-
-
-@functools.lru_cache
-def all_offsets(n: int, stride: int) -> Indices:
-    """Return the offsets of n members within a row, as the dense kernel takes them."""
-    return padded(np.arange(n), LANES) * stride
-
-
-def _add_narrow(
-    rows: WeightedRows, members: NDArray[np.intp] | None, known: int, gram: Floats
+def add_runs(
+    rows: WeightedRows,
+    grams: Floats,
+    runs: Indices = _ALL,
+    members: Indices | None = None,
+    known: int = 0,
 ) -> None:
-    """Add one block of rows by the dense kernel."""
-    n, X = len(gram) - 1, rows.X
-    if members is not None and not is_readable(X):  # Convert only those.
-        X, members = X[:, members], None
-    data, layout, stride = for_kernel(X)
-    offsets = all_offsets(n, stride) if members is None else padded(members, LANES) * stride
-    y, factors = as_floats(rows.y), rows.factors()
-    dense.add_rows(data, layout, offsets, known, y, factors, gram, *make_buffers(n))
+    """Add runs of rows to a stack of Gram matrices, in one call of `dense.add_runs`."""
+    if members is not None and rows.X.dtype not in READABLE:  # Convert only those.
+        rows, members = rows._replace(X=rows.X[:, members]), None
+    floats, integers = _scratch_sizes(grams.shape[1] - 1)
+    buffers = np.empty(floats), np.empty(integers, np.int64)
+    chosen = _ALL if members is None else members.ravel()
+    dense.add_runs(rows.for_kernel(), rows.scale, chosen, known, runs, grams, buffers)
 
 
 def _add_products(
@@ -66,7 +54,9 @@ def _add_products(
 ) -> None:
     n = len(gram) - 1
     if n < BLAS_FROM:
-        size = min(block_rows(n) * (_BLOCKS_IN_PLACE if is_readable(rows.X) else 1), _MOST_ROWS)
+        size = min(
+            block_rows(n) * (_BLOCKS_IN_PLACE if rows.X.dtype in READABLE else 1), _MOST_ROWS
+        )
     else:
         size = max(1024, _BLAS_BLOCK_ENTRIES // n)
     # A float64 overflow is no error here: the caller sees it on the diagonal, and rescales.
@@ -76,7 +66,7 @@ def _add_products(
                 break
             block = rows.cut(span)
             if n < BLAS_FROM:
-                _add_narrow(block, members, known, gram)
+                add_runs(block, gram[None], _ALL, members, known)
             else:
                 X = block.X if members is None else block.X[:, members]
                 _add_with_blas(X, known, as_floats(block.y), block.factors(), gram)
@@ -122,18 +112,13 @@ def lower_gram(
     X, _, _, scale = rows
     n = X.shape[1] if members is None else len(members)
     ballot = recognise(X, rows.weights) if members is None and scale == 1.0 else None
-    if not ballot and scale == 1.0 and 0 < X.size <= BLOCK_ENTRIES and is_one_block(X):
-        _add_narrow(rows, members, known, gram := np.zeros((n + 1, n + 1)))
-        return gram
+    if not ballot and n < BLAS_FROM and X.size <= BLOCK_ENTRIES:  # One block needs no loops.
+        add_runs(rows, grams := np.zeros((1, n + 1, n + 1)), _ALL, members, known)
+        return grams[0]
     reduce = functools.partial(_reduce, ballot, members, known, n)
     if X.size < LEAST_SHARED_ENTRIES or (n >= BLAS_FROM and not ballot):
         return reduce(rows, slice(None), NEVER)
-    in_place = X.flags.forc if ballot else is_readable(X)
+    in_place = X.flags.forc if ballot else X.dtype in READABLE
     # Scattered members each cost a cache line.
     entries = n if members is None else min(8 * n, X.shape[1])
     return sum_over_parts(reduce, rows, entries, n * n, in_place)
-
-
-def complete(gram: Floats) -> tuple[bool, bool]:
-    """Mirror the lower triangle. Return whether it is in range, and any member parallel to y."""
-    return dense.complete(gram, SMALLEST, LARGEST, RESOLUTION)

@@ -8,19 +8,13 @@ from numpy.typing import NDArray
 
 from ..common import validation
 from ..common.arrays import EPSILON, Floats, as_floats, block_rows, spans
+from ..kernels.gram.dense import LARGEST, RANGE_EXPONENT, RESOLUTION, SMALLEST
 
-# Inside this range of squared norms, no product that the solvers form leaves float64's.
-_RANGE_EXPONENT = 400
-SMALLEST, LARGEST = 2.0**-_RANGE_EXPONENT, 2.0**_RANGE_EXPONENT
-# Cancellation in G hides a difference between a member and y of under 1e-5 of their size, which
-# is this much of their squares.
-RESOLUTION = 1e-10
 # With a squared error under this share of yᵀy, G holds a member's errors to under ten digits.
 _NEAR = 1e-6
 _EXACT_COUNTS = 2.0**32  # Smaller sums that are all whole, as those of votes, are exact.
 _OFFSET_SPREAD = 1e-2  # A y whose range is under this share of its size has an offset.
 _SAME = 1e-13  # Of their squares: members that differ by less are copies.
-GRAM_TOLERANCE = 1e-9  # The relative error allowed in statistics that the caller supplies.
 
 
 def measure_norms(
@@ -53,7 +47,7 @@ def measure_norms(
 
 def choose_exponent(log_norms: Floats) -> int:
     """Return the power of two to divide by, so that y and the largest column are in range."""
-    largest, half_range = log_norms.max(), _RANGE_EXPONENT // 2
+    largest, half_range = log_norms.max(), RANGE_EXPONENT // 2
     target = log_norms[-1] if log_norms[-1] > -math.inf else largest
     if largest == -math.inf or -half_range <= target <= largest <= half_range:
         return 0
@@ -130,7 +124,16 @@ def hides_errors(gram: Floats) -> bool:
     return not (1 <= yty < _EXACT_COUNTS and np.array_equal(gram, gram.round()))
 
 
-def first_copies(G: Floats) -> NDArray[np.intp]:
-    """Return, for each member, the first one that G cannot tell from it."""
-    sizes = G.diagonal() + G.diagonal()[:, None]
-    return (sizes - 2 * G <= _SAME * sizes).argmax(axis=1)
+def first_copies(G: Floats, X: NDArray[Any] | None = None) -> NDArray[np.intp]:
+    """Return, for each member, the first one that G cannot tell from it.
+
+    Given a matrix with a column for each member, those columns must be equal too.
+    """
+    d, first = G.diagonal(), np.empty(len(G), np.intp)
+    for span in spans(len(G), block_rows(len(G))):
+        sizes = d + d[span, None]
+        first[span] = (sizes - 2 * G[span] <= _SAME * sizes).argmax(axis=1)
+    if X is not None:
+        for j in np.flatnonzero(first != np.arange(len(G))):
+            first[j] = first[j] if np.array_equal(X[:, j], X[:, first[j]]) else j
+    return first

@@ -5,12 +5,14 @@ import math
 import numpy as np
 
 from ..common import resources
-from ..common.arrays import Floats, as_floats, block_rows, spans
+from ..common.arrays import Floats, block_rows, spans
+from ..kernels.gram.dense import complete
+from ..kernels.gram.matrix import READABLE
+from ..kernels.gram.narrow import GRAM_TOLERANCE, could_be_of
 from .coding import find_coding, require_one_coding
 from .core import Statistics
-from .gram import complete, lower_gram
+from .gram import lower_gram
 from .guards import (
-    GRAM_TOLERANCE,
     choose_exponent,
     find_blur,
     hides_errors,
@@ -53,32 +55,21 @@ def joinable(stats: Statistics, rows: WeightedRows) -> Statistics:
 
 
 def _gram_of_errors(rows: WeightedRows, exponent: int) -> Floats:
-    """Return the Gram matrix of ``[X - y, y]``, in which an offset has cancelled exactly."""
+    """Return the Gram matrix of ``[X - y, y]``."""
     n = rows.X.shape[1]
     resources.require_room_for_gram(len(rows.X), n, extra=3)
     gram = np.zeros((n + 1, n + 1))
     for span in spans(len(rows.X), max(block_rows(n), n)):
-        block = rows.cut(span)
-        X, y = (np.multiply(a, 2.0**-exponent, dtype=np.float64) for a in (block.X, block.y))
-        gram += lower_gram(WeightedRows(np.subtract(X, y[:, None], out=X), y, block.weights))
+        gram += lower_gram(rows.cut(span)._replace(scale=2.0**-exponent).errors())
     complete(gram)
     return gram
 
 
 def is_consistent(stats: Statistics, rows: WeightedRows) -> bool:
     """Return whether the rows reproduce yᵀy and the first entry of b."""
-    X, y, weights, _ = rows
-    if stats.exponent:  # The sums below would leave float64's range.
-        return np.allclose(from_rows(rows).gram, stats.gram, GRAM_TOLERANCE, 0.0)
-    yty = first = 0.0
-    for span in spans(len(X), block_rows(1)):
-        target = as_floats(y[span])
-        weighted = target if weights is None else target * weights[span]
-        yty, first = yty + float(weighted @ target), first + float(weighted @ X[span, 0])
-    if not math.isfinite(yty + first):
-        from_rows(rows)  # Names the entry.
-    gram = stats.gram
-    return bool(
-        abs(yty - gram[-1, -1]) <= GRAM_TOLERANCE * yty
-        and abs(first - gram[-1, 0]) <= GRAM_TOLERANCE * math.sqrt(yty * gram[0, 0])
-    )
+    if not stats.exponent and rows.X.dtype not in READABLE:  # Convert only what is read.
+        stats, rows = stats.subset([0]), rows._replace(X=rows.X[:, :1])
+    if not stats.exponent and could_be_of(stats.gram, rows.for_kernel()):
+        return True
+    own = from_rows(rows)  # This names any NaN, and takes sums that would leave float64's range.
+    return own.exponent == stats.exponent and np.allclose(own.gram, stats.gram, GRAM_TOLERANCE, 0.0)

@@ -9,17 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..common.arrays import Floats, as_floats
-from ..kernels.compiler.policy import COMPILED
-from ..kernels.compiler.simd import LANES
-from ..kernels.gram.by_members import SCRATCH, add_weighted_products, blend_members, transpose_rows
-from .gram import complete, lower_gram
-from .layout import for_kernel, is_readable, padded
+from ..kernels.gram.by_members import blend_members, transpose_rows
+from ..kernels.gram.dense import complete
+from ..kernels.gram.matrix import READABLE
+from .gram import lower_gram
 from .weighted import WeightedRows
 
 _MEMORY_BYTES = 256 << 20
 _BLOCK_ENTRIES = 1 << 20
 _SMALL_PRODUCT = 1 << 14  # Entries. For this few, setting up the kernel costs more than it saves.
-_MOST_UNPACKED = 56  # Members. With more, it pays to copy panels of rows first.
 _FEW = 2  # Where under one row in this many is needed, those are gathered.
 
 
@@ -32,26 +30,12 @@ def affine(predictions: NDArray[Any], factors: Floats, shifts: Floats, floor: fl
     if predictions.ndim == 3:
         np.einsum("nmc,mc->nm", predictions, factors, out=out)
     else:
-        if COMPILED and predictions.flags.fnc and is_readable(predictions):
-            data, layout, _ = for_kernel(predictions.T)
-            lanes = np.arange(LANES, dtype=np.int64) * layout[2]
-            factors, shifts = as_floats(factors), as_floats(shifts)
-            done = transpose_rows(data, layout, lanes, factors, shifts, floor, out)
+        if predictions.flags.fnc and predictions.dtype in READABLE:
+            done = transpose_rows(predictions.T, as_floats(factors), as_floats(shifts), floor, out)
         np.multiply(predictions[:, done:], factors[done:], out=out[:, done:])
     rest = out[:, done:]
     np.maximum(np.add(rest, shifts[done:], out=rest), floor, out=rest)
     return out
-
-
-def _unpacked_gram(block: Floats, members: NDArray[np.intp], weights: Floats) -> Floats:
-    """Return a matrix whose lower triangle is that of the members' weighted Gram matrix."""
-    n, threes = len(members), padded(members, 3)
-    gram = np.zeros((len(threes), len(threes)))
-    done = add_weighted_products(
-        as_floats(block), threes, as_floats(weights), gram, np.empty(SCRATCH)
-    )
-    rest = block[members, done:]
-    return gram[:n, :n] + (rest * weights[done:]) @ rest.T
 
 
 class StoredMatrix:
@@ -119,9 +103,6 @@ class StoredMatrix:
             if len(used) * len(members) <= _SMALL_PRODUCT:
                 part = block.take(used, axis=1)[members] * np.sqrt(own[used])
                 total[:-1, :-1] += part @ part.T
-                continue
-            if COMPILED and len(members) <= _MOST_UNPACKED and _FEW * len(used) >= len(own):
-                total[:-1, :-1] += _unpacked_gram(block, members, own)
                 continue
             rows = WeightedRows(block.T, np.zeros(len(own)), own)
             total += lower_gram(rows.cut(used) if _FEW * len(used) < len(own) else rows, members)

@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..common.arrays import Floats, as_floats, read_only
+from ..common.arrays import EMPTY, Floats, as_floats
 from ..kernels.compiler.policy import COMPILED
 from ..kernels.gram import votes
 from ..kernels.gram.matrix import Bytes
-from .layout import bytes_of
 from .weighted import WeightedRows
 
 _FULL_BLOCKS_UP_TO = 1280  # Members whose packed words, a whole block of each, stay in cache.
 _MOST_PLANES = 8
 _PEEK = 16  # Entries of the first row and of the last that are looked at to recognise votes.
-_NO_CODES, _NO_LEVELS = read_only(np.empty(0, np.uint8)), read_only(np.empty(0))
+_LEAST_PRODUCTS = 1 << 17  # Multiplying out fewer takes less time than setting up the count.
+_NO_CODES = np.empty(0, np.uint8)
 
 _encode = functools.cache(votes.encode)
 
@@ -27,11 +27,13 @@ class Ballot(NamedTuple):
 
     kinds: tuple[bool, ...]
     codes: Bytes = _NO_CODES
-    levels: Floats = _NO_LEVELS
+    levels: Floats = EMPTY
 
 
 def recognise(X: NDArray[Any], weights: NDArray[Any] | None) -> Ballot | None:
     """Return how to count X, if a glance shows votes. The kernel checks every entry."""
+    if X.size * (X.shape[1] - 1) < _LEAST_PRODUCTS:
+        return None
     if not (COMPILED and len(X) and X.item(0) in (1, -1, 0)):
         return None
     seen = {*X[0, :_PEEK].tolist(), *X[-1, -_PEEK:].tolist()}
@@ -43,7 +45,7 @@ def recognise(X: NDArray[Any], weights: NDArray[Any] | None) -> Ballot | None:
     if weights is None:
         return Ballot(kinds)
     planes = _planes(weights)
-    return planes and Ballot(kinds, read_only(planes[0]), as_floats(planes[1]))
+    return planes and Ballot(kinds, planes[0], as_floats(planes[1]))
 
 
 def _planes(weights: NDArray[Any]) -> tuple[Bytes, NDArray[Any]] | None:
@@ -63,13 +65,11 @@ def _planes(weights: NDArray[Any]) -> tuple[Bytes, NDArray[Any]] | None:
     return codes, np.array(levels)
 
 
-def _for_counting(X: NDArray[Any], signed: bool) -> tuple[Bytes, votes.Encoding, int]:
+def _for_counting(X: NDArray[Any]) -> NDArray[Any]:
     """Return X as `add_votes` reads it: in place, if it is stored by rows or by columns."""
     if not X.dtype.isnative or X.itemsize > 8:
         X = X.astype(np.float64)
-    by_columns = not X.flags.c_contiguous and X.strides[0] == X.itemsize and X.strides[1] > 0
-    data = bytes_of(X if by_columns else np.ascontiguousarray(X))
-    return data, _encode(X.dtype, signed), X.strides[1] if by_columns else 0
+    return X if votes.pitch_of(X) else X.copy()
 
 
 def add_votes(
@@ -81,19 +81,16 @@ def add_votes(
     """
     X, y, weights, _ = rows
     n = X.shape[1]
-    scratch = np.empty(votes.scratch_size(n), np.int64)
     size = votes.BLOCK_ROWS
     if n > _FULL_BLOCKS_UP_TO:  # Keep a block's packed words in cache, and any copy of it small.
         size = max(512, size * _FULL_BLOCKS_UP_TO // n // 512 * 512)
     for start in range(0, len(X), size):
         span = slice(start, start + size)
-        block, target = X[span], as_floats(y[span])
-        labels = target.view(np.uint8)
+        block, target = _for_counting(X[span]), as_floats(y[span])
+        scratch = np.empty(votes.scratch_size(block), np.int64)
         for signed in ballot.kinds:
-            data, encoding, stride = _for_counting(block, signed)
-            found = votes.add_votes(
-                data, encoding, stride, labels, codes[span], ballot.levels, gram, scratch
-            )
+            encoding, planes = _encode(block.dtype, signed), (codes[span], ballot.levels)
+            found = votes.add_votes(block, encoding, target, *planes, gram, scratch)
             if found != votes.NOT_VOTES:
                 break
         if found == votes.NOT_VOTES or stop.is_set():

@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..common.arrays import Floats, as_floats, read_only
-
-NO_FACTORS = read_only(np.empty(0))
+from ..common.arrays import EMPTY, Floats, as_floats
+from ..kernels.gram.matrix import Rows, readable
 
 
 class WeightedRows(NamedTuple):
@@ -32,13 +31,29 @@ class WeightedRows(NamedTuple):
     def factors(self) -> Floats:
         """Return what to multiply each row by, so that it needs no weight; empty for ones."""
         if self.weights is not None:
-            return read_only(self.scale * np.sqrt(as_floats(self.weights)))
-        return NO_FACTORS if self.scale == 1.0 else read_only(np.full(len(self.y), self.scale))
+            return self.scale * np.sqrt(self.weights.astype(np.float64, copy=False))
+        return EMPTY if self.scale == 1.0 else np.full(len(self.y), self.scale)
+
+    def rescaled(self, exponent: int = 0) -> "WeightedRows":
+        """Return the rows over ``2**exponent``, with that and any other scale multiplied in."""
+        if self.scale == 1.0 and not exponent:
+            return self
+        factors = self._replace(scale=self.scale * 2.0**-exponent).factors()
+        X, y = self.X.astype(np.float64, copy=False), self.y.astype(np.float64, copy=False)
+        return WeightedRows(X * factors[:, None], y * factors, None)
+
+    def errors(self) -> "WeightedRows":
+        """Return the rows with X - y in place of X, in which an offset has cancelled exactly."""
+        X, y = (np.multiply(a, self.scale, dtype=np.float64) for a in (self.X, self.y))
+        return WeightedRows(np.subtract(X, y[:, None], out=X), y, self.weights)
+
+    def for_kernel(self) -> Rows:
+        """Return X, y and the weights as kernels read them, without the scale."""
+        X, y, weights, _ = self
+        return readable(X), readable(y), EMPTY if weights is None else readable(weights)
 
     def as_floats(self) -> tuple[Floats, Floats, Floats]:
-        """Return X by rows, y and the weights (empty for ones), in float64 and scaled."""
-        X, y = as_floats(self.X), as_floats(self.y)
-        if self.scale == 1.0:
-            return X, y, NO_FACTORS if self.weights is None else as_floats(self.weights)
-        factors = self.factors()
-        return as_floats(X * factors[:, None]), as_floats(y * factors), NO_FACTORS
+        """Return X, y and the weights (empty for ones), scaled, flat and in float64."""
+        X, y, weights, _ = self.rescaled()
+        own = EMPTY if weights is None else as_floats(weights)
+        return as_floats(X).ravel(), as_floats(y), own

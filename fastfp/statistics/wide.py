@@ -7,16 +7,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..common import resources
-from ..common.arrays import Floats, Indices, as_floats, block_rows, spans
+from ..common.arrays import EMPTY, Floats, Indices, as_floats, block_rows, spans
 from ..kernels.compiler.simd import LANES
 from ..kernels.gram import pricing
+from ..kernels.gram.dense import LARGEST, SMALLEST, complete
+from ..kernels.gram.matrix import READABLE, readable
 from . import guards
 from .coding import find_coding, require_one_coding
 from .core import Statistics
-from .gram import complete, lower_gram
-from .layout import aligned_zeros, for_kernel, is_readable, padded
+from .gram import lower_gram
+from .layout import aligned_zeros, padded
 from .parallel import sum_over_parts
-from .weighted import NO_FACTORS, WeightedRows
+from .weighted import WeightedRows
 
 _ENTRIES_IN_PLACE = 1 << 26  # Read in one call of the kernel, which Ctrl-C must wait for.
 _MOST_ROWS = 1 << 16  # In one call: their targets and weights may need converting.
@@ -39,7 +41,7 @@ class WidePool:
         X, y, weights, _ = self.rows
         moments, yty = self.moments(members, w), self.target_square()
         squares = np.append(moments[0], yty)
-        if not guards.SMALLEST <= squares.min() <= squares.max() <= guards.LARGEST:
+        if not SMALLEST <= squares.min() <= squares.max() <= LARGEST:
             self._exponent = guards.choose_exponent(guards.measure_norms(squares, X, y, weights, 0))
         if self._exponent:
             self.rows = WeightedRows(X, y, weights, math.ldexp(1.0, -self._exponent))
@@ -66,7 +68,7 @@ class WidePool:
         def reduce(part: WeightedRows, _: slice, stop: threading.Event) -> Floats:
             return _reduce(part, wanted, support, shares, stop)
 
-        sums = sum_over_parts(reduce, self.rows, self.n, 3 * self.n, is_readable(self.rows.X))
+        sums = sum_over_parts(reduce, self.rows, self.n, 3 * self.n, self.rows.X.dtype in READABLE)
         if wanted is self._everyone:
             return np.ascontiguousarray(sums[:, : self.n])
         moments = np.zeros((3, self.n))
@@ -109,7 +111,7 @@ class WidePool:
 
 
 def _is_read_in_place(rows: WeightedRows) -> bool:
-    return is_readable(rows.X) and rows.scale == 1.0
+    return rows.X.dtype in READABLE and rows.scale == 1.0
 
 
 def _reduce(
@@ -118,18 +120,12 @@ def _reduce(
     """Return the moments of the `wanted` members over these rows."""
     sums, scratch = aligned_zeros(3, len(wanted)), np.empty(pricing.SCRATCH_SIZE)
     n = rows.X.shape[1]
-    in_place = _is_read_in_place(rows)
-    size = min(_ENTRIES_IN_PLACE // n, _MOST_ROWS) if in_place else block_rows(n)
+    size = min(_ENTRIES_IN_PLACE // n, _MOST_ROWS) if _is_read_in_place(rows) else block_rows(n)
     for span in spans(len(rows.X), size):
         if stop.is_set():
             break
-        block = rows.cut(span)
-        if in_place:
-            X, y = block.X, as_floats(block.y)
-            weights = NO_FACTORS if block.weights is None else as_floats(block.weights)
-        else:
-            X, y, weights = block.as_floats()
-        data, layout, stride = for_kernel(X)
-        places = wanted * stride, support * stride
-        pricing.add_moments(data, layout, *places, w, y, weights, sums, scratch)
+        X, y, weights, _ = rows.cut(span).rescaled()
+        X, weights = readable(X), EMPTY if weights is None else as_floats(weights)
+        places = wanted * X.strides[1], support * X.strides[1]
+        pricing.add_moments(X, *places, w, as_floats(y), weights, sums, scratch)
     return sums

@@ -8,12 +8,13 @@ import fastfp
 from benchmarks import plain, pools
 from fastfp.common.arrays import as_floats
 from fastfp.kernels.exact import certificate
-from fastfp.kernels.gram import dense, votes
+from fastfp.kernels.gram import votes
 from fastfp.kernels.paper import incremental, iterations
-from fastfp.solvers import exact
-from fastfp.solvers.certify import Limits
-from fastfp.statistics import layout
+from fastfp.solvers import certify, driver
+from fastfp.solvers.constraints import Limits
 from fastfp.statistics import votes as counting
+from fastfp.statistics.gram import add_runs
+from fastfp.statistics.weighted import WeightedRows
 
 from .. import support
 
@@ -55,30 +56,18 @@ def lower_gram(X, y):
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("dtype", ["float64", "float32", "int8"])
 def test_packed_gram(benchmark, pool, dtype, order):
-    inputs = (
-        *counting._for_counting(np.asarray(pool.X, dtype, order), True),
-        as_floats(pool.y).view("u1"),
-        *counting.Ballot(())[1:],
-    )
-    scratch = np.empty(votes.scratch_size(MEMBERS), np.int64)
+    X = np.asarray(pool.X, dtype, order)
+    inputs = X, votes.encode(X.dtype, True), as_floats(pool.y), *counting.Ballot(())[1:]
+    scratch = np.empty(votes.scratch_size(X), np.int64)
     found = filled(benchmark, [MEMBERS + 1] * 2, lambda G: votes.add_votes(*inputs, G, scratch))
     assert_array_equal(np.tril(found), lower_gram(pool.X, pool.y))
 
 
-def test_tiled_gram(benchmark):
-    X, y = pools.generate(ROWS, MEMBERS, "real")
-    data, form, stride = layout.for_kernel(X)
-    inputs = (
-        data,
-        form,
-        stride * layout.padded(np.arange(MEMBERS), 8),
-        0,
-        as_floats(y),
-        as_floats([]),
-    )
-    floats, lines = dense.scratch_sizes(MEMBERS)
-    scratch = np.empty(floats), np.empty(lines, np.int64)
-    found = filled(benchmark, [MEMBERS + 1] * 2, lambda G: dense.add_rows(*inputs, G, *scratch))
+@pytest.mark.parametrize("members", [5, MEMBERS + 20])
+def test_tiled_gram(benchmark, members):
+    X, y = pools.generate(ROWS, members, "real")
+    rows = WeightedRows(X, y, None)
+    (found,) = filled(benchmark, (1, members + 1, members + 1), lambda G: add_runs(rows, G))
     assert_allclose(np.tril(found), lower_gram(X, y))
 
 
@@ -92,7 +81,7 @@ def test_100_iterations_on_gram(benchmark, pool, stats, schedule, name):
 
 
 def test_per_sample_pass(benchmark, pool, stats, schedule):
-    inputs = *map(as_floats, (pool.X, pool.y, [])), 0, stats.gram
+    inputs = *map(as_floats, (pool.X.ravel(), pool.y, [])), 0, stats.gram
     limits = schedule.t1, schedule.t2, schedule.alpha, schedule.radius, schedule.step
     settings = limits, np.empty(2 * MEMBERS + 14)
     found = filled(benchmark, MEMBERS, lambda w: incremental.visit_rows(*inputs, w, *settings))
@@ -101,16 +90,15 @@ def test_per_sample_pass(benchmark, pool, stats, schedule):
 
 
 def test_active_set(benchmark, pool, stats):
-    w = filled(benchmark, MEMBERS, lambda w: exact.run(stats, Limits(pool.t1, pool.t2), w, 0))
+    w = filled(benchmark, MEMBERS, lambda w: driver.run(stats, Limits(pool.t1, pool.t2), w, 0))
     support.assert_feasible(pool.X, w, pool.t1, pool.t2)
     assert support.diversity(pool.X, w) == pytest.approx(pool.t2)
 
 
 def test_certificate(benchmark, pool, stats):
     result = fastfp.solve(*pool)
-    w, moments = result.weights.copy(), np.empty((3, MEMBERS))
-    yty = certificate.read_moments(stats.gram, w, moments)
-    inputs = moments, yty, w, *Limits(pool.t1, pool.t2), result.multiplier
-    objective, *_, optimal = benchmark(certificate.evaluate_certificate, *inputs)
-    assert optimal
-    assert objective == pytest.approx(support.objective(pool.X, pool.y, result.weights))
+    inputs = stats, Limits(pool.t1, pool.t2), result.weights, result.multiplier
+    figures = benchmark(certify.measure, *inputs)
+    assert figures[certificate.VERDICT] == certificate.OPTIMAL
+    expected = support.objective(pool.X, pool.y, result.weights)
+    assert figures[certificate.OBJECTIVE] == pytest.approx(expected)

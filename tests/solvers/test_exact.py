@@ -11,7 +11,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastfp
-from fastfp.solvers import exact
+from fastfp.kernels.exact.certificate import MAX_ITER
+from fastfp.solvers import driver
+from fastfp.solvers.certify import measure
+from fastfp.solvers.constraints import Limits
 
 from ..support import (
     CONSTRAINED,
@@ -195,9 +198,14 @@ def test_warm_start_saves_steps_and_any_start_gives_the_optimum():
 
 
 def test_running_out_of_steps_is_reported(monkeypatch):
-    monkeypatch.setattr("fastfp.solvers.short.solve", lambda *_: None)  # As it does on running out.
+    def out_of_steps(X, y, weights, limits, w0, visit, stats=None, known=None):
+        if stats is None:
+            return None
+        w = np.zeros(X.shape[1]) if w0 is None else w0.copy()
+        return driver.result_of(w, measure(stats, Limits(*limits), w, otherwise=MAX_ITER), stats)
+
     nearly = fastfp.solve(*votes(), 1).weights * (1 - 3e-4)
-    monkeypatch.setattr(exact, "run", lambda *_: (exact.EXHAUSTED, 0.0, 7))
+    monkeypatch.setattr(driver, "solve", out_of_steps)
     with pytest.warns(fastfp.AccuracyWarning, match="limit of steps"):
         assert fastfp.solve(*votes(), 1, w0=nearly).status == "max_iter"
     with pytest.raises(ValueError, match=r"far from the optimum.*limit of steps"):

@@ -19,6 +19,9 @@ LAYOUTS = {
     "columns": np.asfortranarray,
     "strided": lambda X: np.repeat(X, 2, axis=1)[:, ::2],
     "column slice": lambda X: np.asfortranarray(np.repeat(X, 2, axis=1))[:, ::2],
+    "in a table": lambda X: np.pad(X, [(0, 0), (len(X.T) // 4, 1)], constant_values=7)[
+        :, len(X.T) // 4 : -1
+    ],
     "reversed": lambda X: X[::-1, ::-1].copy()[::-1, ::-1],
     "unaligned": lambda X: np.frombuffer(b"." + X.tobytes(), X.dtype, offset=1).reshape(X.shape),
 }
@@ -26,6 +29,11 @@ LAYOUTS = {
 
 def gram_of(*arguments):
     return fastfp.Problem(*arguments)._stats.gram
+
+
+def only_counting(patch):
+    patch.delattr(dense, "add_runs")
+    patch.setattr("fastfp.statistics.votes._LEAST_PRODUCTS", 0)
 
 
 def expected(X, y, weights=1.0):
@@ -44,7 +52,7 @@ def test_votes_are_packed_and_exact(dtype, rows, members, layout, real_target):
     X, y = votes(rows, members, rows)
     y = y * (np.arange(rows) % 5 + 2) if real_target else y
     with pytest.MonkeyPatch.context() as patch:
-        patch.delattr(dense, "add_rows")
+        only_counting(patch)
         found = gram_of(LAYOUTS[layout](X.astype(dtype)), y)
     assert_array_equal(found, expected(X, y))
 
@@ -54,12 +62,14 @@ def test_votes_are_packed_and_exact(dtype, rows, members, layout, real_target):
     rows=st.one_of(st.integers(2, 300), st.just(8000)),
     place=st.integers(0, 10**6),
     stray=st.sampled_from([0, 2, -2, 3, -3, 127, -127, -128]),
-    layout=st.sampled_from(["rows", "columns"]),
+    layout=st.sampled_from(["rows", "columns", "in a table"]),
 )
 def test_one_stray_entry_is_noticed(dtype, rows, place, stray, layout):
     X, y = votes(rows, 7)
     X.flat[-1 - place % X.size] = stray
-    assert_array_equal(gram_of(LAYOUTS[layout](X.astype(dtype)), y), expected(X, y))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("fastfp.statistics.votes._LEAST_PRODUCTS", 0)
+        assert_array_equal(gram_of(LAYOUTS[layout](X.astype(dtype)), y), expected(X, y))
 
 
 @given(
@@ -127,7 +137,7 @@ def test_zero_one_and_weighted_votes_are_counted(
     X, y = X if signed else X > 0, np.take(target, y > 0)
     weights = levels and np.append(np.random.default_rng(rows).choice(levels, rows - 1), levels[-1])
     with pytest.MonkeyPatch.context() as patch:
-        patch.delattr(dense, "add_rows")
+        only_counting(patch)
         patch.setattr("fastfp.statistics.rows._gram_of_errors", lambda *_: None)  # Not of votes.
         found = gram_of(LAYOUTS[layout](X.astype(dtype)), y, weights)
     total = rows if levels is None else weights.sum()

@@ -6,10 +6,11 @@ A pointer is a flat view, and a vector is a short array.
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 LANES = 8
-DTYPES = (np.dtype(np.float64), np.dtype(np.float32), np.dtype(np.int8))  # By their `kind` code.
+DTYPES = {8: np.dtype(np.float64), 4: np.dtype(np.float32), 1: np.dtype(np.int8)}  # By size.
 
 
 def pointer(array: NDArray[Any], index: int) -> NDArray[Any]:
@@ -42,10 +43,31 @@ def multiply_add(a: NDArray[Any], b: NDArray[Any], c: NDArray[Any]) -> NDArray[A
 
 
 def read_entries(
-    data: NDArray[np.uint8], kind: int, at: int, offsets: NDArray[Any], adjacent: bool
+    data: NDArray[np.uint8], size: int, at: int, offsets: NDArray[Any], adjacent: bool
 ) -> NDArray[np.float64]:
     """Return the numbers that start at the bytes ``at + offsets``."""
-    dtype = DTYPES[kind]
+    dtype = DTYPES[size]
     if adjacent:
         offsets = offsets[0] + dtype.itemsize * np.arange(LANES)
     return data[at + offsets[:, None] + np.arange(dtype.itemsize)].view(dtype).ravel().astype(float)
+
+
+def read_entry(data: NDArray[np.uint8], size: int, at: int) -> float:
+    """Return the number that starts at the byte `at`."""
+    return float(data[at : at + size].view(DTYPES[size])[0])
+
+
+def first_byte(array: NDArray[Any]) -> NDArray[np.uint8]:
+    """Return the memory from the first entry to the last. No stride may be negative."""
+    last = int(np.dot(np.subtract(array.shape, 1), array.strides))
+    first = as_strided(array, (min(array.size, 1),), (array.itemsize,)).view(np.uint8)
+    return as_strided(first, (last + array.itemsize if array.size else 0,), (1,), writeable=False)
+
+
+def unbox(argument: Any, kind: Any) -> Any:
+    """Give tuples their names, and copy an array with a negative stride, which no view can reach."""
+    if isinstance(argument, tuple):
+        fields = map(unbox, argument, kind)
+        return kind.instance_class(*fields) if hasattr(kind, "instance_class") else tuple(fields)
+    backwards = isinstance(argument, np.ndarray) and min(argument.strides) < 0
+    return argument.copy() if backwards else argument

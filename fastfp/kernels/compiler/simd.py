@@ -134,6 +134,16 @@ def splat(_: Any, scalar: Any) -> Any:
     return Vector(lane)(lane), emit
 
 
+@primitive(lambda: np.arange(LANES))
+def lane_numbers(_: Any) -> Any:
+    """Return the vector 0, 1, 2, ..."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return context.get_value_type(signature.return_type)(list(range(LANES)))
+
+    return Vector(types.int64)(), emit
+
+
 @primitive(interpreted.multiply_add)
 def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     """Return ``a * b + c`` for vectors of floats."""
@@ -193,6 +203,7 @@ def _define_operator(function: Callable[..., Any], instruction: str, lane: Any) 
 
 _define_operator(operator.add, "add", types.int64)
 _define_operator(operator.sub, "sub", types.int64)
+_define_operator(operator.mul, "mul", types.int64)
 _define_operator(operator.xor, "xor", types.int64)
 _define_operator(operator.and_, "and_", types.int64)
 _define_operator(operator.or_, "or_", types.int64)

@@ -14,8 +14,9 @@ from typing import NamedTuple
 
 from ...common.arrays import EPSILON, Flags, Floats, Indices
 from ..compiler.policy import helper, kernel
+from ..compiler.simd import pointer
+from . import certificate
 from .active_set import PAUSED, SOLVED
-from .certificate import evaluate_certificate, read_moments
 from .search import OUT_OF_REACH, RESUME, exact_steps, multiplier_at
 
 DEPTH, EXCLUSIONS, NODES, PAUSED_NODE, COUNTS = range(5)  # Slots of `Tree.counts`.
@@ -48,6 +49,7 @@ class Solver(NamedTuple):
     gram: Floats
     w: Floats
     moments: Floats
+    figures: Floats
     floats: Floats
     integers: Indices
 
@@ -57,14 +59,12 @@ def _solve(
     solver: Solver, excluded: Flags, limits: tuple[float, float, bool], keep: int
 ) -> tuple[int, float, float]:
     """Return the outcome, the objective and a lower bound on it."""
-    gram, w, moments, floats, integers = solver
-    t1, t2, sum_to_t1 = limits
-    outcome, theta, _ = exact_steps(
-        gram, w[:0], excluded, w, t1, t2, sum_to_t1, 0.0, keep, floats, integers
-    )
+    gram, w, moments, _, floats, integers = solver
+    outcome, theta, _ = exact_steps(gram, w[:0], excluded, w, limits, 0.0, keep, floats, integers)
     if outcome in (PAUSED, OUT_OF_REACH):
         return outcome, math.inf, math.inf
-    yty, allowed = read_moments(gram, w, moments), 0
+    sums, row, allowed = pointer(moments, 0), pointer(solver.figures, 0), 0
+    certificate.read_moments(gram, w[:0], pointer(w, 0), sums)
     while allowed < len(excluded) and excluded[allowed]:
         allowed += 1
     # The certificate takes no mask, so excluded members get the moments of an allowed one.
@@ -72,10 +72,12 @@ def _solve(
         if excluded[j]:
             moments[0, j], moments[1, j] = moments[0, allowed], moments[1, allowed]
             moments[2, j] = moments[2, allowed]
-    objective, _, gap, _, _, optimal = evaluate_certificate(
-        moments, yty, w, t1, t2, sum_to_t1, multiplier_at(theta)
-    )
-    if optimal and outcome == SOLVED:
+    row[certificate.T1], row[certificate.T2] = limits[0], limits[1]
+    row[certificate.MULTIPLIER] = multiplier_at(theta)
+    row[certificate.VERDICT] = certificate.INACCURATE
+    certificate.judge(sums, gram[len(w), len(w)], w, limits[2], False, 1.0, row)
+    objective, gap = row[certificate.OBJECTIVE], row[certificate.GAP]
+    if row[certificate.VERDICT] == certificate.OPTIMAL and outcome == SOLVED:
         return outcome, objective, objective
     mass = 0.0
     for j in range(len(w)):

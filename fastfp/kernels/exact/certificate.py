@@ -9,8 +9,10 @@ and the gap is f(w) minus that bound. Under Σw = t1, ``min g`` replaces ``min(0
 
 import math
 
+from numba import types
+
 from ...common.arrays import EPSILON, Floats
-from ..compiler.policy import helper, kernel
+from ..compiler.policy import FLOATS, entry, helper, inlined
 from ..compiler.simd import pointer
 from ..linalg import gram_product
 
@@ -19,17 +21,33 @@ DIVERSITY_TOLERANCE = 128 * EPSILON  # Of the terms of div(w).
 _SUM_TOLERANCE = 1e-13  # Of t1.
 _ZERO_TARGET_SCALE = 1e-4  # When y = 0, this much of the terms of f(w) stands in for f(0).
 
+# With an offset in the data, an objective under this share of yᵀy is mostly rounding error.
+BLURRED_OBJECTIVE = 1e-7
+
+# The columns of a point's figures. A solve is given the first four: the limits, with a fraction of
+# the range in place of t2 if that is above 0, and the θ of a solve without a t2. The violation is
+# the larger of ``-min w`` and the amount by which ``‖w‖₁`` misses its limit.
+T1, T2, FRACTION, THETA = range(4)
+OBJECTIVE, DIVERSITY, GAP, MULTIPLIER, VIOLATION, STEPS, VERDICT, FIGURES = range(4, 12)
+# The verdicts. The guards leave a point unsolved, and say so if a member is parallel to y.
+UNSOLVED, NEAR_Y, OPTIMAL, INFEASIBLE, INACCURATE, MAX_ITER, STALLED, UNRESOLVED = range(8)
+
 Moments = tuple[Floats, Floats, Floats]  # Pointers to d, b and Gw.
 
 
-@kernel
-def read_moments(gram: Floats, w: Floats, sums: Floats) -> float:
-    """Set the rows of `sums` to d, b and Gw, and return yᵀy."""
-    n = len(w)
-    gram_product(gram, pointer(w, 0), pointer(sums, 2 * n))
+@inlined
+def verdict(gap: float, scale: float, sound: bool, otherwise: int) -> int:
+    """Grant `OPTIMAL`, which nothing else does. `sound` weights are feasible and well resolved."""
+    return OPTIMAL if sound and abs(gap) <= GAP_TOLERANCE * scale else otherwise
+
+
+@helper
+def read_moments(gram: Floats, d: Floats, w: Floats, sums: Floats) -> None:
+    """Set `sums` to d, b and Gw, one after another. An empty d stands for the diagonal of G."""
+    n = len(gram) - 1
+    gram_product(gram, w, pointer(sums, 2 * n))
     for j in range(n):
-        sums[0, j], sums[1, j] = gram[j, j], gram[n, j]
-    return gram[n, n]
+        sums[j], sums[n + j] = d[j] if len(d) else gram[j, j], gram[n, j]
 
 
 @helper
@@ -90,20 +108,23 @@ def _stretch(moments: Moments, n: int, beta: float) -> float:
     return stretch + 16 * EPSILON
 
 
-@kernel
-def evaluate_certificate(
-    sums: Floats, yty: float, w: Floats, t1: float, t2: float, sum_to_t1: bool, beta: float
-) -> tuple[float, float, float, float, float, bool]:
-    """Measure w against the bound. The rows of `sums` are d, b and Gw. `beta` is tried first.
+@helper
+def judge(
+    sums: Floats,
+    yty: float,
+    w: Floats,
+    sum_to_t1: bool,
+    blurred: bool,
+    least_scale: float,
+    row: Floats,
+) -> None:
+    """Measure w against the bound, given d, b and Gw in `sums`, and fill its `row` of figures.
 
-    Returns
-    -------
-    objective, diversity, gap, beta
-    weight_violation
-        The larger of ``-min w`` and the amount by which ``‖w‖₁`` misses its limit.
-    optimal
-        Whether the constraints hold, and both the gap and its rounding error are within tolerance.
+    The row's multiplier is tried first. Its verdict stays as it is, unless the constraints hold and
+    both the gap and its rounding error are within tolerance. That is measured on f(0), or on
+    `least_scale` times f(w) if that is more. Of a `blurred` G, a small objective proves nothing.
     """
+    t1, t2, beta = row[T1], row[T2], row[MULTIPLIER]
     n = len(w)
     count = n if sum_to_t1 else n + 1
     moments = d, b, product = pointer(sums, 0), pointer(sums, n), pointer(sums, 2 * n)
@@ -116,7 +137,7 @@ def evaluate_certificate(
         mass += abs(w[j]) * math.sqrt(d[j])
         negative = max(negative, -w[j])
     objective, diversity = 0.5 * (quadratic + yty) - fitted, linear - quadratic
-    scale = max(objective, 0.5 * yty if yty else _ZERO_TARGET_SCALE * mass * mass)
+    scale = max(least_scale * objective, 0.5 * yty if yty else _ZERO_TARGET_SCALE * mass * mass)
     tolerance = GAP_TOLERANCE * scale
 
     constrained = t2 > -math.inf
@@ -143,7 +164,30 @@ def evaluate_certificate(
         and shortfall <= DIVERSITY_TOLERANCE * magnitude
     )
     sound = -tolerance <= objective < math.inf and rounding <= tolerance
-    optimal = feasible and sound and abs(gap) <= tolerance
-    if objective < 0.0:
-        objective = 0.0
-    return objective, diversity, gap, beta, max(negative, excess), optimal
+    if blurred and objective < BLURRED_OBJECTIVE * yty:
+        sound = False
+    row[OBJECTIVE], row[DIVERSITY] = 0.0 if objective < 0.0 else objective, diversity
+    row[GAP], row[MULTIPLIER], row[VIOLATION] = gap, beta, max(negative, excess)
+    if row[VERDICT] != INFEASIBLE:
+        row[VERDICT] = verdict(gap, scale, feasible and sound, int(row[VERDICT]))
+
+
+@entry(FLOATS, FLOATS, FLOATS, types.boolean, types.boolean, types.float64, FLOATS)
+def judge_points(
+    sums: Floats,
+    yty: Floats,
+    weights: Floats,
+    sum_to_t1: bool,
+    blurred: bool,
+    least_scale: float,
+    figures: Floats,
+) -> None:
+    """As `judge`, for each of some points. All arrays are flat."""
+    for k in range(len(yty)):
+        n = len(weights) // len(yty)
+        own, w, row = (
+            pointer(sums, 3 * n * k),
+            weights[k * n : k * n + n],
+            pointer(figures, k * FIGURES),
+        )
+        judge(own, yty[k], w, sum_to_t1, blurred, least_scale, row)

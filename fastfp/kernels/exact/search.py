@@ -7,7 +7,7 @@ diversity never falls as θ rises, and on a fixed support it is ``c - q (1 - θ)
 import math
 
 from ...common.arrays import EPSILON, Flags, Floats, Indices
-from ..compiler.policy import helper, inlined, kernel
+from ..compiler.policy import helper, inlined
 from ..compiler.simd import pointer
 from . import active_set
 from .active_set import (
@@ -27,11 +27,11 @@ from .cholesky import solve_lower
 
 OUT_OF_REACH = 3  # Beside the active set's outcomes: t2 exceeds the greatest diversity.
 _NEXT_ROUND = 4
-RESUME, RAISE = -1, -2  # In place of `keep`.
+RESUME, RAISE, REPOSE = -1, -2, -3  # In place of `keep`.
 
 # Slots of the search's state.
 _THETA, _TARGET, _LOW, _HIGH, _LOW_DIVERSITY, _HIGH_DIVERSITY, _ROUNDS, _BLENDED = range(8)
-_STATE = 8
+DIVERSITY, _STATE = 8, 9  # That of the last QP that was solved.
 _VECTORS = 13
 _NEARLY_ALL = 1.0 - 1e-12
 _MAX_ROUNDS = 200
@@ -41,6 +41,7 @@ _STEPS_PER_MEMBER = 50
 _DIVERSITY_NOISE = 4 * EPSILON
 
 
+@inlined
 def buffer_sizes(n: int) -> tuple[int, int]:
     """Return the lengths of the float64 and int64 buffers for n members."""
     return _STATE + _VECTORS * (n + 1) + n * (n + 1) // 2, COUNTS + 2 * (n + 1)
@@ -175,6 +176,7 @@ def _end_round(space: Workspace, state: Floats) -> int:
     n, theta = len(space.gram) - 1, state[_THETA]
     low_w, high_w = pointer(state, _STATE), pointer(state, _STATE + n + 1)
     diversity, magnitude = _measure_diversity(space)
+    state[DIVERSITY] = diversity
     shortfall, noise = state[_TARGET] - diversity, _DIVERSITY_NOISE * magnitude
     if state[_TARGET] == -math.inf or (theta == 0.0 and shortfall <= noise):
         return SOLVED
@@ -213,15 +215,13 @@ def multiplier_at(theta: float) -> float:
     return 0.5 * theta / (1.0 - theta) if theta < 1.0 else math.nan
 
 
-@kernel
+@helper
 def exact_steps(
     gram: Floats,
     d: Floats,
     excluded: Flags,
     w: Floats,
-    t1: float,
-    t2: float,
-    sum_to_t1: bool,
+    limits: tuple[float, float, bool],
     theta: float,
     keep: int,
     floats: Floats,
@@ -235,11 +235,13 @@ def exact_steps(
         The linear term of the diversity; empty for the diagonal of G.
     excluded
         The members that may have no weight; empty for none.
-    t2
-        Minus infinity for no search: the result is then w(`theta`). Otherwise `theta` must be 0.
+    limits
+        t1, t2 and `sum_to_t1`. A t2 of minus infinity asks for w(`theta`), with no search.
+        Otherwise `theta` must be 0.
     keep
-        How many of w's largest entries to start from. `RESUME` goes on after `PAUSED`, and `RAISE`
-        goes on from the last solve, factor and all, to a t2 that is no lower.
+        How many of w's largest entries to start from. `RESUME` goes on after `PAUSED`. The last
+        solve, factor and all, goes on with `RAISE` to a t2 that is no lower, and with `REPOSE` to
+        another `theta`.
     floats, integers
         Buffers of `buffer_sizes`, which carry the state from slice to slice.
 
@@ -248,7 +250,7 @@ def exact_steps(
     outcome, theta, steps
     """
     space = _lay_out(gram, floats, integers)
-    state, n = pointer(floats, 0), len(w)
+    state, n, (t1, t2, sum_to_t1) = pointer(floats, 0), len(w), limits
     if keep == RAISE and state[_BLENDED]:  # w is then not the support's solution.
         keep = n
     if keep != RESUME:
@@ -257,10 +259,11 @@ def exact_steps(
         state[_HIGH], state[_HIGH_DIVERSITY] = 1.0, math.inf
         space.counts[STEPS], space.counts[LIMIT] = 0, _STEPS_PER_MEMBER * (n + 1)
     if keep >= 0:
-        state[_THETA] = theta
         for j in range(n):
             space.d[j] = d[j] if len(d) else gram[j, j]
         _start(space, w, excluded, t1, sum_to_t1, keep)
+    if keep >= 0 or keep == REPOSE:
+        state[_THETA] = theta
         _pose(space, theta)
     while True:
         outcome = active_set.minimise(space, t1, n if sum_to_t1 else n + 1)

@@ -1,34 +1,8 @@
-"""The Gram matrices of many runs of rows: side by side, or overlapping as rolling windows."""
+"""The Gram matrices of rolling windows, which share most of their rows."""
 
-import numpy as np
-
-from ...common.arrays import Floats, Indices
+from ...common.arrays import Floats
 from ..compiler.policy import inlined, kernel
 from ..compiler.simd import LANES, load, multiply_add, pointer, splat, store
-from .dense import add_rows, mirror
-from .matrix import Bytes, Layout
-
-
-@kernel
-def gram_by_runs(
-    data: Bytes,
-    layout: Layout,
-    offsets: Indices,
-    y: Floats,
-    factors: Floats,
-    bounds: Indices,
-    slots: Indices,
-    grams: Floats,
-    scratch: Floats,
-    lines: Indices,
-) -> None:
-    """Add the rows from ``bounds[k]`` to ``bounds[k + 1]`` to ``grams[slots[k]]``."""
-    known = int(np.int64(0))  # A literal would compile `add_rows` again.
-    for k in range(len(slots)):
-        start, stop, gram = bounds[k], bounds[k + 1], grams[slots[k]]
-        own, scales = data[start * layout[2] :], factors[start:stop]
-        add_rows(own, layout, offsets, known, y[start:stop], scales, gram, scratch, lines)
-        mirror(gram)
 
 
 @inlined

@@ -5,16 +5,19 @@ A panel of one fold's rows is gathered, less the targets, and is multiplied whil
 
 import math
 
+from numba import types
+
 from ...common.arrays import Floats, Indices
-from ..compiler.policy import inlined, kernel
+from ..compiler.policy import FLOATS, INDICES, entry, inlined
 from ..compiler.simd import LANES, load, maximum, pointer, splat, store
+from ..compiler.untyped import VECTOR, first_byte
 from ..linalg import first_aligned
-from .matrix import Bytes, Layout, read_entries
+from .matrix import Array, read_entries
 from .tile import add_tile, three
 
 ROWS = 120  # In a panel. An odd number of cache lines spreads the members over the cache's sets.
 
-Members = tuple[Bytes, Layout, Indices]  # The offsets may lead outside the bytes, to other arrays.
+Members = tuple[Array, Indices]  # The first one, and the offsets of all, which may be anywhere.
 
 
 def scratch_size(width: int) -> int:
@@ -27,20 +30,21 @@ def _add_products(
     panel: Floats, rows: int, width: int, gram: Floats, members: Members, upcoming: int
 ) -> None:
     """Add a panel's products to `gram`, while fetching as many rows from the byte `upcoming` on."""
-    (data, (_, size, stride), offsets), tile = members, 0
+    (column, offsets), tile = members, 0
+    data, size, stride = first_byte(column), column.itemsize, column.strides[0]
     # Each tile fetches one member, or an equal share of the bytes of whole rows.
     by_rows = size < stride <= 2 * size * len(offsets)
     tiles = width // 3 * (width // 3 + 1) // 2
     step = stride // tiles + 1 if by_rows else stride
     for i in range(0, width, 3):
-        own = three(pointer(panel, i * ROWS), ROWS)
+        own = three(panel, i, width, ROWS)
         for j in range(0, i + 1, 3):
-            others = three(pointer(panel, j * ROWS), ROWS)
+            others = three(panel, j, width, ROWS)
             start = (
                 min(tile * step, stride) * rows if by_rows else offsets[min(tile, len(offsets) - 1)]
             )
             ahead, tile = pointer(data, upcoming + start), tile + 1
-            add_tile(own, 1, others, rows, pointer(gram, i * width + j), width, ahead, step)
+            add_tile(own, others, rows, pointer(gram, i * width + j), width, ahead, step)
 
 
 @inlined
@@ -52,7 +56,17 @@ def _greatest_lane(vector: Floats, room: Floats) -> float:
     return greatest
 
 
-@kernel
+@entry(
+    types.Tuple([VECTOR, INDICES]),
+    FLOATS,
+    types.float64,
+    FLOATS,
+    INDICES,
+    INDICES,
+    types.float64[:, :, ::1],
+    FLOATS,
+    INDICES,
+)
 def add_folds(
     members: Members,
     targets: Floats,
@@ -72,8 +86,9 @@ def add_folds(
 
     Returns the least and the greatest entry of X that is not NaN.
     """
-    (data, (kind, _, stride), offsets), (folds, width, _) = members, grams.shape
-    n, source, starts = len(offsets), pointer(data, 0), pointer(offsets, 0)
+    (column, offsets), (folds, width, _) = members, grams.shape
+    source, size, stride = first_byte(column), column.itemsize, column.strides[0]
+    n, starts = len(offsets), pointer(offsets, 0)
     panel = pointer(scratch, first_aligned(scratch))
     shifts, scales = pointer(panel, width * ROWS), pointer(panel, (width + 1) * ROWS)
     highest = minus_lowest = splat(-math.inf)
@@ -96,7 +111,7 @@ def add_folds(
             for m in range(0, rows, LANES):
                 group, shift, scale = load(places, m), load(shifts, m), load(scales, m)
                 for j in range(n):
-                    x = read_entries(source, kind, starts[j], group, False)
+                    x = read_entries(source, size, starts[j], group, False)
                     highest = maximum(x, highest)
                     minus_lowest = maximum(x * splat(-1.0), minus_lowest)
                     store(panel, j * ROWS + m, (x + shift) * scale)

@@ -1,11 +1,14 @@
-"""A matrix that is stored by members: copying it from rows, blending it, and sums over its rows."""
+"""A matrix that is stored by members: copying it from rows, blending it, and its logarithms."""
 
 import math
 
-from ...common.arrays import Floats, Indices
-from ..compiler.policy import kernel
+from numba import types
+
+from ...common.arrays import Floats
+from ..compiler.policy import FLOATS, entry, kernel
 from ..compiler.simd import (
     LANES,
+    lane_numbers,
     load,
     maximum,
     multiply_add,
@@ -14,33 +17,22 @@ from ..compiler.simd import (
     splat,
     store,
 )
-from ..linalg import combine_rows, first_aligned
-from .matrix import Bytes, Layout, read_entries
-from .tile import add_tile, three
+from ..compiler.untyped import MATRIX, first_byte
+from ..linalg import combine_rows
+from .matrix import Array, read_entries
 
 _ROWS = 128  # At a time: they stay in the second-level cache while each member is copied.
-_PANEL = 512  # Rows: those of a tile's six members stay in the first-level cache.
-SCRATCH = 3 * _PANEL + 8
 _LEAST_PRODUCT = 1e-150  # Eight more factors of machine epsilon cannot make it underflow.
 
 
-@kernel
-def transpose_rows(
-    data: Bytes,
-    layout: Layout,
-    lanes: Indices,
-    factors: Floats,
-    shifts: Floats,
-    floor: float,
-    out: Floats,
-) -> int:
+@entry(MATRIX, FLOATS, FLOATS, types.float64, types.float64[:, ::1])
+def transpose_rows(X: Array, factors: Floats, shifts: Floats, floor: float, out: Floats) -> int:
     """Set ``out[j, m] = max(factors[m] * X[m, j] + shifts[m], floor)`` for whole vectors of rows.
 
-    A row's entries are adjacent, and `lanes` holds the offsets of the first `LANES` rows. Returns
-    the number of rows done.
+    A row's entries are adjacent. Returns the number of rows done.
     """
-    (kind, size, stride), (n, length) = layout, out.shape
-    source, offsets, least = pointer(data, 0), load(lanes, 0), splat(floor)
+    size, stride, (n, length) = X.itemsize, X.strides[0], out.shape
+    source, offsets, least = first_byte(X), lane_numbers() * splat(stride), splat(floor)
     whole = length - length % LANES
     for start in range(0, whole, _ROWS):
         for j in range(n):
@@ -48,7 +40,7 @@ def transpose_rows(
             for m in range(start, min(start + _ROWS, whole), LANES):
                 prefetch(target, m + _ROWS)
                 prefetch(source, ahead + (m - start) * size)
-                x = read_entries(source, kind, m * stride + j * size, offsets, False)
+                x = read_entries(source, size, m * stride + j * size, offsets, False)
                 z = multiply_add(load(factors, m), x, load(shifts, m))
                 store(target, m, maximum(z, least))
     return whole
@@ -78,33 +70,3 @@ def sum_logarithms(block: Floats, out: Floats) -> None:
         for m in range(whole, length):
             product *= member[m]
         out[j] = total + math.log(product)
-
-
-@kernel
-def add_weighted_products(
-    block: Floats, members: Indices, weights: Floats, gram: Floats, scratch: Floats
-) -> int:
-    """Add the members' weighted products, over whole vectors of rows, to `gram`'s lower triangle.
-
-    The members must number a multiple of 3. Returns the number of rows done.
-    """
-    n, length = len(members), len(weights)
-    whole, own = length - length % LANES, pointer(scratch, first_aligned(scratch))
-    for start in range(0, whole, _PANEL):
-        stop, tile = min(start + _PANEL, whole), 0
-        for i in range(0, n, 3):
-            for k in range(3):
-                member, scaled = pointer(block, members[i + k] * length), pointer(own, k * LANES)
-                for m in range(start, stop, LANES):
-                    store(scaled, 3 * (m - start), load(weights, m) * load(member, m))
-            for j in range(0, i + 1, 3):
-                others = (
-                    pointer(block, members[j] * length + start),
-                    pointer(block, members[j + 1] * length + start),
-                    pointer(block, members[j + 2] * length + start),
-                )
-                # Each tile fetches one member's next panel.
-                ahead = pointer(block, members[min(tile, n - 1)] * length + start + _PANEL)
-                sums, tile = pointer(gram, i * n + j), tile + 1
-                add_tile(three(own, LANES), 3, others, stop - start, sums, n, ahead, 1)
-    return whole

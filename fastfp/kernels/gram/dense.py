@@ -1,20 +1,35 @@
 """The Gram matrix of real-valued outputs, for sets of members too few to keep BLAS busy."""
 
+from numba import types
+
 from ...common.arrays import Floats, Indices
-from ..compiler.policy import inlined, kernel
+from ..compiler.policy import FLOATS, INDICES, entry, helper, inlined, kernel
 from ..compiler.simd import LANES, load, pointer, splat, store
+from ..compiler.untyped import first_byte
 from ..linalg import first_aligned
-from .matrix import CACHE_LINE, Bytes, Layout, are_adjacent, read_entries
+from . import narrow
+from .matrix import CACHE_LINE, ROWS_TYPE, Rows, are_adjacent, read_entries, read_entry
 from .tile import WIDE, add_wide_tile
+
+# Inside this range of squared norms, no product that the solvers form leaves float64's.
+RANGE_EXPONENT = 400
+SMALLEST, LARGEST = 2.0**-RANGE_EXPONENT, 2.0**RANGE_EXPONENT
+# Cancellation in G hides a difference between a member and y of under 1e-5 of their size, which
+# is this much of their squares.
+RESOLUTION = 1e-10
 
 _ROWS = 96  # Rows a panel: the three vectors a row that a tile reads stay in the first-level cache.
 # Of X in a panel, which must stay in the second-level cache. Wider vectors come with a larger one.
 _MOST_LINES = 512 * LANES
 
 
+@inlined
 def scratch_sizes(n: int) -> tuple[int, int]:
-    """Return the lengths of the two buffers that `add_rows` needs for n members."""
-    return (_ROWS + n + 5) * _row_length(n) + _ROWS + 8, _ROWS * (n + 1) + 2
+    """Return the lengths of the two buffers that `add_runs` needs for n members."""
+    floats = (_ROWS + n + 5) * _row_length(n) + _ROWS + 8
+    if n <= narrow.MOST_NARROW:
+        floats = max(floats, narrow.scratch_size(n))
+    return floats, (_ROWS + 1) * (n + 1) + LANES + 2
 
 
 @inlined
@@ -38,36 +53,31 @@ def _list_lines(offsets: Indices, n: int, rows: int, stride: int, lines: Indices
     return count + 1
 
 
-@kernel
-def add_rows(
-    data: Bytes,
-    layout: Layout,
-    offsets: Indices,
+@helper
+def _add_rows(
+    given: Rows,
+    scale: float,
+    span: tuple[int, int],
     known: int,
-    y: Floats,
-    factors: Floats,
     gram: Floats,
     scratch: Floats,
-    lines: Indices,
+    places: Indices,
 ) -> None:
-    """Add the rows of ``[X y]``, each times its factor, to the lower triangle of `gram`.
-
-    X is the members at `offsets`, which are padded to whole vectors. The first `known` rows of
-    `gram` are left as they are. Empty `factors` stand for ones.
-    """
-    n, (kind, size, stride) = len(gram) - 1, layout
-    length, source, places = _row_length(n), pointer(data, 0), pointer(offsets, 0)
+    """Add a span of rows by wide tiles. `places` are the members' offsets, and then scratch."""
+    (X, y, weights), (first, stop), n = given, span, len(gram) - 1
+    length, source, size, stride = _row_length(n), first_byte(X), X.itemsize, X.strides[0]
+    lines = pointer(places, n + LANES)
     panel = pointer(scratch, first_aligned(scratch))
     sums = pointer(panel, _ROWS * length)
     scales = pointer(sums, (n + 5) * length)
-    for k in range(min(_ROWS, len(y)) * length):
+    for k in range(min(_ROWS, stop - first) * length):
         panel[k] = 0.0
     for k in range((n + 5) * length):
         sums[k] = 0.0
     # The rest of `lines` may be left unset, since prefetching a wrong address is harmless.
     height, line_count, lines[0] = _ROWS, 0, 0
-    while len(y) > 4 * _ROWS:
-        line_count = _list_lines(places, n, height, stride, pointer(lines, 0))
+    while stop - first > 4 * _ROWS:
+        line_count = _list_lines(places, n, height, stride, lines)
         if line_count <= _MOST_LINES or height <= _ROWS // 4:
             break
         height //= 2
@@ -77,23 +87,23 @@ def add_rows(
     share = min(line_count // tiles + 1, height)
     rate = (share << 8) // height
 
-    for start in range(0, len(y), height):
-        rows = min(height, len(y) - start)
-        for m in range(rows):
-            scales[m] = pointer(factors, start)[m] if len(factors) else 1.0
+    for start in range(first, stop, height):
+        rows = min(height, stop - start)
+        narrow.read_factors(weights, scale, start, rows, scales)
         for j in range(0, n, LANES):
             group, adjacent = load(places, j), are_adjacent(pointer(places, j), LANES, size)
             for m in range(rows):
-                x = read_entries(source, kind, (start + m) * stride, group, adjacent)
+                x = read_entries(source, size, (start + m) * stride, group, adjacent)
                 store(panel, m * length + j, x * splat(scales[m]))
         for m in range(rows):
-            panel[m * length + n] = scales[m] * pointer(y, start)[m]
+            target = read_entry(first_byte(y), y.itemsize, (start + m) * y.strides[0])
+            panel[m * length + n] = scales[m] * target
 
         following, fetched = pointer(source, (start + rows) * stride), 0
         for j in range(0, n + 1, WIDE):
             for i in range(max(j - j % 4, known), n + 1, 4):
                 upcoming = following, pointer(lines, fetched), rate
-                own, others = (pointer(panel, i), length, 1), (pointer(panel, j), length)
+                own, others = pointer(panel, i), pointer(panel, j)
                 add_wide_tile(own, others, rows, pointer(sums, i * length + j), length, upcoming)
                 fetched = min(fetched + share, line_count)
 
@@ -103,7 +113,51 @@ def add_rows(
             total[j] += row[j]
 
 
-@inlined
+@entry(
+    ROWS_TYPE,
+    types.float64,
+    INDICES,
+    types.int64,
+    INDICES,
+    types.float64[:, :, ::1],
+    types.Tuple([FLOATS, INDICES]),
+)
+def add_runs(
+    rows: Rows,
+    scale: float,
+    members: Indices,
+    known: int,
+    runs: Indices,
+    grams: Floats,
+    buffers: tuple[Floats, Indices],
+) -> None:
+    """Add runs of the rows of ``scale [X y]``, with their weights, to Gram matrices.
+
+    Parameters
+    ----------
+    members
+        The columns of X to take; empty for all.
+    known
+        How many rows of each matrix need no adding to.
+    runs
+        For each run in turn: its first row, the row after its last, and its place in `grams`.
+        Empty for all the rows, and one matrix.
+    """
+    (X, _, _), (scratch, places) = rows, buffers
+    n, step = grams.shape[1] - 1, X.strides[1]
+    for j in range(n + LANES):  # The last member pads the last vector.
+        places[j] = step * (members[min(j, n - 1)] if len(members) else min(j, n - 1))
+    for k in range(0, max(len(runs), 1), 3):
+        start, stop, slot = (runs[k], runs[k + 1], runs[k + 2]) if len(runs) else (0, len(X), 0)
+        gram = grams[slot]
+        if n <= narrow.MOST_NARROW and not len(members) and not known:
+            narrow.add_rows(rows, scale, start, stop, pointer(gram, 0), scratch)
+        else:
+            _add_rows(rows, scale, (start, stop), known, gram, scratch, pointer(places, 0))
+        mirror(gram)
+
+
+@helper
 def mirror(gram: Floats) -> None:
     """Copy the lower triangle to the upper one."""
     for start in range(0, len(gram), 32):  # In bands, so that both triangles stay in cache.
@@ -114,26 +168,25 @@ def mirror(gram: Floats) -> None:
 
 
 @inlined
-def inspect(gram: Floats, smallest: float, largest: float, resolution: float) -> tuple[bool, bool]:
-    """Look for signs of lost information.
-
-    Returns
-    -------
-    in_range : bool
-        Whether yᵀy lies between `smallest` and `largest`, and no member's square is above that.
-    parallel : bool
-        Whether some member's angle to y has a squared sine under `resolution`.
-    """
+def is_parallel(gram: Floats, j: int) -> bool:
+    """Return whether a member's angle to y has a squared sine under `RESOLUTION`."""
     n = len(gram) - 1
-    in_range, parallel = smallest <= gram[n, n] <= largest, False
+    return gram[n, j] * gram[n, j] > (1.0 - RESOLUTION) * gram[j, j] * gram[n, n]
+
+
+@inlined
+def inspect(gram: Floats) -> tuple[bool, bool]:
+    """Return whether yᵀy and the members' squares are in range, and any member `is_parallel`."""
+    n = len(gram) - 1
+    in_range, parallel = SMALLEST <= gram[n, n] <= LARGEST, False
     for j in range(n):
-        in_range &= gram[j, j] <= largest
-        parallel |= gram[n, j] * gram[n, j] > (1.0 - resolution) * gram[j, j] * gram[n, n]
+        in_range &= gram[j, j] <= LARGEST
+        parallel |= is_parallel(gram, j)
     return in_range, parallel
 
 
 @kernel
-def complete(gram: Floats, smallest: float, largest: float, resolution: float) -> tuple[bool, bool]:
+def complete(gram: Floats) -> tuple[bool, bool]:
     """Mirror the lower triangle, and `inspect` the result."""
     mirror(gram)
-    return inspect(gram, smallest, largest, resolution)
+    return inspect(gram)

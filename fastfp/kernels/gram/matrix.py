@@ -1,8 +1,10 @@
 """Reading X where it lies, so that one compiled kernel serves every dtype and layout.
 
-A kernel takes X as its bytes and a `Layout`, and its members as their offsets within a row.
+An entry's size tells its dtype: float64, float32, or else int8, as which a bool reads too.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,62 +16,91 @@ from ...common.arrays import Indices
 from ..compiler import interpreted
 from ..compiler.policy import inlined
 from ..compiler.simd import LANES, Vector, primitive
+from ..compiler.untyped import MATRIX, VECTOR
 
 Bytes = NDArray[np.uint8]
-Layout = tuple[int, int, int]  # The dtype's place in `DTYPES`, its size, and the bytes a row.
+Array = NDArray[Any]  # Of a `READABLE` dtype, in any layout.
+Rows = tuple[Array, Array, Array]  # X, y and the sample weights, which are empty for ones.
+ROWS_TYPE = types.Tuple([MATRIX, VECTOR, VECTOR])
 Stream = tuple[Bytes, int, int]  # A pointer to some rows, their number, and the bytes a row.
-DTYPES = interpreted.DTYPES
+READABLE = frozenset([*interpreted.DTYPES.values(), np.dtype(bool)])
 CACHE_LINE = 64  # Bytes.
 
-_LLVM_TYPES = (ir.DoubleType(), ir.FloatType(), ir.IntType(8))
+_LLVM_TYPES = {8: ir.DoubleType(), 4: ir.FloatType(), 1: ir.IntType(8)}
+
+
+def readable(array: NDArray[Any]) -> Array:
+    """Return the array, or a copy of it if kernels cannot read its dtype."""
+    return array if array.dtype in READABLE else array.astype(np.float64)
+
+
+def _by_size(builder: Any, size: Any, floats: Any, read: Callable[[Any], Any]) -> Any:
+    """Emit `read` for each dtype, and return its value as `floats`. LLVM hoists the choice."""
+    done, found = builder.append_basic_block(), []
+    for own, element in _LLVM_TYPES.items():
+        this, other = builder.append_basic_block(), builder.append_basic_block()
+        builder.cbranch(builder.icmp_signed("==", size, size.type(own)), this, other)
+        builder.position_at_end(this)
+        value = read(element)
+        if value.type != floats:
+            value = (builder.sitofp if own == 1 else builder.fpext)(value, floats)
+        found.append((value, builder.block))
+        builder.branch(done)
+        builder.position_at_end(other)
+    builder.unreachable()
+    builder.position_at_end(done)
+    return _merged(builder, found)
+
+
+def _merged(builder: Any, found: list[tuple[Any, Any]]) -> Any:
+    result = builder.phi(found[0][0].type)
+    for value, block in found:
+        result.add_incoming(value, block)
+    return result
+
+
+def _load(builder: Any, place: Any, element: Any) -> Any:
+    return builder.load(builder.bitcast(place, element.as_pointer()), align=1)
+
+
+@primitive(interpreted.read_entry)
+def read_entry(_: Any, data: Any, size: Any, at: Any) -> Any:
+    """Return, as a float, the number of this size at the byte `at`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        read = partial(_load, builder, builder.gep(values[0], [values[2]]))
+        return _by_size(builder, values[1], ir.DoubleType(), read)
+
+    return types.float64(data, types.intp, types.intp), emit
 
 
 @primitive(interpreted.read_entries)
-def read_entries(_: Any, data: Any, kind: Any, at: Any, offsets: Any, adjacent: Any) -> Any:
-    """Return, as floats, the numbers of dtype ``DTYPES[kind]`` at the bytes ``at + offsets``.
+def read_entries(_: Any, data: Any, size: Any, at: Any, offsets: Any, adjacent: Any) -> Any:
+    """Return, as floats, the numbers of this size at the bytes ``at + offsets``.
 
-    If they are `adjacent`, one load fetches them all, and only the first offset counts. LLVM
-    moves the branches out of a loop.
+    If they are `adjacent`, one load fetches them all, and only the first offset counts.
     """
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        data, kind, at, offsets, adjacent = values
-        floats, lanes = (
-            context.get_value_type(signature.return_type),
-            map(ir.IntType(32), range(LANES)),
-        )
-        start = builder.gep(data, [at])
+        data, size, at, offsets, adjacent = values
+        start, lanes = builder.gep(data, [at]), map(ir.IntType(32), range(LANES))
         places = [(i, builder.gep(start, [builder.extract_element(offsets, i)])) for i in lanes]
 
-        def load(place: Any, element: Any) -> Any:
-            return builder.load(builder.bitcast(place, element.as_pointer()), align=1)
-
-        def read(element: Any, at_once: bool) -> Any:
+        def read(element: Any) -> Any:
             stored = ir.VectorType(element, LANES)
-            vector = load(places[0][1], stored) if at_once else ir.Constant(stored, ir.Undefined)
-            for lane, place in () if at_once else places:
-                vector = builder.insert_element(vector, load(place, element), lane)
-            if isinstance(element, ir.IntType):
-                return builder.sitofp(vector, floats)
-            return vector if stored == floats else builder.fpext(vector, floats)
+            with builder.if_else(adjacent) as (at_once, one_by_one):
+                with at_once:
+                    found = [(_load(builder, places[0][1], stored), builder.block)]
+                with one_by_one:
+                    vector = ir.Constant(stored, ir.Undefined)
+                    for lane, place in places:
+                        vector = builder.insert_element(
+                            vector, _load(builder, place, element), lane
+                        )
+                    found.append((vector, builder.block))
+            return _merged(builder, found)
 
-        done, found = builder.append_basic_block(), []
-        for code, element in enumerate(_LLVM_TYPES):
-            this, other, whole, apart = (builder.append_basic_block() for _ in range(4))
-            builder.cbranch(builder.icmp_signed("==", kind, kind.type(code)), this, other)
-            builder.position_at_end(this)
-            builder.cbranch(adjacent, whole, apart)
-            for block in (whole, apart):
-                builder.position_at_end(block)
-                found.append((read(element, block is whole), block))
-                builder.branch(done)
-            builder.position_at_end(other)
-        builder.unreachable()
-        builder.position_at_end(done)
-        result = builder.phi(floats)
-        for vector, block in found:
-            result.add_incoming(vector, block)
-        return result
+        return _by_size(builder, size, context.get_value_type(signature.return_type), read)
 
     return Vector(types.float64)(data, types.intp, types.intp, offsets, types.boolean), emit
 

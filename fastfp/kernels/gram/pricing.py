@@ -1,9 +1,12 @@
 """One read of X for all that the certificate needs of every member: d, b and Gw, without G."""
 
+from numba import types
+
 from ...common.arrays import Floats, Indices
-from ..compiler.policy import inlined, kernel
+from ..compiler.policy import FLOATS, INDICES, entry, inlined
 from ..compiler.simd import LANES, lane_sum, load, multiply_add, pointer, prefetch, splat, store
-from .matrix import Bytes, Layout, Stream, are_adjacent, read_entries
+from ..compiler.untyped import MATRIX, first_byte
+from .matrix import Array, Bytes, Stream, are_adjacent, read_entries
 
 GROUP = 8  # Members: a cache line's worth, and a multiple of `LANES`.
 _ROWS_BY_COLUMNS = 512  # Long runs of each column, while the rows' factors stay in cache.
@@ -27,23 +30,23 @@ def _row(rows: Stream, m: int, y: Floats, weights: Floats) -> Row:
 
 
 @inlined
-def _add_row(row: Row, fit: float, kind: int, places: Indices, adjacent: bool, sums: Sums) -> Sums:
+def _add_row(row: Row, fit: float, size: int, places: Indices, adjacent: bool, sums: Sums) -> Sums:
     (source, weight, target), (d, b, product) = row, sums
-    x = read_entries(source, kind, 0, places, adjacent)
+    x = read_entries(source, size, 0, places, adjacent)
     z = weight * x
     return multiply_add(z, x, d), multiply_add(z, target, b), multiply_add(z, splat(fit), product)
 
 
 @inlined
 def _add_across_members(
-    rows: Stream, layout: Layout, members: Members, y: Floats, weights: Floats, sums: Floats
+    rows: Stream, size: int, members: Members, y: Floats, weights: Floats, sums: Floats
 ) -> None:
     """Add the rows, with vectors that run across members. This takes any layout.
 
     It reads a row from each quarter of X at a time. Memory delivers four long streams much faster
     than one, or than the short ones of neighbouring rows.
     """
-    (_, count, stride), (kind, size, _), (everyone, support, w) = rows, layout, members
+    (_, count, stride), (everyone, support, w) = rows, members
     n, offsets, quarter, whole = len(everyone), pointer(everyone, 0), (count + 3) // 4, 0
     while whole < n and are_adjacent(pointer(offsets, whole), GROUP, size):
         whole += GROUP
@@ -54,10 +57,10 @@ def _add_across_members(
         of_p = of_q = of_r = of_s = splat(0.0)
         for j in range(0, len(w), LANES):
             places, shares = load(support, j), load(w, j)
-            of_p = multiply_add(read_entries(p[0], kind, 0, places, False), shares, of_p)
-            of_q = multiply_add(read_entries(q[0], kind, 0, places, False), shares, of_q)
-            of_r = multiply_add(read_entries(r[0], kind, 0, places, False), shares, of_r)
-            of_s = multiply_add(read_entries(s[0], kind, 0, places, False), shares, of_s)
+            of_p = multiply_add(read_entries(p[0], size, 0, places, False), shares, of_p)
+            of_q = multiply_add(read_entries(q[0], size, 0, places, False), shares, of_q)
+            of_r = multiply_add(read_entries(r[0], size, 0, places, False), shares, of_r)
+            of_s = multiply_add(read_entries(s[0], size, 0, places, False), shares, of_s)
         fits = lane_sum(of_p), lane_sum(of_q), lane_sum(of_r), lane_sum(of_s)
         for group in range(0, n, GROUP):
             upcoming, adjacent = offsets[group] + ahead, group < whole
@@ -68,19 +71,17 @@ def _add_across_members(
             for j in range(0, GROUP, LANES):
                 places, own = load(offsets, group + j), pointer(sums, group + j)
                 three = load(own, 0), load(own, n), load(own, 2 * n)
-                three = _add_row(p, fits[0], kind, places, adjacent, three)
-                three = _add_row(q, fits[1], kind, places, adjacent, three)
-                three = _add_row(r, fits[2], kind, places, adjacent, three)
-                three = _add_row(s, fits[3], kind, places, adjacent, three)
+                three = _add_row(p, fits[0], size, places, adjacent, three)
+                three = _add_row(q, fits[1], size, places, adjacent, three)
+                three = _add_row(r, fits[2], size, places, adjacent, three)
+                three = _add_row(s, fits[3], size, places, adjacent, three)
                 store(own, 0, three[0])
                 store(own, n, three[1])
                 store(own, 2 * n, three[2])
 
 
 @inlined
-def _add_down_columns(
-    rows: Stream, kind: int, members: Members, factors: Floats, sums: Floats
-) -> None:
+def _add_down_columns(rows: Stream, members: Members, factors: Floats, sums: Floats) -> None:
     """Add whole vectors of rows, which are adjacent in each column."""
     (source, count, size), (offsets, support, w) = rows, members
     n, lanes, fits = len(offsets), splat(0), pointer(factors, _FITS)
@@ -94,10 +95,10 @@ def _add_down_columns(
             prefetch(source, support[following] + m * size)
             prefetch(source, support[following + 1] + m * size)
             fit = multiply_add(
-                first, read_entries(left, kind, m * size, lanes, True), load(fits, m)
+                first, read_entries(left, size, m * size, lanes, True), load(fits, m)
             )
             store(
-                fits, m, multiply_add(second, read_entries(right, kind, m * size, lanes, True), fit)
+                fits, m, multiply_add(second, read_entries(right, size, m * size, lanes, True), fit)
             )
     for j in range(0, n, 2):
         left, right = pointer(source, offsets[j]), pointer(source, offsets[j + 1])
@@ -110,8 +111,8 @@ def _add_down_columns(
         for m in range(0, count, LANES):
             prefetch(next_left, m * size)
             prefetch(next_right, m * size)
-            x0 = read_entries(left, kind, m * size, lanes, True)
-            x1 = read_entries(right, kind, m * size, lanes, True)
+            x0 = read_entries(left, size, m * size, lanes, True)
+            x1 = read_entries(right, size, m * size, lanes, True)
             s, target, fit = load(factors, m), load(factors, _TARGETS + m), load(fits, m)
             z0, z1 = s * x0, s * x1
             d0, d1 = multiply_add(z0, x0, d0), multiply_add(z1, x1, d1)
@@ -124,10 +125,9 @@ def _add_down_columns(
         sums[k], sums[k + 1] = sums[k] + lane_sum(p0), sums[k + 1] + lane_sum(p1)
 
 
-@kernel
+@entry(MATRIX, INDICES, INDICES, FLOATS, FLOATS, FLOATS, types.float64[:, ::1], FLOATS)
 def add_moments(
-    data: Bytes,
-    layout: Layout,
+    X: Array,
     offsets: Indices,
     support: Indices,
     w: Floats,
@@ -147,7 +147,7 @@ def add_moments(
     weights
         The diagonal of S; empty for ones.
     """
-    (kind, size, stride), members = layout, (offsets, support, w)
+    data, size, stride, members = first_byte(X), X.itemsize, X.strides[0], (offsets, support, w)
     factors, sums = pointer(scratch, 0), pointer(moments, 0)
     by_columns = len(y) - len(y) % LANES if stride == size else 0
     for start in range(0, by_columns, _ROWS_BY_COLUMNS):
@@ -156,6 +156,6 @@ def add_moments(
             factors[m] = pointer(weights, start)[m] if len(weights) else 1.0
             factors[_TARGETS + m] = pointer(y, start)[m]
         rows = pointer(data, start * stride), count, stride
-        _add_down_columns(rows, kind, members, factors, sums)
+        _add_down_columns(rows, members, factors, sums)
     rest = pointer(data, by_columns * stride), len(y) - by_columns, stride
-    _add_across_members(rest, layout, members, y[by_columns:], weights[by_columns:], sums)
+    _add_across_members(rest, size, members, y[by_columns:], weights[by_columns:], sums)

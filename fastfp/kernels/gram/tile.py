@@ -28,7 +28,6 @@ def _add_sums(row: Floats, first: Floats, second: Floats, third: Floats) -> None
 @inlined
 def add_tile(
     own: Three,
-    step: int,
     others: Three,
     rows: int,
     tile: Floats,
@@ -38,52 +37,51 @@ def add_tile(
 ) -> None:
     """Add ``own[i] · others[j]`` to ``tile[i * width + j]``, for pointers to whole vectors of rows.
 
-    Row m of `own` is at ``step * m``. To hide the wait for memory, it prefetches `ahead` at
-    ``stride * m``.
+    To hide the wait for memory, it prefetches `ahead` at ``stride * m``.
     """
     (a, b, c), (p, q, r) = own, others
     ap = aq = ar = bp = bq = br = cp = cq = cr = splat(0.0)
     for m in range(0, rows, LANES):
         prefetch(ahead, m * stride)
         x = load(p, m), load(q, m), load(r, m)
-        ap, aq, ar = _add_multiples(load(a, step * m), x, ap, aq, ar)
-        bp, bq, br = _add_multiples(load(b, step * m), x, bp, bq, br)
-        cp, cq, cr = _add_multiples(load(c, step * m), x, cp, cq, cr)
+        ap, aq, ar = _add_multiples(load(a, m), x, ap, aq, ar)
+        bp, bq, br = _add_multiples(load(b, m), x, bp, bq, br)
+        cp, cq, cr = _add_multiples(load(c, m), x, cp, cq, cr)
     _add_sums(tile, ap, aq, ar)
     _add_sums(pointer(tile, width), bp, bq, br)
     _add_sums(pointer(tile, 2 * width), cp, cq, cr)
 
 
 @inlined
-def three(first: Floats, apart: int) -> Three:
-    """Return pointers to three members that lie this far apart."""
-    return first, pointer(first, apart), pointer(first, 2 * apart)
+def three(panel: Floats, first: int, last: int, apart: int) -> Three:
+    """Return pointers to three members of a panel. The `last` stands in for any beyond it."""
+    second, third = min(first + 1, last) * apart, min(first + 2, last) * apart
+    return pointer(panel, first * apart), pointer(panel, second), pointer(panel, third)
 
 
 @inlined
 def add_wide_tile(
-    own: tuple[Floats, int, int],
-    others: tuple[Floats, int],
+    own: Floats,
+    others: Floats,
     rows: int,
     tile: Floats,
     width: int,
     upcoming: Upcoming,
 ) -> None:
-    """Add ``own[:, :4].T @ others[:, :WIDE]`` to `tile`, whose rows are `width` apart.
+    """Add ``own[:, :4].T @ others[:, :WIDE]`` to `tile`. The rows of all three are `width` apart.
 
-    `own` is a pointer with the strides of its rows and columns, and `others` one with that of its
-    rows. Meanwhile fetch a share of the next panel, which hides the time spent on memory.
+    Meanwhile fetch a share of the next panel, which hides the time spent on memory.
     """
     a0 = a1 = a2 = b0 = b1 = b2 = c0 = c1 = c2 = d0 = d1 = d2 = splat(0.0)
-    (scalars, step, apart), (vectors, length), (following, lines, rate) = own, others, upcoming
+    following, lines, rate = upcoming
     for m in range(rows):
         prefetch(following, lines[m * rate >> 8])
-        s, row = pointer(scalars, m * step), pointer(vectors, m * length)
+        s, row = pointer(own, m * width), pointer(others, m * width)
         x = load(row, 0), load(row, LANES), load(row, 2 * LANES)
         a0, a1, a2 = _add_multiples(splat(s[0]), x, a0, a1, a2)
-        b0, b1, b2 = _add_multiples(splat(s[apart]), x, b0, b1, b2)
-        c0, c1, c2 = _add_multiples(splat(s[2 * apart]), x, c0, c1, c2)
-        d0, d1, d2 = _add_multiples(splat(s[3 * apart]), x, d0, d1, d2)
+        b0, b1, b2 = _add_multiples(splat(s[1]), x, b0, b1, b2)
+        c0, c1, c2 = _add_multiples(splat(s[2]), x, c0, c1, c2)
+        d0, d1, d2 = _add_multiples(splat(s[3]), x, d0, d1, d2)
     add_three(tile, LANES, a0, a1, a2)
     add_three(pointer(tile, width), LANES, b0, b1, b2)
     add_three(pointer(tile, 2 * width), LANES, c0, c1, c2)

@@ -12,11 +12,13 @@ whatever the number of members.
 from typing import Any
 
 import numpy as np
+from numba import types
 
 from ...common.arrays import Floats, Indices
-from ..compiler.policy import helper, inlined, kernel
+from ..compiler.policy import FLOATS, INDICES, entry, helper, inlined
 from ..compiler.simd import LANES, count_ones, load, pointer, prefetch, splat, store
-from .matrix import Bytes
+from ..compiler.untyped import MATRIX, VECTOR, first_byte
+from .matrix import Array, Bytes
 
 DEPTH = 120  # Words a member in a block. Not a power of two, whose slabs would share cache sets.
 BLOCK_ROWS = 64 * DEPTH
@@ -40,9 +42,22 @@ def encode(dtype: np.dtype[Any], signed: bool) -> Encoding:
 _SIGNED_TARGET, _BINARY_TARGET = (encode(np.dtype(np.float64), signed) for signed in (True, False))
 
 
-def scratch_size(n: int) -> int:
-    """Return the length of the int64 scratch that `add_votes` needs for n members."""
-    return (3 * DEPTH + 4) * (n + 2) + 16 * LANES
+@inlined
+def pitch_of(X: Array) -> int:
+    """Return how many entries to read for each row: 1 if X is stored by columns, or 0 if neither.
+
+    A slice of a table is read together with the few columns between its rows.
+    """
+    size, n, (stride, step) = X.itemsize, X.shape[1], X.strides
+    if (step == size or n == 1) and stride % size == 0 and n * size <= stride <= 2 * n * size:
+        return stride // size
+    return 1 if stride == size else 0
+
+
+@inlined
+def scratch_size(X: Array) -> int:
+    """Return the length of the int64 scratch that `add_votes` needs."""
+    return (4 * DEPTH + 4) * (max(X.shape[1], pitch_of(X)) + 2) + 32 * LANES
 
 
 @helper
@@ -56,11 +71,14 @@ def _pad(source: Bytes, stride: int, available: int, clear: int, padded: Bytes) 
 
 
 @helper
-def _pack(data: Bytes, encoding: Encoding, words: Indices, scratch: Indices) -> bool:
+def _pack(
+    data: Bytes, length: int, encoding: Encoding, wanted: Bytes, words: Indices, scratch: Indices
+) -> bool:
     """Set one bit of ``words[k]`` for each r, to the vote in entry ``r * len(words) + k``.
 
     The entries are read 64 bits at a time whatever their width, so one compiled loop serves every
-    dtype. Return whether they were all votes.
+    dtype. Return whether those in `length` bytes were all votes. Unless `wanted` is empty, it has
+    a byte for each of a slab's, which is 0 where any entry will do.
     """
     size, clear, other, lift = encoding
     width, slab = 8 * size, size * len(words)
@@ -73,21 +91,24 @@ def _pack(data: Bytes, encoding: Encoding, words: Indices, scratch: Indices) -> 
     for k in range(len(words)):
         words[k] = 0
 
+    ahead = _LOOKAHEAD if slab > 4 * _LOOKAHEAD else 8 * slab  # Short slabs fetch the next eight.
     for first in range(0, 64, 8):  # Eight slabs at once keep eight memory streams in flight.
         for at in range(0, slab, _VECTOR):
             start = first * slab + at
             source, stride = pointer(data, start), slab
-            if start + 7 * slab + _VECTOR > len(data):
-                _pad(source, slab, len(data) - start, clear, padded)
+            if start + 7 * slab + _VECTOR > length:
+                _pad(source, slab, length - start, clear, padded)
                 source, stride = padded, _VECTOR
             gathered = load(fields, at) if first % width else splat(0)
+            others = splat(0)
             for r in range(8):
-                prefetch(source, r * stride + _LOOKAHEAD)
+                prefetch(source, r * stride + ahead)
                 entries = load(source, r * stride)
                 marked = (entries << splat(lift)) & tops
                 spread = marked | (marked - (marked >> to_lowest))
-                strays = strays | (entries ^ splat(clear) ^ (spread & flips))
+                others = others | (entries ^ splat(clear) ^ (spread & flips))
                 gathered = (gathered >> splat(1)) | marked
+            strays = strays | (others & load(wanted, at) if len(wanted) else others)
             store(fields, at, gathered)
         store(scratch, 0, strays)
         for k in range(LANES):
@@ -174,12 +195,19 @@ def _mask_plane(
     return rows, kept
 
 
-@kernel
+@entry(
+    MATRIX,
+    types.UniTuple(types.int64, 4),
+    VECTOR,
+    types.uint8[::1],
+    FLOATS,
+    types.float64[:, ::1],
+    INDICES,
+)
 def add_votes(
-    data: Bytes,
+    X: Array,
     encoding: Encoding,
-    column_stride: int,
-    y: Bytes,
+    y: Array,
     codes: Bytes,
     levels: Floats,
     gram: Floats,
@@ -189,42 +217,46 @@ def add_votes(
 
     Parameters
     ----------
-    data
-        The bytes of X, from the block's first entry to its last.
+    X
+        Of any dtype, with a `pitch_of` above 0.
     encoding
         X's votes, from `encode`.
-    column_stride
-        Bytes from one column to the next if X is stored by columns, else 0.
-    y
-        The bytes of the targets, in float64.
     codes, levels
         A row's weight is the sum of the levels whose bit is set in its code. Empty for ones.
 
     Returns
     -------
     int
-        `NOT_VOTES` if nothing was added, or `MEMBERS_ONLY` if y holds no votes and the last row of
-        `gram` is left to the caller.
+        `NOT_VOTES` if nothing was added, or `MEMBERS_ONLY` if y holds no votes in contiguous
+        float64, and the last row of `gram` is left to the caller.
     """
-    rows, n, size = len(y) // 8, len(gram) - 1, encoding[0]
+    rows, n, size = len(y), len(gram) - 1, encoding[0]
     depth, width = (rows + 63) // 64, n + 2
     # Each row of `words` holds the members' bits, then y's, then zeros. Vector loads overrun it by
     # less than a register; those lanes are unused.
     words, masked = pointer(scratch, 0), pointer(scratch, DEPTH * width)
-    rest = scratch[2 * DEPTH * width :]
-    packed = scratch[DEPTH * width : DEPTH * width + (depth if column_stride else depth * n)]
+    pitch = pitch_of(X)
+    room = DEPTH * (max(n, pitch) + 2) + LANES
+    packed, rest = scratch[DEPTH * width :], scratch[DEPTH * width + 2 * room :]
+    wanted = packed[room:].view(np.uint8)[: depth * pitch * size + _VECTOR if pitch > n else 0]
+    for start in range(0, len(wanted), pitch * size):
+        for k in range(min(pitch * size, len(wanted) - start)):
+            pointer(wanted, start)[k] = 255 if k < n * size else 0
 
-    for j in range(n if column_stride else 1):
-        start, count = j * column_stride, 1 if column_stride else n
-        entries = data[start : start + rows * size] if column_stride else data
-        if not _pack(entries, encoding, packed, rest):
+    count = n if pitch >= n else 1  # The members that are packed at once.
+    length = ((rows - 1) * pitch + count) * size
+    for j in range(0, n, count):
+        entries = pointer(first_byte(X), j * X.strides[1])
+        if not _pack(entries, length, encoding, wanted, packed[: depth * pitch], rest):
             return NOT_VOTES
         for k in range(depth):
-            source, target = pointer(masked, k * count), pointer(words, k * width + j)
+            source, target = pointer(masked, k * pitch), pointer(words, k * width + j)
             for i in range(count):
                 target[i] = source[i]
-    for attempt in range(2):
-        labels = _pack(y, _BINARY_TARGET if attempt else _SIGNED_TARGET, packed[:depth], rest)
+    labels = signed_target = False
+    for attempt in range(2 if y.strides[0] == y.itemsize == 8 else 0):
+        own = _BINARY_TARGET if attempt else _SIGNED_TARGET
+        labels = _pack(first_byte(y), 8 * rows, own, wanted[:0], packed[:depth], rest)
         signed_target = not attempt
         if labels:
             break

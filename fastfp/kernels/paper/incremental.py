@@ -2,8 +2,11 @@
 
 import math
 
+import numpy as np
+from numba import types
+
 from ...common.arrays import Floats
-from ..compiler.policy import inlined, kernel
+from ..compiler.policy import FLOATS, entry, helper, inlined
 from ..compiler.simd import (
     LANES,
     lane_sum,
@@ -15,17 +18,38 @@ from ..compiler.simd import (
     splat,
     store,
 )
+from ..compiler.untyped import first_byte
+from ..gram.matrix import Bytes, Rows, read_entry
 from ..linalg import copy, dot, first_aligned
+from .iterations import default_steps
 from .operators import add_diversity_move, add_l1_move, project_ball
 
 ORTHANT, L1, DIVERSITY = range(3)
 _L1_PERIOD = 8
 _LOOKAHEAD = 1024  # Entries of X fetched ahead of their use.
 
+ALPHA, RADIUS = 0.5, 10.0  # The defaults. The radius is in units of t1.
+STEP = 250.0  # The default for a whole pass, in units of 1 / L; see `iterative.Defaults`.
+LEAST_VISITS = 3  # One for each operator. Rows of zeros make up for any that are lacking.
+BRIEF_VISITS = 48  # The first rows: all that is visited where the exact method has G anyway.
+POLISH_FROM = 8  # How many of an iterate's largest weights the exact method starts from.
 
+# α; the radius of K and the step, or NaN for their defaults; and how many rows there are in all, if
+# that is more than are given.
+Visit = tuple[float, float, float, float]
+DEFAULT_VISIT = ALPHA, math.nan, math.nan, 0.0
+
+
+@inlined
 def scratch_size(n: int) -> int:
     """Return the length of the buffer that `visit_rows` needs: two vectors, each aligned."""
     return 2 * n + 14
+
+
+@inlined
+def brief_scratch_size(n: int) -> int:
+    """Return the length of the buffer that `visit_briefly` needs."""
+    return BRIEF_VISITS * (n + 2) + scratch_size(n)
 
 
 @inlined
@@ -86,7 +110,16 @@ def _step_and_look_ahead(
     return fit + lane_sum(fits + more_fits), square + lane_sum(squares + more_squares)
 
 
-@kernel
+@entry(
+    FLOATS,
+    FLOATS,
+    FLOATS,
+    types.int64,
+    types.float64[:, ::1],
+    FLOATS,
+    types.UniTuple(types.float64, 5),
+    FLOATS,
+)
 def visit_rows(
     X: Floats,
     y: Floats,
@@ -99,7 +132,7 @@ def visit_rows(
 ) -> bool:
     """For each row in turn, ``w ← P_K[Q_α(w) - λ ∇f_m(Q_α(w))]``.
 
-    `settings` are t1, t2, α, the radius of K and the step.
+    X is flat. `settings` are t1, t2, α, the radius of K and the step.
     λ is the step, but at most ``1 / (2 s_m ‖x_m‖²)``: that step fits the row exactly, and one twice
     as long diverges. Empty `sample_weight` stands for ones. `scratch` has 2N + 14 entries.
     Return whether w is still finite.
@@ -140,3 +173,43 @@ def visit_rows(
     project_ball(w, radius)
     copy(w, iterate)
     return math.isfinite(dot(w, w))
+
+
+@helper
+def _copy(source: Bytes, size: int, stride: int, count: int, out: Floats, apart: int) -> None:
+    for m in range(count):
+        out[m * apart] = read_entry(source, size, m * stride)
+
+
+@inlined
+def visit_briefly(
+    rows: Rows, gram: Floats, t1: float, t2: float, visit: Visit, w: Floats, scratch: Floats
+) -> int:
+    """Move w through the first rows. Return how many of its weights are worth starting from."""
+    (X, y, weights), (alpha, radius, step, total), n = rows, visit, len(w)
+    given, one = min(len(y), BRIEF_VISITS), np.int64(1)  # A literal would compile `_copy` again.
+    total, radius = max(total, len(y)), RADIUS * t1 if math.isnan(radius) else radius
+    count = given if total >= LEAST_VISITS else LEAST_VISITS
+    if math.isnan(step):
+        step = default_steps(gram, t1, STEP * math.sqrt(max(total / count, 1.0)), 1.0, 0.0)[0]
+    for k in range(0 if given == count else count * (n + 2)):
+        scratch[k] = 0.0
+    targets, shares = scratch[:count], scratch[count : 2 * count if len(weights) else count]
+    _copy(first_byte(y), y.itemsize, y.strides[0], given, pointer(targets, 0), one)
+    if len(weights):
+        _copy(
+            first_byte(weights),
+            weights.itemsize,
+            weights.strides[0],
+            given,
+            pointer(shares, 0),
+            one,
+        )
+    for j in range(n):
+        source, column = pointer(first_byte(X), j * X.strides[1]), pointer(scratch, 2 * count + j)
+        _copy(source, X.itemsize, X.strides[0], given, column, n)
+    end, settings = count * (n + 2), (t1, t2, alpha, radius, step)
+    visit_rows(
+        scratch[2 * count : end], targets, shares, np.int64(0), gram, w, settings, scratch[end:]
+    )
+    return POLISH_FROM

@@ -7,8 +7,10 @@ the next iteration and whether it stopped early on a move shorter than `step_tol
 import math
 from typing import NamedTuple
 
+from numba import types
+
 from ...common.arrays import Floats
-from ..compiler.policy import helper, inlined, kernel
+from ..compiler.policy import entry, helper, inlined, kernel
 from ..compiler.simd import pointer
 from ..linalg import copy, dot, gram_product
 from .operators import (
@@ -125,7 +127,7 @@ def fixed_point_residual(
     return math.sqrt(dot(move, move))
 
 
-@kernel
+@entry(types.float64[:, ::1], *[types.float64] * 4)
 def default_steps(
     gram: Floats, t1: float, step: float, decay: float, decay_gain: float
 ) -> tuple[float, float]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...common.arrays import Floats
 from ...statistics import Statistics
-from ..constraints import Constraints
+from ..constraints import Limits
 from ..subset import selection
 from ..subset.cap import Cap
 from .newton import Newton, Solution, member_losses
@@ -17,7 +17,7 @@ _MODEL_ROUNDS = 4
 
 def least_squares(stats: Statistics, cap: Cap | None) -> Floats:
     """Return weights to start from. They need no proof, so the lack of one draws no warning."""
-    return selection.select(stats, Constraints(1.0, sum_to_t1=True), cap, warn=False).weights.copy()
+    return selection.select(stats, Limits(1.0, sum_to_t1=True), cap, doubts="ignore").weights.copy()
 
 
 def minimise(newton: Newton, start: Floats, cap: Cap | None) -> tuple[Solution, float | None]:

@@ -17,11 +17,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...common.arrays import EPSILON, Floats
-from ...kernels.exact.certificate import GAP_TOLERANCE
+from ...kernels.exact.certificate import GAP_TOLERANCE, INACCURATE, OPTIMAL, verdict
 from ...statistics import Statistics
 from ...statistics.stored import StoredMatrix
-from .. import exact
-from ..certify import Limits
+from .. import driver
+from ..constraints import Limits
 from ..wide.working_set import least
 from .convex import Loss
 
@@ -180,7 +180,8 @@ class Newton:
 
         if loss.kinked:  # z has gathered rounding error, which matters near 0.
             best.loss = self.mean_loss(self.A.blend(best.w))
-        optimal = best.gap <= self._tolerance(best) + self._noise(best.w)
+        scale = (self._tolerance(best) + self._noise(best.w)) / GAP_TOLERANCE
+        optimal = verdict(max(best.gap, 0.0), scale, True, INACCURATE) == OPTIMAL
         return Solution(best.w, best.loss, best.bound, optimal)
 
     def _newton_step(
@@ -278,7 +279,7 @@ class Newton:
         scores = np.where(w[allowed] > 0, -np.inf, gradient[allowed])
         wanted = int(np.count_nonzero(scores < gradient @ w)) - kept
         members = np.sort(allowed[least(scores, kept + min(wanted + 4, max(_NEWCOMERS, kept)))])
-        exact.run(
+        driver.run(
             self._model(members, w, gradient, curvature), SIMPLEX, own := w[members], len(own)
         )
         target[members] = own
@@ -288,7 +289,9 @@ class Newton:
         """Return the weights, on w's support, that bring the rows within the width nearest to 0."""
         members, vertex = w.nonzero()[0], np.zeros(len(w))
         own = w[members]
-        exact.run(Statistics(self.A.gram(members, self.shares * curvature)), SIMPLEX, own, len(own))
+        driver.run(
+            Statistics(self.A.gram(members, self.shares * curvature)), SIMPLEX, own, len(own)
+        )
         vertex[members] = own
         return vertex
 

@@ -11,26 +11,29 @@ from functools import partial
 import numpy as np
 
 from ...common import resources, validation
-from ...common.arrays import Floats, as_floats
+from ...common.arrays import EMPTY, Floats, as_floats
 from ...common.threads import map_in_order
-from ...kernels.exact import grid
-from ...kernels.exact.many import COLD, FROM_PREVIOUS
-from ...result import Grid, InfeasibleError, Status
+from ...kernels.exact.certificate import INFEASIBLE, NEAR_Y, OPTIMAL, UNRESOLVED, UNSOLVED, VERDICT
+from ...kernels.exact.driver import UNCHECKED, Method
+from ...kernels.gram.dense import complete
+from ...result import Grid
 from ...statistics.batches import gram_by_runs, gram_by_windows, times
-from ...statistics.gram import BLAS_FROM, complete, lower_gram
+from ...statistics.gram import BLAS_FROM, lower_gram
+from ...statistics.guards import first_copies
 from ...statistics.parallel import LEAST_SHARED_ENTRIES
 from ...statistics.rows import from_rows
 from ...statistics.votes import recognise
-from .. import exact, routes
-from ..certify import FarOffError
-from ..grid import solve_grid
+from ...statistics.weighted import WeightedRows
+from .. import exact, rescue, routes
+from ..driver import run_points
 from ..points import Points
 from . import resamples
 from .batch import Batch, Places
-from .grams import NO_BORDERS, solve_into
 
 _TASK_ENTRIES = 1 << 18  # Of a task's rows and Gram matrices, which should stay in the cache.
 _MOST_WINDOW_ENTRIES = 1 << 21  # Long windows share more of their rows in a larger task.
+_LEAST_WINDOWS = 6  # In a task, unless their Gram matrices would take more entries than this:
+_MOST_GRAM_ENTRIES = 1 << 23
 _LEAST_OVERLAP = 4  # Windows that each row is in. With fewer, each is reduced by itself.
 _LEAST_COUNTED = 1 << 15  # Votes. Counting fewer saves less than a call costs.
 _MEMBERS_PER_TARGET = 50  # With more, a working set for each target costs less than all of G.
@@ -59,9 +62,11 @@ class _Job:
         self.batch, self.points = batch, points
         owners = np.broadcast_to(np.arange(batch.count).reshape(batch.shape), points.shape)
         self.at = owners.argsort(axis=None, kind="stable").reshape(batch.count, -1)
+        if self.at.shape[1] > 1:
+            self.at = points.sorted(self.at)
 
     def tasks(self) -> Iterator[Task]:
-        """Yield the tasks of the cheapest form that the batch has."""
+        """Return the tasks of the cheapest form that the batch has."""
         batch, first, n = self.batch, self.batch.rows(0), self.batch.n
         m, one_X = int(batch.lengths.max()), batch.parts == 1 and batch.is_shared(batch.X)
         one_X = one_X and m == len(first.X)
@@ -69,58 +74,96 @@ class _Job:
         if one_X and batch.is_shared(batch.weights) and not wide and resources.has_room_for_gram(n):
             complete(gram := lower_gram(first))
             size = int(np.clip(4 * _TASK_ENTRIES // (m + n * n), *_TARGETS_PER_TASK))
-            solve = partial(self._targets, gram)
-            yield from ((each, solve) for each in ranges(0, batch.count, size))
-        elif one_X and (model := resamples.model_of(batch, self.points)):
+            solve = partial(self._targets, gram, first_copies(gram[:-1, :-1], first.X))
+            return ((each, solve) for each in ranges(0, batch.count, size))
+        if one_X and (model := resamples.model_of(batch, self.points)):
             solve = partial(model.solve, self.points, self.at)
-            yield from ((each, solve) for each in ranges(0, batch.count, model.task_size))
-        elif batch.window >= _LEAST_OVERLAP * batch.step and n < _ALONE_FROM:
+            return ((each, solve) for each in ranges(0, batch.count, model.task_size))
+        if (
+            batch.window >= _LEAST_OVERLAP * batch.step
+            and _LEAST_WINDOWS * n * n < _MOST_GRAM_ENTRIES
+        ):
             entries = np.clip(4 * m * n, _TASK_ENTRIES, _MOST_WINDOW_ENTRIES)
-            size = int(entries // ((n + 1) * (n + 1 + batch.step)) + 1)
-            for start in range(0, batch.count, batch.parts):
-                yield from ((e, self._windows) for e in ranges(start, start + batch.parts, size))
-        else:
-            lengths = np.tile(batch.lengths, batch.count // batch.parts)
-            counted = recognise(first.X, None) is not None
-            for problems in runs_of(lengths, n):
-                m = int(lengths[problems].max())
-                large = m * n > (_LEAST_COUNTED if counted else _TASK_ENTRIES)
-                alone = large or routes.may_be_wide(m, n) or n >= _ALONE_FROM
-                yield problems, self._large if alone else self._runs
+            size = max(int(entries // ((n + 1) * (n + 1 + batch.step)) + 1), _LEAST_WINDOWS)
+            starts = range(0, batch.count, batch.parts)
+            return ((e, self._windows) for at in starts for e in ranges(at, at + batch.parts, size))
+        return self._tasks_of_runs(recognise(first.X, None) is not None)
 
-    def _solve(self, problems: Places, grams: Floats, borders: Floats, alike: bool) -> None:
+    def _tasks_of_runs(self, are_votes: bool) -> Iterator[Task]:
+        batch, n = self.batch, self.batch.n
+        lengths = np.tile(batch.lengths, batch.count // batch.parts)
+        for problems in runs_of(lengths, n):
+            m = int(lengths[problems].max())
+            large = m * n > (_LEAST_COUNTED if are_votes else _TASK_ENTRIES)
+            alone = large or routes.may_be_wide(m, n) or n >= _ALONE_FROM
+            yield problems, self.finish_small if alone else self._runs
+
+    def _drive(self, problems: Places, grams: Floats, alike: bool, borders: Floats = EMPTY) -> None:
+        batch, points, at = self.batch, self.points, self.at[problems]
         # With few rows, many weights may fit equally well, and the start would choose among them.
-        warm = alike and self.batch.lengths[0] >= 2 * self.batch.n and self.batch.all_rows_count
-        for at in self.at[problems].T:
-            solve_into(self.points, at, grams, borders, FROM_PREVIOUS if warm else COLD)
+        warm = batch.all_rows_count and batch.lengths[problems % batch.parts].min() >= 2 * batch.n
+        method = Method(
+            UNCHECKED, at.shape[1], points.sum_to_t1, 0, warm and (alike or at.shape[1] > 1)
+        )
+        run_points(grams, points.weights, points.figures, method, at, borders)
+        points.figures[at[points.figures[at, VERDICT] > INFEASIBLE], VERDICT] = UNSOLVED
+
+    def _solve(
+        self,
+        problems: Places,
+        rows: WeightedRows,
+        reduce: Callable[[WeightedRows], Floats],
+        alike: bool,
+    ) -> None:
+        """Solve on the Gram matrices that `reduce` makes of the rows, or else of their errors."""
+        points, grams = self.points, reduce(rows)
+        self._drive(problems, grams, alike)
+        near = np.flatnonzero(points.figures[self.at[problems, 0], VERDICT] == NEAR_Y)
+        if len(near):
+            errors = reduce(rows.errors())
+            if len(near) < len(problems):
+                grams, errors = grams[near], errors[near]
+            for at in self.at[problems[near]].T:
+                w, figures = points.weights[at], points.figures[at]
+                rescue.solve_blurred(grams, errors, w, figures, points.sum_to_t1)
+                settled = figures[:, VERDICT] <= INFEASIBLE
+                points.weights[at[settled]], points.figures[at[settled]] = (
+                    w[settled],
+                    figures[settled],
+                )
 
     def _runs(self, problems: Places) -> None:
         bounds = np.append(0, self.batch.lengths[problems % self.batch.parts].cumsum())
-        self._solve(problems, gram_by_runs(self.batch.joined(problems), bounds), NO_BORDERS, False)
+        self._solve(
+            problems, self.batch.joined(problems), partial(gram_by_runs, bounds=bounds), False
+        )
 
     def _windows(self, problems: Places) -> None:
         batch = self.batch
         first, last = batch.starts[problems[[0, -1]] % batch.parts]
         rows = batch.rows(problems[0] // batch.parts, slice(first, last + batch.window))
-        self._solve(problems, gram_by_windows(rows, batch.window, batch.step), NO_BORDERS, True)
+        reduce = partial(gram_by_windows, window=batch.window, step=batch.step)
+        self._solve(problems, rows, reduce, True)
 
-    def _targets(self, gram: Floats, problems: Places) -> None:
+    def _targets(self, gram: Floats, copies: Places, problems: Places) -> None:
         X, _, weights, _ = self.batch.rows(0)
         y, own = self.batch.y, slice(problems[0], problems[-1] + 1)  # A slice saves a copy.
         Y = as_floats(y[own] if y.ndim == 2 else self.batch.pick(y, problems))
         weighted = Y if weights is None else Y * weights
-        borders = np.column_stack([times(weighted, X), np.einsum("tm,tm->t", weighted, Y)])
-        self._solve(problems, gram[None].copy(), borders, False)
+        b = times(weighted, X)[:, copies]  # BLAS rounds identical members differently.
+        borders = np.column_stack([b, np.einsum("tm,tm->t", weighted, Y)])
+        self._drive(problems, gram.copy(), False, borders)
 
-    def _large(self, problems: Places) -> None:
+    def finish_small(self, problems: Places) -> None:
+        """As `finish`, unless the problems are large enough to use threads of their own."""
         rows = self.batch.lengths[problems % self.batch.parts].max()
         if (rows + self.batch.n) * self.batch.n < LEAST_SHARED_ENTRIES:
-            self.finish(problems)  # Anything larger has threads of its own, and heeds Ctrl-C.
+            self.finish(problems)
 
     def finish(self, problems: Places) -> None:
         """Solve alone the points of these problems that have no answer yet."""
         points, at = self.points, self.at[problems]
-        unsolved = points.figures[at, grid.VERDICT] == grid.UNCERTIFIED
+        unsolved = points.figures[at, VERDICT] < OPTIMAL
         for k in np.flatnonzero(unsolved.any(axis=1)).tolist():
             with validation.naming(self.batch.name(problem := int(problems[k]))):
                 try:
@@ -130,41 +173,33 @@ class _Job:
                     raise
 
     def _alone(self, problem: int, own: list[int]) -> None:
-        rows, points = self.batch.problem(problem), self.points
+        rows = self.batch.problem(problem)
         stats = None if routes.is_wide(rows) else from_rows(rows, as_given=False)
         for point in own:
-            constraints = points.constraints(point)
             try:
-                if stats is None:
-                    result = routes.solve(rows, constraints, None)
-                else:
-                    result = exact.solve_quietly(stats, constraints.on(stats))
-            except InfeasibleError:
-                points.record(point, Status.INFEASIBLE)
-            except FarOffError:
-                points.record(point, Status.UNRESOLVED)
-            else:
-                points.record(point, result)
-                if constraints.diversity:  # A fraction above 0 always binds.
-                    points.t2[point] = result.diversity
+                solve = partial(routes.solve, rows, options={}, stats=stats, doubts="refuse")
+                self.points.record(point, solve)
+            except rescue.FarOffError:
+                self.points.figures[point, VERDICT] = UNRESOLVED
 
 
 def _run(task: Task) -> Places:
-    with np.errstate(all="ignore"):  # The kernel's guards see what overflows.
+    with np.errstate(all="ignore"):  # The driver's guards see what overflows.
         task[1](task[0])
     return task[0]
 
 
 def solve(batch: Batch, points: Points) -> Grid:
     """Solve and certify every point."""
-    if len(points.t1) > batch.count == 1:
-        return solve_grid(from_rows(batch.problem(0)), points)
-    if not len(points.t1):
+    if len(points.weights) > batch.count == 1:
+        return exact.solve_grid(from_rows(batch.problem(0)), points)
+    if not len(points.weights):
         return points.finish()
     job = _Job(batch, points)
-    if batch.count == 1:  # One point, which is solved alone.
-        job.finish(np.arange(1))
-    else:
-        for problems in map_in_order(_run, job.tasks(), resources.thread_limit()):
-            job.finish(problems)
+    if batch.count > 1:
+        tasks, threads = job.tasks(), resources.thread_limit()
+        with resources.one_blas_thread():  # Its bits would depend on the number of threads.
+            for problems in map_in_order(_run, tasks, threads):
+                job.finish_small(problems)
+    job.finish(np.arange(batch.count))
     return points.finish()

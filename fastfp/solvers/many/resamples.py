@@ -16,21 +16,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...common.arrays import Flags, Floats, block_rows, spans
-from ...kernels.exact import grid
-from ...kernels.exact.certificate import GAP_TOLERANCE, evaluate_certificate
-from ...kernels.exact.many import FROM_OWN
+from ...kernels.exact.certificate import GAP_TOLERANCE, OBJECTIVE, OPTIMAL, STEPS, T1, VERDICT
+from ...kernels.exact.driver import CHECKED, Method
+from ...kernels.gram.dense import LARGEST, SMALLEST, complete
 from ...result import Status
 from ...statistics import Statistics
 from ...statistics.batches import Blocks, times
-from ...statistics.gram import complete, lower_gram
-from ...statistics.guards import LARGEST, SMALLEST, first_copies
+from ...statistics.gram import lower_gram
+from ...statistics.guards import first_copies
 from ...statistics.votes import recognise
 from ...statistics.weighted import WeightedRows
 from ...statistics.wide import WidePool
-from .. import routes
+from .. import driver, routes
+from ..certify import judge
 from ..points import Points
 from ..wide.working_set import least, promise_at
-from . import grams
 from .batch import Batch, Places
 
 _LEAST_MEMBERS, _LEAST_PROBLEMS = 32, 8
@@ -92,11 +92,14 @@ class Model:
             self._solve(points, own, S)
 
     def _solve(self, points: Points, at: Places, S: Floats) -> None:
-        m, H, gram = len(self._y), self._gram[:-1, :-1], self._gram[None].copy()
+        m, H, gram = len(self._y), self._gram[:-1, :-1], self._gram.copy()
         yty = np.einsum("tm,m->t", S[:, :m], self._y * self._y)
         W, R, steps = np.tile(self._start, (len(at), 1)), np.empty_like(S), np.zeros(len(at))
-        borders = np.full((len(at), len(H) + 1), LARGEST)  # The model's yᵀy plays no part.
-        limits, factors = np.column_stack([points.t1[at], points.t2[at]]), self._weight / S.sum(1)
+        borders = np.zeros((len(at), len(H) + 1))  # The model's yᵀy plays no part.
+        factors, method = (
+            self._weight / S.sum(1),
+            Method(CHECKED, 1, points.sum_to_t1, len(H), False),
+        )
         # A problem is busy until it is near its optimum, and then waits to be priced with others.
         busy, waiting = (yty >= SMALLEST) & (yty <= LARGEST), np.zeros(len(at), bool)
         for round_ in range(_MOST_ROUNDS):
@@ -115,10 +118,11 @@ class Model:
                 waiting[:] = False
             if not busy.any():
                 return
-            corrected = times(own := W[busy], H) - factors[busy, None] * g[busy]
+            own, found = W[busy], points.figures[at[busy]]
+            corrected = own @ H - factors[busy, None] * g[busy]
             borders[busy, :-1] = np.where(np.isnan(corrected), borders[busy, :-1], corrected)
-            found = grams.run(gram, borders[busy], limits[busy], points.sum_to_t1, FROM_OWN, own)
-            W[busy], steps[busy] = own, steps[busy] + found[:, grid.STEPS]
+            driver.run_points(gram, own, found, method, borders=borders[busy])
+            W[busy], steps[busy] = own, steps[busy] + found[:, STEPS]
 
     def _certify(
         self, points: Points, at: Places, S: Floats, W: Floats, g: Floats, steps: Floats
@@ -129,22 +133,22 @@ class Model:
         weights, moments = np.zeros(g.shape), np.zeros((len(at), 3, g.shape[1]))
         weights[:, self._candidates], S, padded = W, S[:, : len(self._y)], S
         # Without a constraint on diversity, d and b count only where there is weight.
-        moments[:, 0, members] = times(S, self._X, members, squared=True)
+        moments[:, 0, members] = S @ np.square(self._X.take(members, axis=1), dtype=float)
         at_zero = self._blocks.gradients(padded, np.zeros_like(W), W > 0, np.empty_like(padded))
         moments[:, 1, self._candidates] = np.where(W > 0, -at_zero, 0.0)
         moments[:, 2], yty = g + moments[:, 1], np.einsum("tm,m->t", S, self._y * self._y)
-        for k in np.flatnonzero(_are_near(points, at, g, weights, yty)).tolist():
-            limits = points.t1[at[k]], -math.inf, points.sum_to_t1
-            *figures, optimal = evaluate_certificate(moments[k], yty[k], weights[k], *limits, 0.0)
-            if optimal and figures[0] > _LEAST_OBJECTIVE * yty[k]:
-                points.weights[at[k]] = weights[k]
-                points.figures[at[k]] = *figures, steps[k], grid.OPTIMAL
+        figures = points.figures[at]
+        figures[:, STEPS] = steps
+        judge(moments, yty, weights, figures, points.sum_to_t1)
+        proved = (figures[:, VERDICT] == OPTIMAL) & (figures[:, OBJECTIVE] > _LEAST_OBJECTIVE * yty)
+        proved &= _are_near(points, at, g, weights, yty)
+        points.weights[at[proved]], points.figures[at[proved]] = weights[proved], figures[proved]
 
 
 def _are_near(points: Points, at: Places, g: Floats, W: Floats, yty: Floats) -> Flags:
     """Mark the problems whose gap is small enough, among the members whose g is not NaN."""
     lowest = np.fmin.reduce(g, axis=1, initial=np.inf if points.sum_to_t1 else 0.0)
-    return np.nansum(g * W, axis=1) - points.t1[at] * lowest <= _TOLERANCE * yty
+    return np.nansum(g * W, axis=1) - points.figures[at, T1] * lowest <= _TOLERANCE * yty
 
 
 def model_of(batch: Batch, points: Points) -> Model | None:
@@ -157,7 +161,7 @@ def model_of(batch: Batch, points: Points) -> Model | None:
     with np.errstate(all="ignore"):
         rows = WeightedRows(X, y, weights.mean(axis=tuple(range(weights.ndim - 1)), dtype=float))
     try:
-        result = routes.solve(rows, points.constraints(0), None)
+        result = routes.solve(rows, points.limits(0), {})
     except ValueError:  # Solving the problems alone will name the one at fault.
         return None
     w, kept, everyone = result.weights, len(result.support), np.arange(batch.n)

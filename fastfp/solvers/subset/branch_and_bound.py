@@ -7,9 +7,11 @@ import numpy as np
 
 from ...common.arrays import Flags, Floats
 from ...kernels.exact import branch_and_bound as kernels
+from ...kernels.exact.certificate import FIGURES
+from ...kernels.exact.search import buffer_sizes
 from ...statistics import Statistics
-from .. import exact
-from ..certify import Limits
+from ...statistics.guards import first_copies
+from ..constraints import Limits
 from .cap import Cap
 
 
@@ -23,16 +25,16 @@ class Proof(NamedTuple):
 
 def _solver(gram: Floats) -> kernels.Solver:
     n = len(gram) - 1
-    return kernels.Solver(gram, np.zeros(n), np.empty((3, n)), *exact.make_buffers(n))
+    floats, integers = buffer_sizes(n)
+    buffers = np.empty((3, n)), np.empty(FIGURES), np.empty(floats), np.empty(integers, np.int64)
+    return kernels.Solver(gram, np.zeros(n), *buffers)
 
 
 def _later_copies(gram: Floats, costs: Floats) -> Flags:
     """Mark all but the first of the cheapest exact copies, or one would replace each exclusion."""
-    n = len(gram) - 1
-    keys = np.array([gram.diagonal(), gram[-1], gram[0], gram[n // 2]])[:, :n]
-    order, copies = np.lexsort((costs, *keys)), np.zeros(n, bool)
-    for k in np.flatnonzero((keys[:, order[1:]] == keys[:, order[:-1]]).all(axis=0)):
-        copies[order[k + 1]] = np.array_equal(gram[order[k]], gram[order[k + 1]])
+    first = first_copies(gram[:-1, :-1], gram)
+    order, copies = np.lexsort((costs, first)), np.zeros(len(first), bool)
+    copies[order[1:]] = first[order[1:]] == first[order[:-1]]
     return copies
 
 

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...common.arrays import EPSILON, Floats
-from ...kernels.exact.search import OUT_OF_REACH
+from ...kernels.exact.certificate import DIVERSITY, INFEASIBLE, THETA, VERDICT
 from ...statistics import Statistics
-from .. import exact
-from ..certify import Limits
+from .. import driver
+from ..constraints import Limits
 from .cap import Cap
 
 _TRIALS = 4  # Predictions ignore w ≥ 0, so the best few moves are tried before giving up.
@@ -66,13 +66,10 @@ class _Search:
     def fit(self, members: Members, w: Floats) -> Subset:
         """Solve on these members, from w, which is taken over."""
         part = self.stats.subset(members)
-        outcome, theta, _ = exact.run(part, self.limits, w, len(w), self.theta)
-        square, shortfall = float(w @ part.gram[:-1, :-1] @ w), 0.0
-        if outcome == OUT_OF_REACH:
-            shortfall = self.limits.t2 - (float(w @ self.d[members]) - square)
-        return Subset(
-            shortfall, 0.5 * square - float(w @ self.c[members]), members[w > 0], w[w > 0], theta
-        )
+        figures = driver.run(part, self.limits, w, len(w), self.theta)
+        shortfall = self.limits.t2 - figures[DIVERSITY] if figures[VERDICT] == INFEASIBLE else 0.0
+        value = float(w @ (0.5 * (w @ part.gram[:-1, :-1]) - self.c[members]))
+        return Subset(shortfall, value, members[w > 0], w[w > 0], figures[THETA])
 
     def _predicted_gains(self, subset: Subset, swap: bool) -> Floats:
         """Return the gain from adding each member; if `swap`, in place of each current one."""
@@ -152,7 +149,7 @@ class _Search:
 
 def good_subset(stats: Statistics, limits: Limits, cap: Cap) -> Subset:
     """Return the best subset that the search finds, which may fall short of t2."""
-    free, search = limits._replace(t2=-math.inf), _Search(stats, limits, 0.0)
+    free, search = limits.without_t2(), _Search(stats, limits, 0.0)
 
     def at_price(theta: float) -> Subset:
         priced = _Search(stats, free, theta)

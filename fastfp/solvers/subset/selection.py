@@ -9,14 +9,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...common.arrays import EPSILON, Floats
-from ...kernels.exact.active_set import PAUSED
 from ...kernels.exact.branch_and_bound import BOUND_ROUNDING
-from ...kernels.exact.search import OUT_OF_REACH, multiplier_at
+from ...kernels.exact.certificate import (
+    DIVERSITY,
+    GAP,
+    INFEASIBLE,
+    OBJECTIVE,
+    OPTIMAL,
+    UNSOLVED,
+    VERDICT,
+)
 from ...result import InfeasibleError, Result
 from ...statistics import Statistics
-from .. import exact
-from ..certify import Limits, certify, is_blurred, require_near_optimum
-from ..constraints import Constraints
+from .. import driver, exact
+from ..certify import measure
+from ..constraints import Limits
+from ..rescue import Doubts, is_blurred, require_near_optimum
 from . import branch_and_bound
 from .cap import Cap
 from .local_search import good_subset, rounding_error
@@ -55,23 +63,20 @@ def _rounding(stats: Statistics, w: Floats) -> float:
 
 
 def _choose(stats: Statistics, limits: Limits, cap: Cap, max_nodes: Nodes) -> _Choice:
-    """Choose members, in statistics with no exponent."""
+    """Choose members, given limits in the units of `stats`."""
     n = len(stats.gram) - 1
     # The uncapped optimum is the first bound. A dense one is a weak bound, so it is not finished.
-    outcome, theta, _ = exact.run(
-        stats, limits, w := np.zeros(n), 0, most_members=2 * cap.most + 32
-    )
-    if outcome == OUT_OF_REACH:
+    root = driver.run(stats, limits, w := np.zeros(n), 0, most_members=2 * cap.most + 32)
+    if root[VERDICT] == INFEASIBLE:
         return _Choice(_most_diverse(stats, limits, cap, max_nodes)[0].members, math.inf, math.inf)
-    root = certify(stats, limits, w, multiplier_at(theta))
-    certified = root.status == "optimal"
+    if dense := root[VERDICT] == UNSOLVED:
+        root = measure(stats, limits, w)
+    objective, support, certified = root[OBJECTIVE], np.flatnonzero(w), root[VERDICT] == OPTIMAL
     rounding = 0.0 if certified else _rounding(stats, w)
-    gap = root.gap if certified else abs(root.gap) + rounding
-    bound = root.objective - gap if gap < root.objective else 0.0
-    if cap.allows(root.support):
-        return _Choice(
-            root.support, root.objective, root.objective if certified else bound, rounding
-        )
+    gap = root[GAP] if certified else abs(root[GAP]) + rounding
+    bound = objective - gap if gap < objective else 0.0
+    if cap.allows(support):
+        return _Choice(support, objective, objective if certified else bound, rounding)
 
     found = good_subset(stats, limits, cap)
     members, tolerance, nodes = np.sort(found.members), rounding_error(stats, found), 0
@@ -79,16 +84,17 @@ def _choose(stats: Statistics, limits: Limits, cap: Cap, max_nodes: Nodes) -> _C
     if found.shortfall:  # Only the most diverse subset can tell whether any reaches t2.
         diverse, greatest = _most_diverse(stats, limits, cap, max_nodes)
         members, nodes, part = diverse.members, diverse.nodes, stats.subset(diverse.members)
-        if exact.run(part, limits, own := np.zeros(len(members)), 0)[0] == OUT_OF_REACH:
+        figures = driver.run(part, limits, np.zeros(len(members)), 0)
+        if figures[VERDICT] == INFEASIBLE:
             return _Choice(members, math.inf, math.inf if greatest < limits.t2 else bound)
-        best = certify(part, limits, own).objective
-    budget = _node_budget(max_nodes, n, len(root.support)) - nodes
-    if budget <= 0 or (outcome == PAUSED and max_nodes == "auto"):
+        best = figures[OBJECTIVE]
+    budget = _node_budget(max_nodes, n, len(support)) - nodes
+    if budget <= 0 or (dense and max_nodes == "auto"):
         return _Choice(members, best, bound, tolerance, nodes)
     proof = branch_and_bound.search(stats, limits, cap, w, best, tolerance, budget)
     if proof.weights is not None:
         members = np.flatnonzero(proof.weights)
-        best = certify(stats, limits, proof.weights).objective
+        best = measure(stats, limits, proof.weights)[OBJECTIVE]
         tolerance = max(tolerance, _rounding(stats, proof.weights))
     return _Choice(members, best, max(bound, proof.bound), tolerance, nodes + proof.nodes)
 
@@ -101,7 +107,7 @@ def _most_diverse(
     gram, d = stats.gram.copy(), stats.gram.diagonal()[:-1]
     gram[-1, :-1] = gram[:-1, -1] = d / 2
     gram[-1, -1] = ceiling = limits.t1 * d.max()
-    choice = _choose(Statistics(gram), limits._replace(t2=-math.inf), cap, max_nodes)
+    choice = _choose(Statistics(gram), limits.without_t2(), cap, max_nodes)
     members = choice.members if len(choice.members) else np.zeros(1, np.intp)
     proved = choice.objective - choice.bound <= 2 * choice.tolerance
     least_objective = choice.objective if proved else choice.bound
@@ -109,9 +115,8 @@ def _most_diverse(
 
 
 def _out_of_reach(stats: Statistics, limits: Limits, cap: Cap, choice: _Choice) -> InfeasibleError:
-    part = stats.subset(choice.members)
-    exact.run(part, limits._replace(t2=-math.inf), w := np.zeros(len(choice.members)), 0, 1.0)
-    greatest = certify(part, limits, w).diversity
+    part, w = stats.subset(choice.members), np.zeros(len(choice.members))
+    greatest = stats.unscaled(driver.run(part, limits.without_t2(), w, 0, 1.0)[DIVERSITY])
     verdict = (
         "is infeasible"
         if choice.bound == math.inf
@@ -151,35 +156,33 @@ def expand(result: Result, members: NDArray[np.intp], n: int) -> Result:
 
 def select(
     stats: Statistics,
-    constraints: Constraints,
+    constraints: Limits,
     cap: Cap | None,
     max_nodes: Nodes = "auto",
     *,
-    warn: bool = True,
+    doubts: Doubts = "warn",
 ) -> Result:
     """Return weights for members within the cap. A `diversity` only reweights the chosen ones."""
     n = len(stats.gram) - 1
     if cap is None or cap.allows(np.arange(n)):
-        result = exact.solve(stats, constraints.on(stats), np.zeros(n), 0, warn=warn)
+        result = exact.solve(stats, constraints, doubts=doubts)
         return result if cap is None else dataclasses.replace(result, subset_gap=0.0)
 
     affordable = np.flatnonzero(cap.may_join([]))
     if len(affordable) < n:  # Drop the members that do not fit even alone.
         own_cap = cap._replace(costs=cap.costs[affordable])
-        found = select(stats.subset(affordable), constraints, own_cap, max_nodes, warn=warn)
+        found = select(stats.subset(affordable), constraints, own_cap, max_nodes, doubts=doubts)
         return expand(found, affordable, n)
 
     limits = constraints._replace(diversity=0.0).on(stats)
     if stats.blurred and stats.errors is not None and limits.sum_to_t1 and limits.t1 == 1:
         # Where the weights sum to 1, Xw - y is the errors' blend. So their target is zero.
         stats = Statistics(np.pad(stats.errors[:-1, :-1], (0, 1)), stats.exponent)
-    choice = _choose(stats._replace(exponent=0), limits, cap, max_nodes)
+    choice = _choose(stats, limits, cap, max_nodes)
     if choice.objective == math.inf:
         raise _out_of_reach(stats, limits, cap, choice)
     members = choice.members if len(choice.members) else np.zeros(1, np.intp)
-    part = stats.subset(members)
-    own = exact.solve(part, constraints.on(part), np.zeros(len(members)), 0, warn=warn)
-    result = expand(own, members, n)
-    if warn and is_blurred(stats, choice.objective):  # The members were chosen on G.
+    result = expand(exact.solve(stats.subset(members), constraints, doubts=doubts), members, n)
+    if doubts != "ignore" and is_blurred(stats, choice.objective):  # The members were chosen on G.
         require_near_optimum(stats, limits, result)
     return dataclasses.replace(result, subset_gap=_subset_gap(stats, choice, result.objective))

@@ -14,13 +14,12 @@ import math
 import numpy as np
 
 from ...common.arrays import Floats
+from ...kernels.gram.dense import LARGEST, SMALLEST
 from ...statistics import Statistics
-from ...statistics.guards import LARGEST, SMALLEST
 from ...statistics.weighted import WeightedRows
 from ...statistics.wide import DenseOptimumError, WidePool
-from .. import exact
-from ..certify import Limits
-from ..constraints import Constraints
+from .. import driver
+from ..constraints import Limits
 from .working_set import Members, WorkingSet, filled, least, most_promising, promise_at
 
 _PRICED_MEMBERS = 36  # Of the iterate's largest weights, or a sixteenth of all, are kept as v.
@@ -62,13 +61,13 @@ class _Model(WorkingSet):
         product[self.members] = self._factor * (w[self.members] @ self.stats.gram[:-1, :-1])
         return product
 
-    def _solve(self, limits: Limits, theta: float) -> exact.Report:
+    def _solve(self, limits: Limits, theta: float) -> list[float]:
         # With e = Gv - Hv, the model's wᵀGw is wᵀHw + 2 eᵀw - eᵀv.
         correction, gram = self._correction[self.members], self._factor * self.stats.gram
         gram[-1, :-1] = self._b[self.members] - correction
         limits = Limits(limits.t1, limits.t2 - self._constant, limits.sum_to_t1)
         d = self._d[self.members] - 2 * correction
-        return exact.run(Statistics(gram), limits, self.w, len(self.w), theta, d=d)
+        return driver.run(Statistics(gram), limits, self.w, len(self.w), theta, d=d)
 
     def _looks_dense(self, kept: int, wanted: int, count: int) -> bool:
         # The sample's own noise thins out a dense optimum, to about a quarter of its rows.
@@ -107,13 +106,13 @@ def _by_gradient(v: Floats, moments: Floats, count: int) -> Members:
     return most_promising(promise_at(v, moments), moments, count)
 
 
-def _sample_statistics(sample: WidePool, constraints: Constraints) -> Statistics | None:
+def _sample_statistics(sample: WidePool, limits: Limits) -> Statistics | None:
     """Return a narrow pool's H. Give up before any read if the sample's own optimum is dense."""
     stats, w = sample.statistics(np.arange(sample.n)), np.zeros(sample.n)
     squares = stats.gram.diagonal()
     if not (squares.max() <= LARGEST and squares[-1] >= SMALLEST):
         return None  # The first read of X will rescale the rows, or name the fault.
-    exact.run(stats, Limits(constraints.t1, sum_to_t1=constraints.sum_to_t1), w, 0)
+    driver.run(stats, limits.without_t2(), w, 0)
     if np.count_nonzero(w) > _DENSE * sample.n + 10:
         raise DenseOptimumError
     return stats
@@ -123,26 +122,26 @@ def first_set(
     pool: WidePool,
     sampled: WeightedRows,
     iterate: Floats,
-    constraints: Constraints,
+    limits: Limits,
     *,
     may_give_up: bool,
 ) -> WorkingSet:
     """Read the pool for the first time, and return a working set that is likely to suffice."""
-    n, everyone, v = pool.n, np.arange(pool.n), _leading(iterate, constraints.t1)
+    n, everyone, v = pool.n, np.arange(pool.n), _leading(iterate, limits.t1)
     if not _LEAST_SAMPLE // 2 <= len(sampled.X) <= pool.n_rows // _ROWS_PER_SAMPLED:
         size = filled(max(_FIRST_MEMBERS, math.isqrt(n)))
         members = _by_gradient(v, pool.first_moments(everyone, v), size)
         return WorkingSet(pool, members, np.zeros(len(members)), may_give_up=may_give_up)
 
     sample, narrow = WidePool(sampled), n <= _MODEL_MEMBERS
-    known = _sample_statistics(sample, constraints) if narrow and may_give_up else None
+    known = _sample_statistics(sample, limits) if narrow and may_give_up else None
     moments = pool.first_moments(everyone, v)
     if pool.rows.scale != 1.0:
         sample, known = WidePool(sampled._replace(scale=pool.rows.scale)), None
     members = everyone if narrow else _by_gradient(v, moments, _MODEL_MEMBERS)
     model = _Model(sample, members, known, v, moments, may_give_up=may_give_up)
     # Without a diversity, the limits need only the pool's exponent, and no Gram matrix.
-    limits = constraints._replace(diversity=0.0).on(pool.described(np.empty(0)))
+    limits = limits._replace(diversity=0.0).on(pool.described(np.empty(0)))
     model.run(limits, rounds=1)
     # If few others would join, another round changes little, and they rank first as it is.
     if 2 * np.count_nonzero(model.slack < 0) > np.count_nonzero(model.w):

@@ -12,12 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...common.arrays import EPSILON, Floats
-from ...kernels.exact.active_set import EXHAUSTED
+from ...kernels.exact.certificate import DIVERSITY, MAX_ITER, STEPS, THETA, VERDICT
+from ...kernels.exact.driver import RANGE_THETAS, along_range
 from ...statistics import Statistics
 from ...statistics.wide import DenseOptimumError, WidePool
-from .. import exact
-from ..certify import Limits
-from ..constraints import TIE_BREAKING_THETA, diversity_of
+from .. import driver
+from ..constraints import Limits
 
 _TILE = 4  # The Gram kernel works on multiples of this, y included, so a set is filled up to one.
 _PRICE_NOISE = 64 * EPSILON  # Of the terms of g.
@@ -99,39 +99,39 @@ class WorkingSet:
         w[self.members] = self.w
         return w
 
-    def run(self, limits: Limits, theta: float = 0.0, rounds: int = _MAX_ROUNDS) -> exact.Report:
-        """As `exact.run`, for the whole pool, from the weights so far.
+    def run(self, limits: Limits, theta: float = 0.0, rounds: int = _MAX_ROUNDS) -> list[float]:
+        """As `driver.run`, for the whole pool, from the weights so far.
 
         While the set cannot reach t2, it is solved and priced at θ = 1. So t2 is out of reach only
         if it is for the pool, and the weights then have the pool's greatest diversity.
         """
-        steps, known = 0, 0
+        steps, known = 0.0, 0
         while True:
-            outcome, found, count = self._solve(limits, theta)
-            steps, rounds = steps + count, rounds - 1
-            wanted = self._price(found, limits.sum_to_t1)
+            figures = self._solve(limits, theta)
+            steps, rounds = steps + figures[STEPS], rounds - 1
+            figures[STEPS], wanted = steps, self._price(figures[THETA], limits.sum_to_t1)
             # If no newcomer took any weight, it was rounding error that called for them.
             if not wanted or (known and not self.w[known:].any()):
-                return outcome, found, steps
-            if outcome == EXHAUSTED or not rounds:
-                return EXHAUSTED, found, steps
+                return figures
+            if figures[VERDICT] == MAX_ITER or not rounds:
+                figures[VERDICT] = MAX_ITER
+                return figures
             known = self._grow(wanted)
 
-    def diversity_range(self, limits: Limits) -> tuple[float, float]:
-        """Return the whole pool's range of diversity. `limits` has no t2."""
-        self.run(limits, TIE_BREAKING_THETA)
-        self.run(limits)
-        low = diversity_of(self.stats, self.w)
-        self.run(limits, 1.0)
-        high = diversity_of(self.stats, self.w)
-        return min(low, high), high
+    def with_t2(self, limits: Limits) -> Limits:
+        """Return the limits with a t2 in place of any fraction of the whole pool's range."""
+        if not limits.diversity:
+            return limits
+        _, low, high = (self.run(limits.without_t2(), theta)[DIVERSITY] for theta in RANGE_THETAS)
+        t2 = along_range(min(low, high), high, limits.diversity)
+        return limits._replace(t2=float(t2), diversity=0.0)
 
     def scores(self) -> Floats:
         """Return each member's `promise`, as last priced."""
         return promise(self.slack, self.moments, float(self.w @ self.moments[2, self.members]))
 
-    def _solve(self, limits: Limits, theta: float) -> exact.Report:
-        return exact.run(self.stats, limits, self.w, len(self.w), theta)
+    def _solve(self, limits: Limits, theta: float) -> list[float]:
+        return driver.run(self.stats, limits, self.w, len(self.w), theta)
 
     def _read_moments(self) -> Floats:
         moments, gram = self.pool.moments(self.members, self.w, own=False), self.stats.gram

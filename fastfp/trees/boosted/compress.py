@@ -12,11 +12,12 @@ from tqdm.auto import tqdm
 
 from ...common import resources, validation
 from ...common.arrays import Floats, spans
-from ...solvers.constraints import Constraints
+from ...kernels.gram.dense import complete
+from ...solvers.constraints import Limits
 from ...solvers.subset.cap import make_cap
 from ...solvers.subset.selection import select
 from ...statistics import Statistics
-from ...statistics.gram import complete, lower_gram
+from ...statistics.gram import lower_gram
 from ...statistics.weighted import WeightedRows
 from ..safeguards import FEW_ROWS, is_ruled_by_outliers
 from .lightgbm import LightGBM
@@ -57,7 +58,7 @@ def _best_factors(gram: Floats, max_trees: int) -> tuple[Floats, float]:
     centred = own - gram[-2, -2] * np.outer(means, means)
     varies = centred.diagonal() > 1e-12 * own.diagonal()
     stats, limit = Statistics(centred * varies * varies[:, None]), _LARGEST_MEAN_FACTOR * n
-    factors = select(stats, Constraints(limit), make_cap(n, max_trees), 0, warn=False).weights
+    factors = select(stats, Limits(limit), make_cap(n, max_trees), 0, doubts="ignore").weights
     return factors, means[-1] - factors @ means[:-1]
 
 

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastfp
-from fastfp.solvers import exact
-from fastfp.solvers.certify import Limits
+from fastfp.solvers import driver
+from fastfp.solvers.constraints import Limits
 from fastfp.solvers.subset import branch_and_bound
 from fastfp.solvers.subset.cap import make_cap
 
@@ -99,7 +99,7 @@ def test_a_small_cap_on_a_dense_pool_skips_the_uncapped_solve(monkeypatch):
     problem, sizes, run = (
         fastfp.Problem(y[:, None] + rng.normal(size=(3000, 1200)), y),
         [],
-        exact.run,
+        driver.run,
     )
 
     def watched(stats, limits, w, *rest, **options):
@@ -108,7 +108,7 @@ def test_a_small_cap_on_a_dense_pool_skips_the_uncapped_solve(monkeypatch):
         return report
 
     best = problem.solve(1)
-    monkeypatch.setattr(exact, "run", watched)
+    monkeypatch.setattr(driver, "run", watched)
     result = problem.select(5)
     assert max(sizes) < len(best.support) / 1.5
     assert 0 < result.subset_gap <= result.objective

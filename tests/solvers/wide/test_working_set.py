@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastfp
 from fastfp.common import resources
-from fastfp.solvers import routes, short
+from fastfp.solvers import routes
 from fastfp.solvers.wide import warm_start as forecast
 
 from ...support import assert_feasible, clarabel_weights, diversity, objective, outputs, votes
@@ -36,7 +36,7 @@ def on_the_rows(forecasts=True):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(routes, "is_wide", lambda _: True)
         patch.setattr(routes, "from_rows", None)
-        patch.setattr(short, "solve", lambda *_: None)
+        patch.setattr("fastfp.solvers.driver.MOST_ENTRIES", 0)
         patch.setattr(resources, "has_room_for_gram", lambda _: False)
         patch.setattr(resources, "require_room_for_gram", lambda *_: None)
         patch.setattr(forecast, "_FIRST_MEMBERS", 3)

@@ -1,0 +1,202 @@
+"""`solve` and `solve_incremental`, for calls from the user's own Numba code.
+
+They run the same kernels as from Python. There is no rescue, and nothing is raised, since a
+`prange` loop could not pass it on: whatever the driver does not prove has no weights.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+from numba import types
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
+from numba.extending import overload, register_jitable
+from numba.np.numpy_support import as_dtype
+
+from .common.arrays import Floats
+from .kernels.compiler.policy import ALLOCATING, allocating_kernel
+from .kernels.compiler.untyped import first_byte, untyped
+from .kernels.exact import certificate, driver
+from .kernels.gram import dense, narrow, votes
+from .kernels.gram.matrix import READABLE, Rows, read_entry
+from .kernels.paper.incremental import DEFAULT_VISIT
+
+# For entries of 1, 4 and 8 bytes: the votes ±1, and then 0 and 1.
+_ENCODINGS = tuple(
+    votes.encode(np.dtype(dtype), signed)
+    for dtype in ("i1", "f4", "f8")
+    for signed in (True, False)
+)
+
+
+class CompiledResult(NamedTuple):
+    """As `Result`. Unless `success` is true, the weights and the figures are NaN."""
+
+    weights: Floats
+    objective: float
+    diversity: float
+    gap: float
+    success: bool
+
+
+@register_jitable(**ALLOCATING)
+def _reduce(rows: Rows, grams: Floats) -> None:
+    """Form G, counting blocks of rows for as long as they are votes."""
+    (X, y, weights), n = rows, grams.shape[1] - 1
+    floats, integers = dense.scratch_sizes(n)
+    buffers, everyone = (np.empty(floats), np.empty(integers, np.int64)), np.empty(0, np.int64)
+    counting, kind = not len(weights) and votes.pitch_of(X) > 0, 2 * (X.itemsize // 4)
+    scratch, runs = np.empty(votes.scratch_size(X), np.int64), np.zeros(3, np.int64)
+    no_codes, no_levels = np.empty(0, np.uint8), np.empty(0)
+    while runs[1] < len(y):
+        start = runs[0] = runs[1]
+        stop, found = min(start + votes.BLOCK_ROWS, len(y)), votes.NOT_VOTES
+        for encoding in _ENCODINGS[kind], _ENCODINGS[kind + 1]:
+            if counting and found == votes.NOT_VOTES:
+                block, labels = X[start:stop], y[start:stop]
+                found = votes.add_votes(
+                    block, encoding, labels, no_codes, no_levels, grams[0], scratch
+                )
+        counting = found != votes.NOT_VOTES
+        runs[1] = stop if counting else len(y)
+        if found != votes.MEMBERS_AND_TARGET:
+            dense.add_runs(rows, 1.0, everyone, n if counting else 0, runs, grams, buffers)
+    dense.mirror(grams[0])
+
+
+@register_jitable(**ALLOCATING)
+def _only_equals_are_near(rows: Rows, gram: Floats) -> bool:
+    """Return whether each member that G shows as parallel to y is y itself, so nothing is lost."""
+    (X, y, _), n = rows, len(gram) - 1
+    for j in range(n):
+        for m in range(len(y) if dense.is_parallel(gram, j) else 0):
+            own = read_entry(first_byte(X), X.itemsize, m * X.strides[0] + j * X.strides[1])
+            if own != read_entry(first_byte(y), y.itemsize, m * y.strides[0]):
+                return False
+    return True
+
+
+@allocating_kernel
+def _solve(
+    rows: Rows,
+    t1: float,
+    t2: float,
+    fraction: float,
+    w: Floats,
+    keep: int,
+    sum_to_t1: bool,
+    visit: bool,
+) -> CompiledResult:
+    """Solve from w, which is taken over. A t1 of NaN stands for any fault in the arguments."""
+    X, _, _ = rows
+    (m, n), figures = X.shape, np.zeros(certificate.FIGURES)
+    if 0.0 < t1 < math.inf and m > 0 and n > 0:
+        grams, known, none = np.zeros((1, n + 1, n + 1)), driver.FROM_ROWS, np.empty(0)
+        if n > narrow.MOST_NARROW or m * n > driver.MOST_ENTRIES:
+            _reduce(rows, grams)
+            known = driver.UNCHECKED
+        figures[certificate.T1], figures[certificate.T2] = t1, t2
+        figures[certificate.FRACTION] = fraction
+        points = driver.Points(grams[0], none, none, np.zeros(1, np.int64), w, figures)
+        space, iterate = driver.make_workspace(n), np.empty(n if visit else 0)
+        resume = False
+        while True:
+            method = driver.Method(known, 1, sum_to_t1, keep, False)
+            resume = driver.drive(points, method, rows, DEFAULT_VISIT, iterate, space, resume)
+            if resume:
+                continue
+            if figures[certificate.VERDICT] != certificate.NEAR_Y:
+                break
+            known = driver.CHECKED if _only_equals_are_near(rows, grams[0]) else driver.BLURRED
+            if known == driver.BLURRED and fraction > 0.0:  # The range would be rounding error.
+                break
+    if figures[certificate.VERDICT] != certificate.OPTIMAL:
+        w.fill(math.nan)
+        return CompiledResult(w, math.nan, math.nan, math.nan, False)
+    objective, diversity = figures[certificate.OBJECTIVE], figures[certificate.DIVERSITY]
+    return CompiledResult(w, objective, diversity, figures[certificate.GAP], True)
+
+
+def _readable(array: Any) -> Any:
+    """Return an array as kernels read it, converted if need be."""
+
+
+@overload(_readable, jit_options=ALLOCATING, strict=False)
+def _(array: Any) -> Any:
+    if as_dtype(array.dtype) in READABLE:
+        return lambda array: untyped(array)
+    return lambda array: untyped(array.astype(np.float64))
+
+
+@register_jitable(**ALLOCATING)
+def _exactly(
+    X: Any,
+    y: Any,
+    t1: float,
+    t2: Any = None,
+    diversity: Any = None,
+    sample_weight: Any = None,
+    w0: Any = None,
+    sum_to_t1: bool = False,
+    _visit: bool = False,
+) -> CompiledResult:
+    """Check the arguments, and give them the types for which `_solve` is cached."""
+    m, n = X.shape
+    sound, least, fraction = len(y) == m, -math.inf, 0.0
+    if diversity is not None:
+        fraction = diversity + 0.0
+        sound &= 0.0 <= fraction <= 1.0
+    if t2 is not None:
+        least = t2 + 0.0
+        sound &= math.isfinite(least) and diversity is None
+    w, keep, own = np.zeros(n), np.int64(0), untyped(np.empty(0))
+    if sample_weight is not None:
+        sound &= len(sample_weight) == m
+        own = _readable(sample_weight[:])
+    if w0 is not None:
+        sound &= len(w0) == n
+        for j in range(n if sound else 0):
+            w[j], keep = w0[j], n
+            sound &= math.isfinite(w[j])
+    rows = _readable(X), _readable(y), own
+    limits = float(t1) if sound else math.nan, least, fraction
+    return _solve(rows, *limits, w, keep, bool(sum_to_t1), bool(_visit))
+
+
+def _by_visits(
+    X: Any,
+    y: Any,
+    t1: float,
+    t2: Any = None,
+    diversity: Any = None,
+    sample_weight: Any = None,
+    w0: Any = None,
+) -> CompiledResult:
+    return _exactly(X, y, t1, t2, diversity, sample_weight, w0, False, True)
+
+
+def _require_array(name: str, given: Any, axes: int) -> None:
+    real = types.Float | types.Integer | types.Boolean
+    if not (
+        isinstance(given, types.Array) and given.ndim == axes and isinstance(given.dtype, real)
+    ):
+        raise numba.TypingError(f"{name} must be a {axes}-D array of real numbers, not {given}")
+
+
+def register(solve: Callable[..., Any], solve_incremental: Callable[..., Any]) -> None:
+    """Teach Numba the two functions."""
+    for function, implementation in (solve, _exactly), (solve_incremental, _by_visits):
+
+        def choose(X: Any, y: Any, *_: Any, own: Any = implementation, **__: Any) -> Any:
+            _require_array("X", X, 2)
+            _require_array("y", y, 1)
+            return own
+
+        overload(function, jit_options=ALLOCATING, strict=False)(choose)
+    # The user's function may be what loaded this module, after Numba had read its registries.
+    if global_compiler_lock.is_locked():
+        cpu_target.typing_context.refresh()
+        cpu_target.target_context.refresh()

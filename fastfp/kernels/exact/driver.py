@@ -1,0 +1,279 @@
+"""The driver: from the guards to the verdict, for any number of solves.
+
+A *point* is one set of limits on one Gram matrix. A single solve is one point, a grid is many on
+one matrix, and a batch has many matrices. Each goes through the same steps:
+
+1. The Gram matrix is formed, if a few rows are given in its place, and the guards inspect it.
+2. A fraction of diversity becomes t2, by way of the range.
+3. The paper's per-sample loop visits the first rows, if its iterate is asked for.
+4. The exact method runs, from that iterate, from a neighbour or from the caller's weights.
+5. The certificate gives the verdict.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numba import types
+from numba.extending import register_jitable
+
+from ...common.arrays import Flags, Floats, Indices
+from ..compiler.policy import ALLOCATING, FLOATS, INDICES, entry, inlined
+from ..compiler.simd import pointer
+from ..gram import coding, dense, narrow
+from ..gram.matrix import ROWS_TYPE, Rows
+from ..paper import incremental
+from . import certificate, search
+from .active_set import EXHAUSTED, PAUSED
+from .certificate import (
+    FIGURES,
+    FRACTION,
+    INACCURATE,
+    INFEASIBLE,
+    MAX_ITER,
+    MULTIPLIER,
+    STEPS,
+    T1,
+    T2,
+    THETA,
+    UNSOLVED,
+    VERDICT,
+)
+from .search import OUT_OF_REACH, RAISE, REPOSE, RESUME, exact_steps, multiplier_at
+
+# Where many weights fit equally well, a small θ picks the most diverse, and θ = 0 then keeps them.
+RANGE_THETAS = (1e-7, 0.0, 1.0)
+TOP_OF_RANGE = 1.0 - 1e-6  # At the very top the multiplier is infinite, and nothing certifies.
+MOST_ENTRIES = 1 << 14  # Of rows in place of G. With more, a pass of its own costs little extra.
+_WORK_PER_SLICE = 20_000_000  # Entries of G.
+
+# What is known of the Gram matrices. One that is `CLAIMED` is checked, but may not be of the rows.
+FROM_ROWS, UNCHECKED, CLAIMED, CHECKED, BLURRED = range(5)
+# Slots of `Workspace.state`. The range's ends, for the last t1 that needed them; and that t1.
+LOW, HIGH, _RANGE_T1 = range(3)
+# The next point; how many of its solves are done, those of the range included; whether one is
+# paused; whether the range ran out of steps; the first point of this t1; the guards' objection.
+_POINT, _STAGE, _PAUSED, _RANGE_FAILED, _ANCHOR, _OBJECTION, _STATE = range(3, 10)
+
+
+class Points(NamedTuple):
+    """What to solve. All but `grams` are flat."""
+
+    grams: Floats  # One below another.
+    borders: Floats  # If not empty, there is one Gram matrix, and these take turns as its last row.
+    d: Floats  # For each matrix, the linear term of the diversity; empty for the diagonal.
+    order: Indices  # The points of each matrix in turn, sorted by t1 and then by t2 or fraction.
+    weights: Floats  # For each point, where to start, and then the answer.
+    figures: Floats  # For each point, the columns that `certificate` lists.
+
+
+class Method(NamedTuple):
+    """How to solve."""
+
+    known: int  # From `FROM_ROWS` to `BLURRED`.
+    per_gram: int  # Points.
+    sum_to_t1: bool
+    keep: int  # How many of a point's largest weights to start from.
+    warm: bool  # Whether a point starts from the one before it instead.
+
+
+class Workspace(NamedTuple):
+    """Buffers for n members, which carry the work from one slice to the next."""
+
+    state: Floats
+    ends: Floats  # The weights at the two ends of the range.
+    moments: Floats
+    floats: Floats
+    integers: Indices
+    nobody: Flags
+    scratch: Floats
+
+
+@register_jitable(**ALLOCATING)
+def make_workspace(n: int) -> Workspace:
+    """Allocate the buffers."""
+    floats, integers = search.buffer_sizes(n)
+    rows = incremental.brief_scratch_size(n)
+    scratch = max(rows, narrow.scratch_size(n)) if n <= narrow.MOST_NARROW else rows
+    return Workspace(
+        np.empty(_STATE),
+        np.empty(2 * n),
+        np.empty(3 * n),
+        np.empty(floats),
+        np.empty(integers, np.int64),
+        np.empty(0, np.bool_),
+        np.empty(scratch),
+    )
+
+
+@inlined
+def _prepare(gram: Floats, border: Floats, known: int, rows: Rows, scratch: Floats) -> int:
+    """Complete a Gram matrix. Return the verdict on all its points if the guards object, or -1."""
+    n, (X, y, _) = len(gram) - 1, rows
+    if known == FROM_ROWS:
+        for k in range(gram.size):
+            pointer(gram, 0)[k] = 0.0
+        narrow.add_rows(rows, 1.0, np.int64(0), len(y), pointer(gram, 0), scratch)
+        dense.mirror(gram)
+    for j in range(len(border)):
+        pointer(gram, n * (n + 1))[j] = border[j]
+    if known >= CLAIMED:
+        return UNSOLVED if known == CLAIMED and not narrow.could_be_of(gram, rows) else -1
+    in_range, parallel = dense.inspect(gram)
+    if not in_range or coding.mistake(coding.read_coding(X, y), len(y)):
+        return UNSOLVED
+    return certificate.NEAR_Y if parallel else -1
+
+
+@inlined
+def _find_range(gram: Floats, d: Floats, t1: float, method: Method, space: Workspace) -> bool:
+    """Set `LOW`, the greatest diversity that costs no loss, and `HIGH`. Return False to pause."""
+    state, n = pointer(space.state, 0), len(gram) - 1
+    warm = method.warm and state[_RANGE_T1] > 0.0
+    while state[_STAGE] < len(RANGE_THETAS):
+        stage = int(state[_STAGE])
+        end = HIGH if stage == 2 else LOW
+        w, keep = space.ends[end * n : (end + 1) * n], REPOSE if stage else 0
+        if state[_PAUSED]:
+            keep = RESUME
+        elif warm and stage != 1:
+            keep = n
+            for j in range(n):
+                w[j] *= min(t1 / state[_RANGE_T1], 2.0)
+        limits = t1, -math.inf, method.sum_to_t1
+        outcome, _, _ = exact_steps(
+            gram,
+            d,
+            space.nobody,
+            w,
+            limits,
+            RANGE_THETAS[stage],
+            keep,
+            space.floats,
+            space.integers,
+        )
+        state[_PAUSED] = outcome == PAUSED
+        if outcome == PAUSED:
+            return False
+        state[_RANGE_FAILED] = outcome == EXHAUSTED or (stage > 0 and state[_RANGE_FAILED] > 0.0)
+        state[end], state[_STAGE] = pointer(space.floats, 0)[search.DIVERSITY], stage + 1
+    state[LOW], state[_RANGE_T1] = min(state[LOW], state[HIGH]), t1
+    return True
+
+
+@inlined
+def along_range(low: float, high: float, fraction: float) -> float:
+    """Return the t2 that lies a fraction of the way from `low` to `high`: numbers or arrays."""
+    return low + np.minimum(fraction, TOP_OF_RANGE) * (high - low)
+
+
+@inlined
+def _copy_scaled(source: Floats, scale: float, w: Floats) -> None:
+    for j in range(len(w)):
+        w[j] = scale * source[j]
+
+
+_INT, _FLAG = types.int64, types.boolean
+
+
+@entry(
+    types.NamedTuple([types.float64[:, ::1], FLOATS, FLOATS, INDICES, FLOATS, FLOATS], Points),
+    types.NamedTuple([_INT, _INT, _FLAG, _INT, _FLAG], Method),
+    ROWS_TYPE,
+    types.UniTuple(types.float64, 4),
+    FLOATS,
+    types.NamedTuple([*[FLOATS] * 4, INDICES, types.boolean[::1], FLOATS], Workspace),
+    _FLAG,
+)
+def drive(
+    points: Points,
+    method: Method,
+    rows: Rows,
+    visit: incremental.Visit,
+    iterate: Floats,
+    space: Workspace,
+    resume: bool,
+) -> bool:
+    """Work for a fraction of a second at most. Return whether to call again, with `resume`.
+
+    `rows` are those of a single solve, or empty. If `iterate` is not empty, the per-sample loop
+    visits them with the settings `visit`, and leaves its iterate there.
+    """
+    grams, borders, all_d, order, weights, figures = points
+    state, size, work = pointer(space.state, 0), grams.shape[1], 0
+    n = size - 1
+    for slot in range(0 if resume else _STATE):
+        state[slot] = 0.0
+    for k in range(int(state[_POINT]), len(order)):
+        state[_POINT], work = k, work + (n + 16) ** 2
+        if work > _WORK_PER_SLICE + (n + 16) ** 2:
+            return True
+        problem, place = k // method.per_gram, k % method.per_gram
+        top = 0 if len(borders) else problem * size
+        gram, d = grams[top : top + size], all_d[problem * n : (problem + 1) * n]
+        w, row = weights[order[k] * n : (order[k] + 1) * n], pointer(figures, order[k] * FIGURES)
+        if place == 0 and not state[_PAUSED]:
+            border = borders[problem * size : (problem + 1) * size]
+            state[_OBJECTION] = _prepare(gram, border, method.known, rows, space.scratch)
+        if state[_OBJECTION] >= 0.0:
+            row[VERDICT] = state[_OBJECTION]
+            continue
+
+        previous = order[max(k - 1, 0)]
+        before = pointer(figures, previous * FIGURES)
+        same_t1 = place > 0 and before[T1] == row[T1]
+        new_range = row[FRACTION] > 0.0 and not (same_t1 and before[FRACTION] > 0.0)
+        if new_range and not _find_range(gram, d, row[T1], method, space):
+            return True
+        if row[FRACTION] > 0.0:
+            row[T2] = along_range(state[LOW], state[HIGH], row[FRACTION])
+
+        keep = method.keep
+        if len(iterate) and not state[_PAUSED]:
+            keep = incremental.visit_briefly(rows, gram, row[T1], row[T2], visit, w, space.scratch)
+            _copy_scaled(pointer(w, 0), 1.0, iterate)
+            if method.known == CLAIMED and math.isnan(w[0]):  # No pass has looked for NaN.
+                row[VERDICT] = UNSOLVED
+                continue
+        if state[_PAUSED]:
+            keep = RESUME
+        elif method.warm and same_t1 and not new_range and before[VERDICT] != MAX_ITER:
+            keep = RAISE
+            _copy_scaled(pointer(weights, previous * n), 1.0, w)
+        elif row[FRACTION] > 0.0:  # No start is nearer than the optimum without t2.
+            keep = n
+            _copy_scaled(pointer(space.ends, 0), 1.0, w)
+        elif method.warm and k > 0:  # Start from the last t1's lowest t2.
+            anchor, keep = order[int(state[_ANCHOR])], n
+            _copy_scaled(pointer(weights, anchor * n), row[T1] / figures[anchor * FIGURES + T1], w)
+        if not same_t1:
+            state[_ANCHOR] = k
+
+        limits = row[T1], row[T2], method.sum_to_t1
+        outcome, theta, steps = exact_steps(
+            gram, d, space.nobody, w, limits, row[THETA], keep, space.floats, space.integers
+        )
+        state[_PAUSED] = outcome == PAUSED
+        if outcome == PAUSED:
+            return True
+        state[_STAGE], row[THETA], row[STEPS], row[MULTIPLIER] = (
+            0,
+            theta,
+            steps,
+            multiplier_at(theta),
+        )
+        row[VERDICT] = (
+            INFEASIBLE
+            if outcome == OUT_OF_REACH
+            else MAX_ITER
+            if outcome == EXHAUSTED
+            else INACCURATE
+        )
+        moments = pointer(space.moments, 0)
+        certificate.read_moments(gram, d, pointer(w, 0), moments)
+        certificate.judge(
+            moments, gram[n, n], w, method.sum_to_t1, method.known == BLURRED, 1.0, row
+        )
+        if row[FRACTION] > 0.0 and state[_RANGE_FAILED]:
+            row[VERDICT] = MAX_ITER
+    return False

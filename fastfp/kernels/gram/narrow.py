@@ -1,0 +1,103 @@
+"""The Gram matrix of a few members, which would leave most of a wide tile empty.
+
+A panel of rows is copied with each member's entries side by side, so vectors run down the rows.
+"""
+
+import math
+
+from numba import types
+
+from ...common.arrays import Floats
+from ..compiler.policy import entry, helper, inlined
+from ..compiler.simd import LANES, lane_numbers, load, pointer, prefetch, splat, store
+from ..compiler.untyped import first_byte
+from ..linalg import first_aligned
+from .matrix import ROWS_TYPE, Array, Bytes, Rows, read_entries, read_entry
+from .tile import add_tile, three
+
+MOST_NARROW = 23  # Members.
+GRAM_TOLERANCE = 1e-9  # The relative error allowed in statistics that the caller supplies.
+_ROWS = 248  # In a panel. An odd number of cache lines spreads the members over the cache's sets.
+
+
+@inlined
+def scratch_size(n: int) -> int:
+    """Return the length of the buffer that `add_rows` needs for n members."""
+    return (n + 4) * _ROWS + (n + 3) ** 2 + 8
+
+
+@inlined
+def read_factors(weights: Array, scale: float, start: int, count: int, factors: Floats) -> None:
+    """Set what to multiply some rows by, so that they need no weight."""
+    source, size, stride = first_byte(weights), weights.itemsize, weights.strides[0]
+    for m in range(count):
+        weight = read_entry(source, size, (start + m) * stride) if len(weights) else 1.0
+        factors[m] = scale * math.sqrt(weight)
+
+
+@helper
+def _copy_column(
+    source: Bytes, size: int, stride: int, count: int, ahead: int, factors: Floats, out: Floats
+) -> None:
+    """Copy `count` entries, each times its factor, and fill the last vector with zeros."""
+    whole, offsets = count - count % LANES, lane_numbers() * splat(stride)
+    for m in range(0, whole, LANES):
+        prefetch(source, m * stride + ahead)
+        x = read_entries(source, size, m * stride, offsets, stride == size)
+        store(out, m, x * load(factors, m))
+    if whole < count:
+        store(out, whole, splat(0.0))
+        for m in range(whole, count):
+            out[m] = read_entry(source, size, m * stride) * factors[m]
+
+
+@helper
+def add_rows(
+    rows: Rows, scale: float, start: int, stop: int, gram: Floats, scratch: Floats
+) -> None:
+    """Add some rows of ``scale [X y]``, with their weights, to the lower triangle of `gram`."""
+    X, y, weights = rows
+    n, size, (stride, step) = X.shape[1], X.itemsize, X.strides
+    width, panel = n // 3 * 3 + 3, pointer(scratch, first_aligned(scratch))
+    factors, sums = pointer(panel, width * _ROWS), pointer(panel, (width + 1) * _ROWS)
+    for k in range(width * width):
+        sums[k] = 0.0
+    # By rows, each member's copy fetches a share of the lines of the next panel.
+    spread = (LANES - 1) * step if abs(step) < abs(stride) else 0
+    for first in range(start, stop, _ROWS):
+        count = min(_ROWS, stop - first)
+        if first == start or len(weights):
+            read_factors(weights, scale, first, count, factors)
+        for j in range(n):
+            source, ahead = pointer(first_byte(X), first * stride + j * step), _ROWS * stride
+            _copy_column(
+                source, size, stride, count, ahead + j * spread, factors, pointer(panel, j * _ROWS)
+            )
+        source, apart = pointer(first_byte(y), first * y.strides[0]), y.strides[0]
+        _copy_column(
+            source, y.itemsize, apart, count, _ROWS * apart, factors, pointer(panel, n * _ROWS)
+        )
+        for i in range(0, width, 3):
+            own = three(panel, i, n, _ROWS)
+            for j in range(0, i + 1, 3):
+                others = three(panel, j, n, _ROWS)
+                add_tile(own, others, count, pointer(sums, i * width + j), width, panel, 0)
+    for i in range(n + 1):
+        for j in range(i + 1):
+            gram[i * (n + 1) + j] += sums[i * width + j]
+
+
+@entry(types.float64[:, ::1], ROWS_TYPE)
+def could_be_of(gram: Floats, rows: Rows) -> bool:
+    """Return whether the rows reproduce yᵀy and the first entry of b, with no weight below 0."""
+    (X, y, weights), n = rows, len(gram) - 1
+    yty = first = 0.0
+    for m in range(len(y)):
+        target, at = read_entry(first_byte(y), y.itemsize, m * y.strides[0]), m * weights.strides[0]
+        weight = read_entry(first_byte(weights), weights.itemsize, at) if len(weights) else 1.0
+        weighted = target * weight if weight >= 0.0 else math.nan
+        yty += weighted * target
+        first += weighted * read_entry(first_byte(X), X.itemsize, m * X.strides[0])
+    slack = GRAM_TOLERANCE * math.sqrt(gram[n, n] * gram[0, 0])
+    same_squares = abs(yty - gram[n, n]) <= GRAM_TOLERANCE * gram[n, n]
+    return same_squares and abs(first - gram[n, 0]) <= slack

@@ -1,0 +1,185 @@
+"""Calling the compiled driver, for one point or for many. Limits are in the units of G.
+
+Figures are the columns that `kernels.exact.certificate` lists: a table, or a list for one point.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy import ndarray, zeros
+from numpy.typing import ArrayLike
+
+from ..common import validation
+from ..common.arrays import EMPTY, Floats, Indices
+from ..kernels.compiler.policy import machine_code
+from ..kernels.exact import certificate, driver
+from ..kernels.exact.certificate import FIGURES, FRACTION, OPTIMAL, T1, T2, THETA, VERDICT
+from ..kernels.exact.driver import (
+    BLURRED,
+    CHECKED,
+    CLAIMED,
+    FROM_ROWS,
+    MOST_ENTRIES,
+    Method,
+    Workspace,
+    drive,
+)
+from ..kernels.gram.matrix import READABLE
+from ..kernels.gram.narrow import MOST_NARROW
+from ..kernels.paper.incremental import Visit
+from ..result import Result, Status
+from ..statistics import Statistics
+from .constraints import Limits
+
+STATUSES: dict[float, Status] = {
+    certificate.OPTIMAL: Status.OPTIMAL,
+    certificate.INFEASIBLE: Status.INFEASIBLE,
+    certificate.INACCURATE: Status.INACCURATE,
+    certificate.MAX_ITER: Status.MAX_ITER,
+    certificate.STALLED: Status.STALLED,
+    certificate.UNRESOLVED: Status.UNRESOLVED,
+}
+_NO_ROWS, _NO_VISIT = (np.empty((0, 0)), EMPTY, EMPTY), (0.0, 0.0, 0.0, 0.0)
+_ONLY_POINT = np.zeros(1, np.int64)
+_KEPT_UP_TO = 64  # Members. All these buffers together take 4 MB.
+
+# By the number of members: the driver, a workspace, figures, a quicker view of them, and room for
+# G. A call takes its buffers out and puts them back, so no two threads share any.
+_spare: dict[int, tuple[Callable[..., bool], Workspace, Floats, Any, Floats]] = {}
+
+
+class _Unfrozen:
+    """A `Result` while it is filled in. Its own constructor takes as long as a small solve."""
+
+
+def known_of(stats: Statistics) -> int:
+    """Return what the driver may take for granted of checked statistics."""
+    return BLURRED if stats.blurred else CHECKED
+
+
+def _allocate(n: int) -> tuple[Callable[..., bool], Workspace, Floats, Any, Floats]:
+    figures, size = np.empty(FIGURES), n + 1 if n <= _KEPT_UP_TO else 0
+    space, gram = driver.make_workspace(n), np.empty((size, size))
+    return machine_code(drive), space, figures, figures.data, gram
+
+
+def result_of(
+    w: Floats, figures: list[float], stats: Statistics | None, iterate: Floats = EMPTY
+) -> Result:
+    """Return a point's weights, which become read-only, and its figures in the caller's units."""
+    _, t2, _, _, objective, diversity, gap, multiplier, violation, steps, verdict = figures
+    shortfall = t2 - diversity
+    if stats is not None and stats.exponent:
+        scaled = objective, diversity, gap, shortfall
+        objective, diversity, gap, shortfall = map(stats.unscaled, scaled)
+    w.setflags(False)  # type: ignore[call-arg]  # The keyword would double the cost.
+    result: Any = _Unfrozen()
+    result.weights, result.objective, result.diversity = w, objective, diversity
+    result.gap, result.multiplier, result.status = gap, multiplier, STATUSES[verdict]
+    result.violation = shortfall if shortfall > violation else violation
+    result.n_exact_steps = int(steps)
+    if iterate is not EMPTY:
+        iterate.setflags(False)  # type: ignore[call-arg]
+        result.raw_weights, result.n_iter = iterate, 1
+    result.__class__ = Result
+    return result
+
+
+def solve(
+    X: Any,
+    y: Any,
+    weights: Any,
+    limits: tuple[float, float, bool, float, int],
+    w0: ArrayLike | None,
+    visit: Visit | None,
+    stats: Statistics | None = None,
+    known: int = CLAIMED,
+) -> Result | None:
+    """Solve one point, with any status. Return None if the guards object, here or in the kernel.
+
+    The rows need not have been checked. Beside `stats` they serve only the `visit`, in which the
+    per-sample loop takes w0 through the first of them.
+    """
+    if not (type(X) is type(y) is ndarray and X.ndim == 2 and X.dtype in READABLE):
+        return None
+    m, n = X.shape
+    if y.ndim != 1 or len(y) != m or y.dtype not in READABLE:
+        return None
+    if weights is None or weights is EMPTY:
+        weights = EMPTY
+    elif type(weights) is not ndarray or weights.shape != (m,) or weights.dtype not in READABLE:
+        return None
+    if stats is None:
+        if n > MOST_NARROW or not 0 < m * n <= MOST_ENTRIES:
+            return None
+        known = FROM_ROWS
+    elif known == CLAIMED and (
+        m != stats.rows or n + 1 != len(stats.gram) or stats.exponent or stats.blurred
+    ):
+        return None
+
+    call, space, figures, row, gram = buffers = _spare.pop(n, None) or _allocate(n)
+    row[T1], row[T2], sum_to_t1, row[FRACTION], _ = limits
+    row[THETA], resume = 0.0, False
+    w = zeros(n) if w0 is None else validation.start_weights(w0, n)
+    iterate = EMPTY if visit is None else zeros(n)
+    points = gram if stats is None else stats.gram, EMPTY, EMPTY, _ONLY_POINT, w, figures
+    method = known, 1, sum_to_t1, 0 if w0 is None else n, False
+    while call(points, method, (X, y, weights), visit or _NO_VISIT, iterate, space, resume):
+        resume = True
+    found = row.tolist()
+    if n <= _KEPT_UP_TO:
+        _spare[n] = buffers
+    return result_of(w, found, stats, iterate) if found[VERDICT] >= OPTIMAL else None
+
+
+def run(
+    stats: Statistics,
+    limits: Limits,
+    w: Floats,
+    keep: int,
+    theta: float = 0.0,
+    d: Floats = EMPTY,
+    most_members: float = math.inf,
+) -> list[float]:
+    """Take one step of an outer loop: solve from the `keep` largest entries of w, in place.
+
+    Return the figures. A long run is left unsolved once over `most_members` have weight.
+    """
+    figures, space, resume = zeros(FIGURES), driver.make_workspace(len(w)), False
+    figures[T1], figures[T2], figures[THETA] = limits.t1, limits.t2, theta
+    points = driver.Points(stats.gram, EMPTY, d, _ONLY_POINT, w, figures)
+    method = Method(known_of(stats), 1, limits.sum_to_t1, keep, False)
+    while drive(points, method, _NO_ROWS, _NO_VISIT, EMPTY, space, resume):
+        if np.count_nonzero(w) > most_members:
+            break
+        resume = True
+    return figures.tolist()
+
+
+def table(count: int, t1: ArrayLike, t2: ArrayLike = -math.inf, fraction: ArrayLike = 0) -> Floats:
+    """Return the figures of points that are yet to be solved."""
+    figures = np.zeros((count, FIGURES))
+    figures[:, T1], figures[:, T2], figures[:, FRACTION] = t1, t2, fraction
+    return figures
+
+
+def run_points(
+    grams: Floats,
+    weights: Floats,
+    figures: Floats,
+    method: Method,
+    order: Indices | None = None,
+    borders: Floats = EMPTY,
+    d: Floats = EMPTY,
+) -> Floats:
+    """Solve the points in `order`, by default all, in place. Return the last range of diversity."""
+    n, resume = weights.shape[1], False
+    order = np.arange(len(weights)) if order is None else order.ravel()
+    flat = borders.ravel(), d.ravel(), order, weights.ravel(), figures.ravel()
+    points, space = driver.Points(grams.reshape(-1, n + 1), *flat), driver.make_workspace(n)
+    while drive(points, method, _NO_ROWS, _NO_VISIT, EMPTY, space, resume):
+        resume = True
+    return space.state[[driver.LOW, driver.HIGH]]
