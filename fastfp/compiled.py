@@ -16,12 +16,25 @@ from numba.core.registry import cpu_target
 from numba.extending import overload, register_jitable
 from numba.np.numpy_support import as_dtype
 
-from .common.arrays import Floats
-from .kernels.compiler.policy import ALLOCATING, allocating_kernel
+from .common.arrays import EMPTY, Floats
+from .kernels.compiler.policy import ALLOCATING, allocating_kernel, helper, inlined
 from .kernels.compiler.untyped import first_byte, untyped
-from .kernels.exact import certificate, driver
+from .kernels.exact import driver
+from .kernels.exact.certificate import (
+    DIVERSITY,
+    FIGURES,
+    FRACTION,
+    GAP,
+    NEAR_Y,
+    OBJECTIVE,
+    OPTIMAL,
+    T1,
+    T2,
+    THETA,
+    VERDICT,
+)
 from .kernels.gram import dense, narrow, votes
-from .kernels.gram.matrix import READABLE, Rows, read_entry
+from .kernels.gram.matrix import READABLE, Array, Rows, read_entry
 from .kernels.paper.incremental import DEFAULT_VISIT
 
 # For entries of 1, 4 and 8 bytes: the votes ±1, and then 0 and 1.
@@ -51,6 +64,7 @@ def _reduce(rows: Rows, grams: Floats) -> None:
     counting, kind = not len(weights) and votes.pitch_of(X) > 0, 2 * (X.itemsize // 4)
     scratch, runs = np.empty(votes.scratch_size(X), np.int64), np.zeros(3, np.int64)
     no_codes, no_levels = np.empty(0, np.uint8), np.empty(0)
+    grams.fill(0.0)
     while runs[1] < len(y):
         start = runs[0] = runs[1]
         stop, found = min(start + votes.BLOCK_ROWS, len(y)), votes.NOT_VOTES
@@ -67,7 +81,12 @@ def _reduce(rows: Rows, grams: Floats) -> None:
     dense.mirror(grams[0])
 
 
-@register_jitable(**ALLOCATING)
+@inlined
+def _is_small(X: Array) -> bool:
+    return X.shape[1] <= narrow.MOST_NARROW and X.size <= driver.MOST_ENTRIES
+
+
+@helper
 def _only_equals_are_near(rows: Rows, gram: Floats) -> bool:
     """Return whether each member that G shows as parallel to y is y itself, so nothing is lost."""
     (X, y, _), n = rows, len(gram) - 1
@@ -79,45 +98,53 @@ def _only_equals_are_near(rows: Rows, gram: Floats) -> bool:
     return True
 
 
+@helper
+def _drive(
+    rows: Rows,
+    limits: tuple[float, float, float],
+    how: tuple[bool, int, bool],
+    w: Floats,
+    room: Floats,
+) -> int:
+    """Solve from w, and return the verdict. `room` holds G, the figures and the workspace."""
+    (X, _, _), (sum_to_t1, keep, visit), n = rows, how, len(w)
+    gram, rest, none = room[: (n + 1) ** 2].reshape(n + 1, n + 1), room[(n + 1) ** 2 :], room[:0]
+    figures, order = rest[:FIGURES], rest[FIGURES : FIGURES + 1].view(np.int64)
+    iterate, space = rest[FIGURES + 1 : FIGURES + 1 + n * visit], rest[FIGURES + 1 + n :]
+    figures[T1], figures[T2], figures[FRACTION] = limits
+    figures[THETA], order[0], resume = 0.0, 0, False
+    known = driver.FROM_ROWS if _is_small(X) else driver.UNCHECKED
+    while True:
+        points, method = (
+            driver.Points(gram, none, none, order, w, figures),
+            driver.Method(known, 1, sum_to_t1, keep, False),
+        )
+        resume = driver.drive(points, method, rows, DEFAULT_VISIT, iterate, space, resume)
+        if not resume and figures[VERDICT] != NEAR_Y:
+            return int(figures[VERDICT])
+        if not resume:
+            known = driver.CHECKED if _only_equals_are_near(rows, gram) else driver.BLURRED
+        if known == driver.BLURRED and figures[FRACTION] > 0.0:  # Its range is rounding error.
+            return NEAR_Y
+
+
 @allocating_kernel
 def _solve(
-    rows: Rows,
-    t1: float,
-    t2: float,
-    fraction: float,
-    w: Floats,
-    keep: int,
-    sum_to_t1: bool,
-    visit: bool,
+    rows: Rows, limits: tuple[float, float, float], how: tuple[bool, int, bool], w: Floats
 ) -> CompiledResult:
     """Solve from w, which is taken over. A t1 of NaN stands for any fault in the arguments."""
-    X, _, _ = rows
-    (m, n), figures = X.shape, np.zeros(certificate.FIGURES)
-    if 0.0 < t1 < math.inf and m > 0 and n > 0:
-        grams, known, none = np.zeros((1, n + 1, n + 1)), driver.FROM_ROWS, np.empty(0)
-        if n > narrow.MOST_NARROW or m * n > driver.MOST_ENTRIES:
-            _reduce(rows, grams)
-            known = driver.UNCHECKED
-        figures[certificate.T1], figures[certificate.T2] = t1, t2
-        figures[certificate.FRACTION] = fraction
-        points = driver.Points(grams[0], none, none, np.zeros(1, np.int64), w, figures)
-        space, iterate = driver.make_workspace(n), np.empty(n if visit else 0)
-        resume = False
-        while True:
-            method = driver.Method(known, 1, sum_to_t1, keep, False)
-            resume = driver.drive(points, method, rows, DEFAULT_VISIT, iterate, space, resume)
-            if resume:
-                continue
-            if figures[certificate.VERDICT] != certificate.NEAR_Y:
-                break
-            known = driver.CHECKED if _only_equals_are_near(rows, grams[0]) else driver.BLURRED
-            if known == driver.BLURRED and fraction > 0.0:  # The range would be rounding error.
-                break
-    if figures[certificate.VERDICT] != certificate.OPTIMAL:
-        w.fill(math.nan)
-        return CompiledResult(w, math.nan, math.nan, math.nan, False)
-    objective, diversity = figures[certificate.OBJECTIVE], figures[certificate.DIVERSITY]
-    return CompiledResult(w, objective, diversity, figures[certificate.GAP], True)
+    (X, _, _), n = rows, len(w)
+    if 0.0 < limits[0] < math.inf and X.size:
+        size = (n + 1) ** 2
+        room = np.empty(size + FIGURES + 1 + n + driver.workspace_size(n))
+        if not _is_small(X):
+            _reduce(rows, room[:size].reshape(1, n + 1, n + 1))
+        if _drive(rows, limits, how, w, room) == OPTIMAL:
+            return CompiledResult(
+                w, room[size + OBJECTIVE], room[size + DIVERSITY], room[size + GAP], True
+            )
+    w.fill(math.nan)
+    return CompiledResult(w, math.nan, math.nan, math.nan, False)
 
 
 def _readable(array: Any) -> Any:
@@ -152,7 +179,8 @@ def _exactly(
     if t2 is not None:
         least = t2 + 0.0
         sound &= math.isfinite(least) and diversity is None
-    w, keep, own = np.zeros(n), np.int64(0), untyped(np.empty(0))
+    w, keep = np.zeros(n), np.int64(0)
+    own = untyped(EMPTY)
     if sample_weight is not None:
         sound &= len(sample_weight) == m
         own = _readable(sample_weight[:])
@@ -163,7 +191,7 @@ def _exactly(
             sound &= math.isfinite(w[j])
     rows = _readable(X), _readable(y), own
     limits = float(t1) if sound else math.nan, least, fraction
-    return _solve(rows, *limits, w, keep, bool(sum_to_t1), bool(_visit))
+    return _solve(rows, limits, (bool(sum_to_t1), keep, bool(_visit)), w)
 
 
 def _by_visits(

@@ -80,4 +80,12 @@ def combine_rows(matrix: Floats, stride: int, w: Floats, n: int, out: Floats, le
 def gram_product(gram: Floats, w: Floats, out: Floats) -> None:
     """Set ``out[:N]`` to Gw. w and `out` are pointers for every caller, so this compiles once."""
     n = len(gram) - 1
-    combine_rows(gram, n + 1, w, n, out, n)
+    if not LANES <= n <= 2 * LANES:
+        combine_rows(gram, n + 1, w, n, out, n)
+        return
+    first = last = splat(0.0)  # Of so few rows, skipping some costs more than it saves.
+    for i in range(n):
+        first = multiply_add(splat(w[i]), load(pointer(gram, i * (n + 1)), 0), first)
+        last = multiply_add(splat(w[i]), load(pointer(gram, i * (n + 1)), n - LANES), last)
+    store(out, 0, first)
+    store(out, n - LANES, last)

@@ -23,7 +23,6 @@ from ..kernels.exact.driver import (
     FROM_ROWS,
     MOST_ENTRIES,
     Method,
-    Workspace,
     drive,
 )
 from ..kernels.gram.matrix import READABLE
@@ -47,7 +46,7 @@ _KEPT_UP_TO = 64  # Members. All these buffers together take 4 MB.
 
 # By the number of members: the driver, a workspace, figures, a quicker view of them, and room for
 # G. A call takes its buffers out and puts them back, so no two threads share any.
-_spare: dict[int, tuple[Callable[..., bool], Workspace, Floats, Any, Floats]] = {}
+_spare: dict[int, tuple[Callable[..., bool], Floats, Floats, Any, Floats]] = {}
 
 
 class _Unfrozen:
@@ -59,9 +58,9 @@ def known_of(stats: Statistics) -> int:
     return BLURRED if stats.blurred else CHECKED
 
 
-def _allocate(n: int) -> tuple[Callable[..., bool], Workspace, Floats, Any, Floats]:
+def _allocate(n: int) -> tuple[Callable[..., bool], Floats, Floats, Any, Floats]:
     figures, size = np.empty(FIGURES), n + 1 if n <= _KEPT_UP_TO else 0
-    space, gram = driver.make_workspace(n), np.empty((size, size))
+    space, gram = np.empty(driver.workspace_size(n)), np.empty((size, size))
     return machine_code(drive), space, figures, figures.data, gram
 
 
@@ -148,7 +147,7 @@ def run(
 
     Return the figures. A long run is left unsolved once over `most_members` have weight.
     """
-    figures, space, resume = zeros(FIGURES), driver.make_workspace(len(w)), False
+    figures, space, resume = zeros(FIGURES), np.empty(driver.workspace_size(len(w))), False
     figures[T1], figures[T2], figures[THETA] = limits.t1, limits.t2, theta
     points = driver.Points(stats.gram, EMPTY, d, _ONLY_POINT, w, figures)
     method = Method(known_of(stats), 1, limits.sum_to_t1, keep, False)
@@ -179,7 +178,10 @@ def run_points(
     n, resume = weights.shape[1], False
     order = np.arange(len(weights)) if order is None else order.ravel()
     flat = borders.ravel(), d.ravel(), order, weights.ravel(), figures.ravel()
-    points, space = driver.Points(grams.reshape(-1, n + 1), *flat), driver.make_workspace(n)
+    points, space = (
+        driver.Points(grams.reshape(-1, n + 1), *flat),
+        np.empty(driver.workspace_size(n)),
+    )
     while drive(points, method, _NO_ROWS, _NO_VISIT, EMPTY, space, resume):
         resume = True
-    return space.state[[driver.LOW, driver.HIGH]]
+    return space[[driver.LOW, driver.HIGH]]

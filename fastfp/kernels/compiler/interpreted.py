@@ -65,7 +65,7 @@ def first_byte(array: NDArray[Any]) -> NDArray[np.uint8]:
 
 
 def unbox(argument: Any, kind: Any) -> Any:
-    """Give tuples their names, and copy an array with a negative stride, which no view can reach."""
+    """Give tuples their names. Copy an array with a negative stride, for `first_byte`."""
     if isinstance(argument, tuple):
         fields = map(unbox, argument, kind)
         return kind.instance_class(*fields) if hasattr(kind, "instance_class") else tuple(fields)

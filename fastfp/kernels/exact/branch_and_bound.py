@@ -17,7 +17,7 @@ from ..compiler.policy import helper, kernel
 from ..compiler.simd import pointer
 from . import certificate
 from .active_set import PAUSED, SOLVED
-from .search import OUT_OF_REACH, RESUME, exact_steps, multiplier_at
+from .search import EXCLUDED, OUT_OF_REACH, RESUME, exact_steps, multiplier_at
 
 DEPTH, EXCLUSIONS, NODES, PAUSED_NODE, COUNTS = range(5)  # Slots of `Tree.counts`.
 # Slots of `Tree.values`: the best objective so far, the least bound of any node that was given up,
@@ -50,8 +50,7 @@ class Solver(NamedTuple):
     w: Floats
     moments: Floats
     figures: Floats
-    floats: Floats
-    integers: Indices
+    buffer: Floats
 
 
 @helper
@@ -59,8 +58,10 @@ def _solve(
     solver: Solver, excluded: Flags, limits: tuple[float, float, bool], keep: int
 ) -> tuple[int, float, float]:
     """Return the outcome, the objective and a lower bound on it."""
-    gram, w, moments, _, floats, integers = solver
-    outcome, theta, _ = exact_steps(gram, w[:0], excluded, w, limits, 0.0, keep, floats, integers)
+    gram, w, moments, _, buffer = solver
+    for j in range(len(excluded)):
+        w[j] = EXCLUDED if excluded[j] else w[j]
+    outcome, theta, _ = exact_steps(gram, w[:0], w, limits, 0.0, keep, buffer)
     if outcome in (PAUSED, OUT_OF_REACH):
         return outcome, math.inf, math.inf
     sums, row, allowed = pointer(moments, 0), pointer(solver.figures, 0), 0

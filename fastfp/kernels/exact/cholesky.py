@@ -24,7 +24,7 @@ def solve_lower(factor: Floats, size: int, x: Floats) -> float:
         row, total = row_start(factor, i), x[i]
         for j in range(i):
             total -= row[j] * x[j]
-        x[i] = total / row[i]
+        x[i] = total * (1.0 / row[i])  # The division need not wait for the sum.
         square += x[i] * x[i]
     return square
 
@@ -34,7 +34,7 @@ def solve_upper(factor: Floats, size: int, x: Floats) -> None:
     """Set x to ``L⁻ᵀx``."""
     for i in range(size - 1, -1, -1):
         row = row_start(factor, i)
-        x[i] = solved = x[i] / row[i]
+        x[i] = solved = x[i] * (1.0 / row[i])
         for j in range(i):
             x[j] -= solved * row[j]
 

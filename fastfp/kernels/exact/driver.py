@@ -15,10 +15,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import types
-from numba.extending import register_jitable
 
-from ...common.arrays import Flags, Floats, Indices
-from ..compiler.policy import ALLOCATING, FLOATS, INDICES, entry, inlined
+from ...common.arrays import Floats, Indices
+from ..compiler.policy import FLOATS, INDICES, entry, inlined
 from ..compiler.simd import pointer
 from ..gram import coding, dense, narrow
 from ..gram.matrix import ROWS_TYPE, Rows
@@ -49,7 +48,7 @@ _WORK_PER_SLICE = 20_000_000  # Entries of G.
 
 # What is known of the Gram matrices. One that is `CLAIMED` is checked, but may not be of the rows.
 FROM_ROWS, UNCHECKED, CLAIMED, CHECKED, BLURRED = range(5)
-# Slots of `Workspace.state`. The range's ends, for the last t1 that needed them; and that t1.
+# The workspace's first slots. The range's ends, for the last t1 that needed them; and that t1.
 LOW, HIGH, _RANGE_T1 = range(3)
 # The next point; how many of its solves are done, those of the range included; whether one is
 # paused; whether the range ran out of steps; the first point of this t1; the guards' objection.
@@ -77,33 +76,13 @@ class Method(NamedTuple):
     warm: bool  # Whether a point starts from the one before it instead.
 
 
-class Workspace(NamedTuple):
-    """Buffers for n members, which carry the work from one slice to the next."""
-
-    state: Floats
-    ends: Floats  # The weights at the two ends of the range.
-    moments: Floats
-    floats: Floats
-    integers: Indices
-    nobody: Flags
-    scratch: Floats
-
-
-@register_jitable(**ALLOCATING)
-def make_workspace(n: int) -> Workspace:
-    """Allocate the buffers."""
-    floats, integers = search.buffer_sizes(n)
-    rows = incremental.brief_scratch_size(n)
-    scratch = max(rows, narrow.scratch_size(n)) if n <= narrow.MOST_NARROW else rows
-    return Workspace(
-        np.empty(_STATE),
-        np.empty(2 * n),
-        np.empty(3 * n),
-        np.empty(floats),
-        np.empty(integers, np.int64),
-        np.empty(0, np.bool_),
-        np.empty(scratch),
+@inlined
+def workspace_size(n: int) -> int:
+    """Return the length of the buffer for n members, which carries the work from slice to slice."""
+    scratch = max(
+        incremental.brief_scratch_size(n), narrow.scratch_size(min(n, narrow.MOST_NARROW))
     )
+    return _STATE + 5 * n + search.buffer_size(n) + scratch
 
 
 @inlined
@@ -114,7 +93,6 @@ def _prepare(gram: Floats, border: Floats, known: int, rows: Rows, scratch: Floa
         for k in range(gram.size):
             pointer(gram, 0)[k] = 0.0
         narrow.add_rows(rows, 1.0, np.int64(0), len(y), pointer(gram, 0), scratch)
-        dense.mirror(gram)
     for j in range(len(border)):
         pointer(gram, n * (n + 1))[j] = border[j]
     if known >= CLAIMED:
@@ -126,14 +104,16 @@ def _prepare(gram: Floats, border: Floats, known: int, rows: Rows, scratch: Floa
 
 
 @inlined
-def _find_range(gram: Floats, d: Floats, t1: float, method: Method, space: Workspace) -> bool:
+def _find_range(
+    gram: Floats, d: Floats, t1: float, method: Method, state: Floats, space: Floats
+) -> bool:
     """Set `LOW`, the greatest diversity that costs no loss, and `HIGH`. Return False to pause."""
-    state, n = pointer(space.state, 0), len(gram) - 1
+    n = len(gram) - 1
     warm = method.warm and state[_RANGE_T1] > 0.0
     while state[_STAGE] < len(RANGE_THETAS):
         stage = int(state[_STAGE])
         end = HIGH if stage == 2 else LOW
-        w, keep = space.ends[end * n : (end + 1) * n], REPOSE if stage else 0
+        w, keep = state[_STATE + end * n : _STATE + (end + 1) * n], REPOSE if stage else 0
         if state[_PAUSED]:
             keep = RESUME
         elif warm and stage != 1:
@@ -141,22 +121,12 @@ def _find_range(gram: Floats, d: Floats, t1: float, method: Method, space: Works
             for j in range(n):
                 w[j] *= min(t1 / state[_RANGE_T1], 2.0)
         limits = t1, -math.inf, method.sum_to_t1
-        outcome, _, _ = exact_steps(
-            gram,
-            d,
-            space.nobody,
-            w,
-            limits,
-            RANGE_THETAS[stage],
-            keep,
-            space.floats,
-            space.integers,
-        )
+        outcome, _, _ = exact_steps(gram, d, w, limits, RANGE_THETAS[stage], keep, space)
         state[_PAUSED] = outcome == PAUSED
         if outcome == PAUSED:
             return False
         state[_RANGE_FAILED] = outcome == EXHAUSTED or (stage > 0 and state[_RANGE_FAILED] > 0.0)
-        state[end], state[_STAGE] = pointer(space.floats, 0)[search.DIVERSITY], stage + 1
+        state[end], state[_STAGE] = space[search.DIVERSITY], stage + 1
     state[LOW], state[_RANGE_T1] = min(state[LOW], state[HIGH]), t1
     return True
 
@@ -182,7 +152,7 @@ _INT, _FLAG = types.int64, types.boolean
     ROWS_TYPE,
     types.UniTuple(types.float64, 4),
     FLOATS,
-    types.NamedTuple([*[FLOATS] * 4, INDICES, types.boolean[::1], FLOATS], Workspace),
+    FLOATS,
     _FLAG,
 )
 def drive(
@@ -191,7 +161,7 @@ def drive(
     rows: Rows,
     visit: incremental.Visit,
     iterate: Floats,
-    space: Workspace,
+    workspace: Floats,
     resume: bool,
 ) -> bool:
     """Work for a fraction of a second at most. Return whether to call again, with `resume`.
@@ -200,8 +170,10 @@ def drive(
     visits them with the settings `visit`, and leaves its iterate there.
     """
     grams, borders, all_d, order, weights, figures = points
-    state, size, work = pointer(space.state, 0), grams.shape[1], 0
-    n = size - 1
+    size, n, work, state = grams.shape[1], grams.shape[1] - 1, 0, pointer(workspace, 0)
+    # The state is followed by the weights at the two ends of the range.
+    moments, space = pointer(workspace, _STATE + 2 * n), workspace[_STATE + 5 * n :]
+    scratch = space[search.buffer_size(n) :]
     for slot in range(0 if resume else _STATE):
         state[slot] = 0.0
     for k in range(int(state[_POINT]), len(order)):
@@ -214,7 +186,7 @@ def drive(
         w, row = weights[order[k] * n : (order[k] + 1) * n], pointer(figures, order[k] * FIGURES)
         if place == 0 and not state[_PAUSED]:
             border = borders[problem * size : (problem + 1) * size]
-            state[_OBJECTION] = _prepare(gram, border, method.known, rows, space.scratch)
+            state[_OBJECTION] = _prepare(gram, border, method.known, rows, scratch)
         if state[_OBJECTION] >= 0.0:
             row[VERDICT] = state[_OBJECTION]
             continue
@@ -223,14 +195,14 @@ def drive(
         before = pointer(figures, previous * FIGURES)
         same_t1 = place > 0 and before[T1] == row[T1]
         new_range = row[FRACTION] > 0.0 and not (same_t1 and before[FRACTION] > 0.0)
-        if new_range and not _find_range(gram, d, row[T1], method, space):
+        if new_range and not _find_range(gram, d, row[T1], method, workspace, space):
             return True
         if row[FRACTION] > 0.0:
             row[T2] = along_range(state[LOW], state[HIGH], row[FRACTION])
 
         keep = method.keep
         if len(iterate) and not state[_PAUSED]:
-            keep = incremental.visit_briefly(rows, gram, row[T1], row[T2], visit, w, space.scratch)
+            keep = incremental.visit_briefly(rows, gram, row[T1], row[T2], visit, w, scratch)
             _copy_scaled(pointer(w, 0), 1.0, iterate)
             if method.known == CLAIMED and math.isnan(w[0]):  # No pass has looked for NaN.
                 row[VERDICT] = UNSOLVED
@@ -242,7 +214,7 @@ def drive(
             _copy_scaled(pointer(weights, previous * n), 1.0, w)
         elif row[FRACTION] > 0.0:  # No start is nearer than the optimum without t2.
             keep = n
-            _copy_scaled(pointer(space.ends, 0), 1.0, w)
+            _copy_scaled(pointer(state, _STATE), 1.0, w)
         elif method.warm and k > 0:  # Start from the last t1's lowest t2.
             anchor, keep = order[int(state[_ANCHOR])], n
             _copy_scaled(pointer(weights, anchor * n), row[T1] / figures[anchor * FIGURES + T1], w)
@@ -250,9 +222,7 @@ def drive(
             state[_ANCHOR] = k
 
         limits = row[T1], row[T2], method.sum_to_t1
-        outcome, theta, steps = exact_steps(
-            gram, d, space.nobody, w, limits, row[THETA], keep, space.floats, space.integers
-        )
+        outcome, theta, steps = exact_steps(gram, d, w, limits, row[THETA], keep, space)
         state[_PAUSED] = outcome == PAUSED
         if outcome == PAUSED:
             return True
@@ -269,7 +239,6 @@ def drive(
             if outcome == EXHAUSTED
             else INACCURATE
         )
-        moments = pointer(space.moments, 0)
         certificate.read_moments(gram, d, pointer(w, 0), moments)
         certificate.judge(
             moments, gram[n, n], w, method.sum_to_t1, method.known == BLURRED, 1.0, row

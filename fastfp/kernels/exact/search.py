@@ -6,7 +6,9 @@ diversity never falls as θ rises, and on a fixed support it is ``c - q (1 - θ)
 
 import math
 
-from ...common.arrays import EPSILON, Flags, Floats, Indices
+import numpy as np
+
+from ...common.arrays import EPSILON, Floats
 from ..compiler.policy import helper, inlined
 from ..compiler.simd import pointer
 from . import active_set
@@ -27,6 +29,7 @@ from .cholesky import solve_lower
 
 OUT_OF_REACH = 3  # Beside the active set's outcomes: t2 exceeds the greatest diversity.
 _NEXT_ROUND = 4
+EXCLUDED = -math.inf
 RESUME, RAISE, REPOSE = -1, -2, -3  # In place of `keep`.
 
 # Slots of the search's state.
@@ -42,16 +45,17 @@ _DIVERSITY_NOISE = 4 * EPSILON
 
 
 @inlined
-def buffer_sizes(n: int) -> tuple[int, int]:
-    """Return the lengths of the float64 and int64 buffers for n members."""
-    return _STATE + _VECTORS * (n + 1) + n * (n + 1) // 2, COUNTS + 2 * (n + 1)
+def buffer_size(n: int) -> int:
+    """Return the length of the buffer for n members."""
+    return _STATE + COUNTS + (_VECTORS + 2) * (n + 1) + n * (n + 1) // 2
 
 
-@helper
-def _lay_out(gram: Floats, floats: Floats, integers: Indices) -> Workspace:
-    """Share out the buffers, after the search's state and its two vectors."""
+@inlined
+def _lay_out(gram: Floats, buffer: Floats) -> Workspace:
+    """Share out the buffer, after the search's state and its two vectors."""
     k = len(gram)
-    vectors = pointer(floats, _STATE + 2 * k)
+    integers = pointer(buffer.view(np.int64), _STATE + 2 * k)
+    vectors = pointer(buffer, _STATE + COUNTS + 4 * k)
     return Workspace(
         gram=gram,
         w=vectors,
@@ -72,9 +76,7 @@ def _lay_out(gram: Floats, floats: Floats, integers: Indices) -> Workspace:
 
 
 @helper
-def _start(
-    space: Workspace, w0: Floats, excluded: Flags, t1: float, sum_to_t1: bool, keep: int
-) -> None:
+def _start(space: Workspace, w0: Floats, t1: float, sum_to_t1: bool, keep: int) -> None:
     """Start from the `keep` largest positive entries of w0, rescaled if their sum requires it."""
     gram, w, support, counts = space.gram, space.w, space.support, space.counts
     n = len(w0)
@@ -83,19 +85,23 @@ def _start(
     counts[EPOCH] = 1
     for j in range(n + 1):
         w[j] = 0.0
-        space.tried[j] = -1 if j < len(excluded) and excluded[j] else 0
+        space.tried[j] = -1 if j < n and w0[j] == EXCLUDED else 0
         space.norms[j] = math.sqrt(gram[j, j]) if j < n else 0.0
 
     size, total = 0, 0.0
-    while size < keep:
-        best, largest = -1, 0.0
-        for j in range(n):
-            if w0[j] > largest and space.tried[j] == 0:
-                best, largest = j, w0[j]
-        if best < 0:
-            break
-        support[size], w[best], space.tried[best] = best, min(largest, t1), -1
-        size, total = size + 1, total + w[best]
+    for j in range(n if keep else 0):
+        support[size] = j
+        size += w0[j] > 0.0
+    for i in range(keep if size > keep else 0):  # Move the largest to the front.
+        best = i
+        for k in range(i + 1, size):
+            best = k if w0[support[k]] > w0[support[best]] else best
+        for k in range(best, i, -1):
+            support[k], support[k - 1] = support[k - 1], support[k]
+    size = min(size, keep)
+    for i in range(size):
+        w[support[i]] = min(w0[support[i]], t1)
+        total += w[support[i]]
 
     # A slack that is only rounding error could depend on the support, and lead away from w0.
     if total < _NEARLY_ALL * t1 and not sum_to_t1:
@@ -219,13 +225,11 @@ def multiplier_at(theta: float) -> float:
 def exact_steps(
     gram: Floats,
     d: Floats,
-    excluded: Flags,
     w: Floats,
     limits: tuple[float, float, bool],
     theta: float,
     keep: int,
-    floats: Floats,
-    integers: Indices,
+    buffer: Floats,
 ) -> tuple[int, float, int]:
     """Run one slice of the exact method, and write the weights so far to w.
 
@@ -233,8 +237,8 @@ def exact_steps(
     ----------
     d
         The linear term of the diversity; empty for the diagonal of G.
-    excluded
-        The members that may have no weight; empty for none.
+    w
+        Where to start. A member that is `EXCLUDED` there gets no weight.
     limits
         t1, t2 and `sum_to_t1`. A t2 of minus infinity asks for w(`theta`), with no search.
         Otherwise `theta` must be 0.
@@ -242,15 +246,15 @@ def exact_steps(
         How many of w's largest entries to start from. `RESUME` goes on after `PAUSED`. The last
         solve, factor and all, goes on with `RAISE` to a t2 that is no lower, and with `REPOSE` to
         another `theta`.
-    floats, integers
-        Buffers of `buffer_sizes`, which carry the state from slice to slice.
+    buffer
+        Of `buffer_size`. It carries the state from slice to slice.
 
     Returns
     -------
     outcome, theta, steps
     """
-    space = _lay_out(gram, floats, integers)
-    state, n, (t1, t2, sum_to_t1) = pointer(floats, 0), len(w), limits
+    space = _lay_out(gram, buffer)
+    state, n, (t1, t2, sum_to_t1) = pointer(buffer, 0), len(w), limits
     if keep == RAISE and state[_BLENDED]:  # w is then not the support's solution.
         keep = n
     if keep != RESUME:
@@ -261,7 +265,7 @@ def exact_steps(
     if keep >= 0:
         for j in range(n):
             space.d[j] = d[j] if len(d) else gram[j, j]
-        _start(space, w, excluded, t1, sum_to_t1, keep)
+        _start(space, w, t1, sum_to_t1, keep)
     if keep >= 0 or keep == REPOSE:
         state[_THETA] = theta
         _pose(space, theta)

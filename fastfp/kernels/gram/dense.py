@@ -154,7 +154,7 @@ def add_runs(
             narrow.add_rows(rows, scale, start, stop, pointer(gram, 0), scratch)
         else:
             _add_rows(rows, scale, (start, stop), known, gram, scratch, pointer(places, 0))
-        mirror(gram)
+            mirror(gram)
 
 
 @helper

@@ -31,8 +31,9 @@ def read_factors(weights: Array, scale: float, start: int, count: int, factors: 
     """Set what to multiply some rows by, so that they need no weight."""
     source, size, stride = first_byte(weights), weights.itemsize, weights.strides[0]
     for m in range(count):
-        weight = read_entry(source, size, (start + m) * stride) if len(weights) else 1.0
-        factors[m] = scale * math.sqrt(weight)
+        factors[m] = scale
+    for m in range(count if len(weights) else 0):
+        factors[m] *= math.sqrt(read_entry(source, size, (start + m) * stride))
 
 
 @helper
@@ -55,7 +56,7 @@ def _copy_column(
 def add_rows(
     rows: Rows, scale: float, start: int, stop: int, gram: Floats, scratch: Floats
 ) -> None:
-    """Add some rows of ``scale [X y]``, with their weights, to the lower triangle of `gram`."""
+    """Add some rows of ``scale [X y]``, with their weights, to `gram`."""
     X, y, weights = rows
     n, size, (stride, step) = X.shape[1], X.itemsize, X.strides
     width, panel = n // 3 * 3 + 3, pointer(scratch, first_aligned(scratch))
@@ -84,7 +85,9 @@ def add_rows(
                 add_tile(own, others, count, pointer(sums, i * width + j), width, panel, 0)
     for i in range(n + 1):
         for j in range(i + 1):
-            gram[i * (n + 1) + j] += sums[i * width + j]
+            gram[i * (n + 1) + j] = gram[j * (n + 1) + i] = (
+                gram[i * (n + 1) + j] + sums[i * width + j]
+            )
 
 
 @entry(types.float64[:, ::1], ROWS_TYPE)

@@ -92,6 +92,7 @@ def _step_and_look_ahead(
             multiply_add(row, moved, more_fits),
             multiply_add(row, row, more_squares),
         )
+    fits, squares = fits + more_fits, squares + more_squares
     if n - whole >= LANES:
         moved, row = (
             multiply_add(splat(-length), load(x, whole), load(w, whole)),
@@ -100,14 +101,14 @@ def _step_and_look_ahead(
         moved = maximum(splat(kept) * moved, moved)
         store(w, whole, moved)
         fits, squares = multiply_add(row, moved, fits), multiply_add(row, row, squares)
-    fit = square = 0.0
+    fit, square = lane_sum(fits), lane_sum(squares)
     for k in range(n % LANES):
         j = n - 1 - k
         entry = w[j] - length * x[j]
         w[j] = entry = kept * entry if entry < 0.0 else entry
         fit += following[j] * entry
         square += following[j] * following[j]
-    return fit + lane_sum(fits + more_fits), square + lane_sum(squares + more_squares)
+    return fit, square
 
 
 @entry(

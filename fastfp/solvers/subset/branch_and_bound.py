@@ -8,7 +8,7 @@ import numpy as np
 from ...common.arrays import Flags, Floats
 from ...kernels.exact import branch_and_bound as kernels
 from ...kernels.exact.certificate import FIGURES
-from ...kernels.exact.search import buffer_sizes
+from ...kernels.exact.search import buffer_size
 from ...statistics import Statistics
 from ...statistics.guards import first_copies
 from ..constraints import Limits
@@ -25,8 +25,7 @@ class Proof(NamedTuple):
 
 def _solver(gram: Floats) -> kernels.Solver:
     n = len(gram) - 1
-    floats, integers = buffer_sizes(n)
-    buffers = np.empty((3, n)), np.empty(FIGURES), np.empty(floats), np.empty(integers, np.int64)
+    buffers = np.empty((3, n)), np.empty(FIGURES), np.empty(buffer_size(n))
     return kernels.Solver(gram, np.zeros(n), *buffers)
 
 
