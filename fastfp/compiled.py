@@ -77,8 +77,7 @@ def _reduce(rows: Rows, grams: Floats) -> None:
         counting = found != votes.NOT_VOTES
         runs[1] = stop if counting else len(y)
         if found != votes.MEMBERS_AND_TARGET:
-            dense.add_runs(rows, 1.0, everyone, n if counting else 0, runs, grams, buffers)
-    dense.mirror(grams[0])
+            dense.add_runs(rows, everyone, n if counting else 0, runs, grams, buffers)
 
 
 @inlined
@@ -113,7 +112,7 @@ def _drive(
     iterate, space = rest[FIGURES + 1 : FIGURES + 1 + n * visit], rest[FIGURES + 1 + n :]
     figures[T1], figures[T2], figures[FRACTION] = limits
     figures[THETA], order[0], resume = 0.0, 0, False
-    known = driver.FROM_ROWS if _is_small(X) else driver.UNCHECKED
+    known = driver.FROM_ROWS if _is_small(X) else driver.LOWER_HALF
     while True:
         points, method = (
             driver.Points(gram, none, none, order, w, figures),

@@ -12,7 +12,7 @@ from numpy import ndarray, zeros
 from numpy.typing import ArrayLike
 
 from ..common import validation
-from ..common.arrays import EMPTY, Floats, Indices
+from ..common.arrays import BLOCK_ENTRIES, EMPTY, Floats, Indices
 from ..kernels.compiler.policy import machine_code
 from ..kernels.exact import certificate, driver
 from ..kernels.exact.certificate import FIGURES, FRACTION, OPTIMAL, T1, T2, THETA, VERDICT
@@ -21,6 +21,7 @@ from ..kernels.exact.driver import (
     CHECKED,
     CLAIMED,
     FROM_ROWS,
+    LOWER_HALF,
     MOST_ENTRIES,
     Method,
     drive,
@@ -30,6 +31,8 @@ from ..kernels.gram.narrow import MOST_NARROW
 from ..kernels.paper.incremental import Visit
 from ..result import Result, Status
 from ..statistics import Statistics
+from ..statistics.gram import lower_gram
+from ..statistics.weighted import WeightedRows
 from .constraints import Limits
 
 STATUSES: dict[float, Status] = {
@@ -42,7 +45,7 @@ STATUSES: dict[float, Status] = {
 }
 _NO_ROWS, _NO_VISIT = (np.empty((0, 0)), EMPTY, EMPTY), (0.0, 0.0, 0.0, 0.0)
 _ONLY_POINT = np.zeros(1, np.int64)
-_KEPT_UP_TO = 64  # Members. All these buffers together take 4 MB.
+_KEPT_UP_TO = 128  # Members. All these buffers together take 8 MB.
 
 # By the number of members: the driver, a workspace, figures, a quicker view of them, and room for
 # G. A call takes its buffers out and puts them back, so no two threads share any.
@@ -59,7 +62,7 @@ def known_of(stats: Statistics) -> int:
 
 
 def _allocate(n: int) -> tuple[Callable[..., bool], Floats, Floats, Any, Floats]:
-    figures, size = np.empty(FIGURES), n + 1 if n <= _KEPT_UP_TO else 0
+    figures, size = np.empty(FIGURES), n + 1 if n <= MOST_NARROW else 0
     space, gram = np.empty(driver.workspace_size(n)), np.empty((size, size))
     return machine_code(drive), space, figures, figures.data, gram
 
@@ -98,7 +101,8 @@ def solve(
 ) -> Result | None:
     """Solve one point, with any status. Return None if the guards object, here or in the kernel.
 
-    The rows need not have been checked. Beside `stats` they serve only the `visit`, in which the
+    The rows need not have been checked, so without `stats` they may be one block at most: an
+    objection wastes their pass. Beside `stats` they serve only the `visit`, in which the
     per-sample loop takes w0 through the first of them.
     """
     if not (type(X) is type(y) is ndarray and X.ndim == 2 and X.dtype in READABLE):
@@ -111,20 +115,26 @@ def solve(
     elif type(weights) is not ndarray or weights.shape != (m,) or weights.dtype not in READABLE:
         return None
     if stats is None:
-        if n > MOST_NARROW or not 0 < m * n <= MOST_ENTRIES:
+        if n > _KEPT_UP_TO or not 0 < m * n <= BLOCK_ENTRIES:
             return None
-        known = FROM_ROWS
     elif known == CLAIMED and (
         m != stats.rows or n + 1 != len(stats.gram) or stats.exponent or stats.blurred
     ):
         return None
 
     call, space, figures, row, gram = buffers = _spare.pop(n, None) or _allocate(n)
+    if stats is not None:
+        gram = stats.gram
+    elif n <= MOST_NARROW and m * n <= MOST_ENTRIES:
+        known = FROM_ROWS
+    else:
+        checked = None if weights is EMPTY else validation.sample_weights(weights, m)
+        gram, known = lower_gram(WeightedRows(X, y, checked)), LOWER_HALF
     row[T1], row[T2], sum_to_t1, row[FRACTION], _ = limits
     row[THETA], resume = 0.0, False
     w = zeros(n) if w0 is None else validation.start_weights(w0, n)
     iterate = EMPTY if visit is None else zeros(n)
-    points = gram if stats is None else stats.gram, EMPTY, EMPTY, _ONLY_POINT, w, figures
+    points = gram, EMPTY, EMPTY, _ONLY_POINT, w, figures
     method = known, 1, sum_to_t1, 0 if w0 is None else n, False
     while call(points, method, (X, y, weights), visit or _NO_VISIT, iterate, space, resume):
         resume = True
@@ -178,10 +188,8 @@ def run_points(
     n, resume = weights.shape[1], False
     order = np.arange(len(weights)) if order is None else order.ravel()
     flat = borders.ravel(), d.ravel(), order, weights.ravel(), figures.ravel()
-    points, space = (
-        driver.Points(grams.reshape(-1, n + 1), *flat),
-        np.empty(driver.workspace_size(n)),
-    )
+    points = driver.Points(grams.reshape(-1, n + 1), *flat)
+    space = np.empty(driver.workspace_size(n))
     while drive(points, method, _NO_ROWS, _NO_VISIT, EMPTY, space, resume):
         resume = True
     return space[[driver.LOW, driver.HIGH]]

@@ -51,12 +51,12 @@ def _settings(schedule: Schedule, step: float) -> tuple[float, float, float, flo
     return schedule.t1, schedule.t2, schedule.alpha, schedule.radius, step
 
 
-def _blocks(parts: Iterable[WeightedRows], scale: float) -> Iterator[tuple[int, Block]]:
+def _blocks(parts: Iterable[WeightedRows], exponent: int) -> Iterator[tuple[int, Block]]:
     """Yield each block of rows, with the number of rows before it."""
     done = 0
     for rows in parts:
         for span in spans(len(rows.X), block_rows(rows.X.shape[1])):
-            yield done + span.start, rows.cut(span)._replace(scale=scale).as_floats()
+            yield done + span.start, rows.cut(span).rescaled(exponent).as_floats()
         done += len(rows.X)
 
 
@@ -65,19 +65,19 @@ def solve(
 ) -> Result:
     """Make whole passes over m checked rows, whose statistics are `stats`."""
     gram, n, visited = stats.gram, len(stats.gram) - 1, parts
-    scale, scratch = math.ldexp(1.0, -stats.exponent), np.empty(scratch_size(n))
+    scratch = np.empty(scratch_size(n))
     if m < LEAST_VISITS:  # Zeros add nothing to f, and carry the other operators.
         zeros = WeightedRows(np.zeros((LEAST_VISITS - m, n)), np.zeros(LEAST_VISITS - m), None)
         visited, m = (lambda: [*parts(), zeros]), LEAST_VISITS
-    kept = list(_blocks(visited(), scale)) if m <= block_rows(n) else None
+    kept = list(_blocks(visited(), stats.exponent)) if m <= block_rows(n) else None
 
     def advance(w: Floats, schedule: Schedule, first: int, last: int) -> tuple[int, bool]:
         previous = w.copy() if schedule.step_tol else w
         step = schedule.step / (1.0 + first / schedule.decay)
-        for start, block in kept or _blocks(visited(), scale):
+        for start, block in kept or _blocks(visited(), stats.exponent):
             if not visit_rows(*block, start, gram, w, _settings(schedule, step), scratch):
                 # With `problem=`, no Gram pass has checked X for NaN.
-                for first_row, (X, _, _) in _blocks(parts(), 1.0):
+                for first_row, (X, _, _) in _blocks(parts(), 0):
                     validation.require_finite(X.reshape(-1, n), "X", first_row)
                 break
         return last, bool(schedule.step_tol and np.linalg.norm(w - previous) < schedule.step_tol)
@@ -98,6 +98,6 @@ def rough_weights(rows: WeightedRows, t1: float, options: Options) -> Floats:
         total = m * float(np.mean(squares if top.weights is None else squares * top.weights))
     schedule = make_schedule(Limits(t1), options, _SAMPLE_STEP / (total or 1.0), 1.0, 0)
     w, scratch = validation.start_weights(options.get("w0"), n), np.empty(scratch_size(n))
-    for start, block in _blocks([rows], rows.scale):
+    for start, block in _blocks([rows], 0):
         visit_rows(*block, start, _NO_GRAM, w, _settings(schedule, schedule.step), scratch)
     return w

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..common.arrays import Flags, Floats, Indices, block_rows, spans
+from ..common.arrays import Flags, Floats, Indices, as_floats, block_rows, spans
 from ..kernels.compiler.simd import LANES
 from ..kernels.gram import batches, gradients
 from ..kernels.gram.dense import complete
@@ -40,7 +40,7 @@ def gram_by_windows(rows: WeightedRows, window: int, step: int) -> Floats:
     Z, grams = np.zeros((len(rows.X), shared.shape[1])), np.empty((count, n + 1, n + 1))
     Z[:, :n], Z[:, n] = rows.X, rows.y
     if rows.weights is not None:
-        Z *= rows.factors()[:, None]
+        Z *= np.sqrt(as_floats(rows.weights))[:, None]
     batches.gram_by_windows(Z, window, step, shared, grams, np.empty_like(shared))
     return grams
 

@@ -30,7 +30,7 @@ def checked_chunk(name: str, _: int, X: Any, y: Any, weights: Any = None) -> Wei
 
 def reduce_chunk(name: str, first_row: int, *chunk: Any) -> PartialSum:
     """Check and reduce one chunk."""
-    X, y, weights, _ = rows = checked_chunk(name, first_row, *chunk)
+    X, y, weights = rows = checked_chunk(name, first_row, *chunk)
     with validation.naming(name):
         stats = joinable(from_rows(rows, first_row, as_given=False), rows)
     return PartialSum(stats, bool(len(X) if weights is None else weights.any()), find_coding(X, y))

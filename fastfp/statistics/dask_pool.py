@@ -42,7 +42,7 @@ def sample_of(blocks: Blocks, count: int) -> tuple[int, WeightedRows]:
     some = blocks[:: -(-len(blocks) // _SAMPLED_BLOCKS)]
     tasks = (dask.delayed(_sampled)(-(-count // len(some)), *block) for block in some)
     lengths, parts = zip(*dask.compute(*tasks), strict=True)
-    X, y, weights, _ = zip(*parts, strict=True)
+    X, y, weights = zip(*parts, strict=True)
     joined = (None if each[0] is None else np.concatenate(each) for each in (X, y, weights))
     return sum(lengths) * len(blocks) // len(some), WeightedRows(*joined)  # type: ignore[arg-type]
 

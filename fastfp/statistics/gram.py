@@ -42,7 +42,7 @@ def add_runs(
     floats, integers = _scratch_sizes(grams.shape[1] - 1)
     buffers = np.empty(floats), np.empty(integers, np.int64)
     chosen = _ALL if members is None else members.ravel()
-    dense.add_runs(rows.for_kernel(), rows.scale, chosen, known, runs, grams, buffers)
+    dense.add_runs(rows.for_kernel(), chosen, known, runs, grams, buffers)
 
 
 def _add_products(
@@ -54,9 +54,8 @@ def _add_products(
 ) -> None:
     n = len(gram) - 1
     if n < BLAS_FROM:
-        size = min(
-            block_rows(n) * (_BLOCKS_IN_PLACE if rows.X.dtype in READABLE else 1), _MOST_ROWS
-        )
+        blocks = _BLOCKS_IN_PLACE if rows.X.dtype in READABLE else 1
+        size = min(blocks * block_rows(n), _MOST_ROWS)
     else:
         size = max(1024, _BLAS_BLOCK_ENTRIES // n)
     # A float64 overflow is no error here: the caller sees it on the diagonal, and rescales.
@@ -69,12 +68,13 @@ def _add_products(
                 add_runs(block, gram[None], _ALL, members, known)
             else:
                 X = block.X if members is None else block.X[:, members]
-                _add_with_blas(X, known, as_floats(block.y), block.factors(), gram)
+                _add_with_blas(X, as_floats(block.y), block.weights, known, gram)
 
 
-def _add_with_blas(X: NDArray[Any], known: int, y: Floats, factors: Floats, gram: Floats) -> None:
-    if len(factors):
-        X, y = np.multiply(X, factors[:, None], dtype=np.float64), y * factors
+def _add_with_blas(X: NDArray[Any], y: Floats, weights: Any, known: int, gram: Floats) -> None:
+    if weights is not None:
+        roots = np.sqrt(as_floats(weights))
+        X, y = np.multiply(X, roots[:, None], dtype=np.float64), y * roots
     elif X.dtype != np.float64 or not (X.flags.aligned and X.flags.forc):
         X = np.array(X, dtype=np.float64)
     n = X.shape[1]
@@ -105,13 +105,13 @@ def _reduce(
 def lower_gram(
     rows: WeightedRows, members: NDArray[np.intp] | None = None, known: int = 0
 ) -> Floats:
-    """Return a matrix whose lower triangle is that of ``scale² [X y]ᵀ diag(weights) [X y]``.
+    """Return a matrix whose lower triangle is that of ``[X y]ᵀ diag(weights) [X y]``.
 
     Given `members`, X is those columns only, and the first `known` rows of the result are left 0.
     """
-    X, _, _, scale = rows
+    X = rows.X
     n = X.shape[1] if members is None else len(members)
-    ballot = recognise(X, rows.weights) if members is None and scale == 1.0 else None
+    ballot = recognise(X, rows.weights) if members is None else None
     if not ballot and n < BLAS_FROM and X.size <= BLOCK_ENTRIES:  # One block needs no loops.
         add_runs(rows, grams := np.zeros((1, n + 1, n + 1)), _ALL, members, known)
         return grams[0]

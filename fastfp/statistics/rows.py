@@ -1,6 +1,7 @@
 """From rows in memory to `Statistics`."""
 
-import math
+import functools
+from collections.abc import Callable
 
 import numpy as np
 
@@ -27,14 +28,14 @@ def from_rows(rows: WeightedRows, first_row: int = 0, *, as_given: bool = True) 
 
     Only rows `as_given` by the user are checked for how they code classes.
     """
-    X, y, weights, _ = rows
+    X, y, weights = rows
     resources.require_room_for_gram(*X.shape)
     gram, exponent = lower_gram(rows), 0
     in_range, parallel = complete(gram)
     if not in_range:
         exponent = choose_exponent(measure_norms(gram.diagonal(), X, y, weights, first_row))
         if exponent:
-            gram = lower_gram(WeightedRows(X, y, weights, math.ldexp(1.0, -exponent)))
+            gram = _gram_of_copies(rows, lambda block: block.rescaled(exponent))
             _, parallel = complete(gram)
             require_representable(gram)
     # ±1 votes with ±1 labels have equal norms, and need no look at the rows.
@@ -56,13 +57,16 @@ def joinable(stats: Statistics, rows: WeightedRows) -> Statistics:
 
 def _gram_of_errors(rows: WeightedRows, exponent: int) -> Floats:
     """Return the Gram matrix of ``[X - y, y]``."""
-    n = rows.X.shape[1]
-    resources.require_room_for_gram(len(rows.X), n, extra=3)
-    gram = np.zeros((n + 1, n + 1))
-    for span in spans(len(rows.X), max(block_rows(n), n)):
-        gram += lower_gram(rows.cut(span)._replace(scale=2.0**-exponent).errors())
-    complete(gram)
+    resources.require_room_for_gram(*rows.X.shape, extra=3)
+    complete(gram := _gram_of_copies(rows, lambda block: block.errors().rescaled(exponent)))
     return gram
+
+
+def _gram_of_copies(rows: WeightedRows, change: Callable[[WeightedRows], WeightedRows]) -> Floats:
+    m, n = rows.X.shape
+    grams = (lower_gram(change(rows.cut(span))) for span in spans(m, max(block_rows(n), n)))
+    with np.errstate(all="ignore"):
+        return functools.reduce(np.ndarray.__iadd__, grams)
 
 
 def is_consistent(stats: Statistics, rows: WeightedRows) -> bool:

@@ -25,7 +25,7 @@ def _choose(rows: int, count: int) -> NDArray[np.intp]:
 
 def sample(rows: WeightedRows, count: int) -> WeightedRows:
     """Return a copy of about `count` rows, chosen by the shape alone; all if there are no more."""
-    X, y, weights, scale = rows
+    X, y, weights = rows
     if len(X) <= count:
         return rows
     runs = _choose(len(X), count)
@@ -34,4 +34,4 @@ def sample(rows: WeightedRows, count: int) -> WeightedRows:
         return rows.cut(chosen)
     # By columns, copying whole runs is much quicker than indexing.
     X = np.concatenate([X.T[:, start : start + run] for start in runs[:, 0].tolist()], axis=1).T
-    return WeightedRows(X, y[chosen], None if weights is None else weights[chosen], scale)
+    return WeightedRows(X, y[chosen], None if weights is None else weights[chosen])

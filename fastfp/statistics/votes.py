@@ -79,7 +79,7 @@ def add_votes(
 
     `codes` is these rows' share of the ballot's.
     """
-    X, y, weights, _ = rows
+    X, y, weights = rows
     n = X.shape[1]
     size = votes.BLOCK_ROWS
     if n > _FULL_BLOCKS_UP_TO:  # Keep a block's packed words in cache, and any copy of it small.

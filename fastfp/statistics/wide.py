@@ -1,6 +1,5 @@
 """Reading a pool that is too wide for its Gram matrix to be worth building."""
 
-import math
 import threading
 
 import numpy as np
@@ -33,18 +32,18 @@ class WidePool:
 
     def __init__(self, rows: WeightedRows) -> None:
         self.rows, (self.n_rows, self.n) = rows, rows.X.shape
-        self._exponent, self._blur = 0, guards.Blur()
+        self.exponent, self._blur = 0, guards.Blur()
         self._everyone = padded(np.arange(self.n), pricing.GROUP)
 
     def first_moments(self, members: NDArray[np.intp], w: Floats) -> Floats:
-        """As `moments`, with the guards of the Gram pass. These may scale the rows from now on."""
-        X, y, weights, _ = self.rows
+        """As `moments`, with the guards. These may replace the rows by a scaled copy."""
+        X, y, weights = self.rows
         moments, yty = self.moments(members, w), self.target_square()
         squares = np.append(moments[0], yty)
         if not SMALLEST <= squares.min() <= squares.max() <= LARGEST:
-            self._exponent = guards.choose_exponent(guards.measure_norms(squares, X, y, weights, 0))
-        if self._exponent:
-            self.rows = WeightedRows(X, y, weights, math.ldexp(1.0, -self._exponent))
+            self.exponent = guards.choose_exponent(guards.measure_norms(squares, X, y, weights, 0))
+        if self.exponent:
+            self.rows = self.rows.rescaled(self.exponent)
             moments, yty = self.moments(members, w), self.target_square()
             guards.require_representable(np.append(moments[0], yty))
         if moments[0, 0] != yty:
@@ -61,7 +60,7 @@ class WidePool:
         support, shares = padded(members[kept], LANES), np.zeros(len(kept) + -len(kept) % LANES)
         shares[: len(kept)] = w[kept]
         wanted = self._everyone
-        by_columns = self.rows.X.flags.fnc and _is_read_in_place(self.rows)
+        by_columns = self.rows.X.flags.fnc and self.rows.X.dtype in READABLE
         if by_columns and not own and len(members) < self.n:
             wanted = padded(np.delete(self._everyone[: self.n], members), pricing.GROUP)
 
@@ -87,11 +86,11 @@ class WidePool:
 
     def described(self, gram: Floats) -> Statistics:
         """Return a Gram matrix in this pool's units as `Statistics`."""
-        return Statistics(gram, self._exponent, self.n_rows, *self._blur)
+        return Statistics(gram, self.exponent, self.n_rows, *self._blur)
 
     def are_identical(self, first: int, second: int) -> bool:
         """Return whether two members agree on every row that has weight."""
-        X, _, weights, _ = self.rows
+        X, _, weights = self.rows
         differ = X[:, first] != X[:, second]
         return not (differ if weights is None else differ[weights > 0]).any()
 
@@ -103,15 +102,9 @@ class WidePool:
         total = 0.0
         with np.errstate(all="ignore"):
             for span in spans(len(self.rows.y), _MOST_ROWS):
-                block = self.rows.cut(span)
-                y, factors = as_floats(block.y), block.factors()
-                y = y * factors if len(factors) else y
-                total += float(y @ y)
+                y, weights = as_floats(self.rows.y[span]), self.rows.weights
+                total += float(y @ (y if weights is None else y * weights[span]))
         return total
-
-
-def _is_read_in_place(rows: WeightedRows) -> bool:
-    return rows.X.dtype in READABLE and rows.scale == 1.0
 
 
 def _reduce(
@@ -120,11 +113,11 @@ def _reduce(
     """Return the moments of the `wanted` members over these rows."""
     sums, scratch = aligned_zeros(3, len(wanted)), np.empty(pricing.SCRATCH_SIZE)
     n = rows.X.shape[1]
-    size = min(_ENTRIES_IN_PLACE // n, _MOST_ROWS) if _is_read_in_place(rows) else block_rows(n)
+    size = min(_ENTRIES_IN_PLACE // n, _MOST_ROWS) if rows.X.dtype in READABLE else block_rows(n)
     for span in spans(len(rows.X), size):
         if stop.is_set():
             break
-        X, y, weights, _ = rows.cut(span).rescaled()
+        X, y, weights = rows.cut(span)
         X, weights = readable(X), EMPTY if weights is None else as_floats(weights)
         places = wanted * X.strides[1], support * X.strides[1]
         pricing.add_moments(X, *places, w, as_floats(y), weights, sums, scratch)

@@ -34,7 +34,7 @@ def test_the_bits_are_those_of_a_pass_of_its_own(rows, members, form, constraine
     solver = fastfp.solve_incremental if iterate else fastfp.solve
     found = solver(X, y, 0.9, t2)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(driver, "MOST_ENTRIES", 0)
+        patch.setattr(driver, "BLOCK_ENTRIES", 0)
         expected = solver(X.tolist(), y.tolist(), 0.9, t2)
     for field in dataclasses.fields(expected):
         assert_array_equal(getattr(found, field.name), getattr(expected, field.name))

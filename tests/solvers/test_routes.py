@@ -89,7 +89,7 @@ def on_a_working_set(solver):
         tall = tall._replace(s=np.tile(np.ones(ROWS) if c.s is None else c.s, 100) / 100)
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(routes, "is_wide", lambda _: True)
-            patch.setattr("fastfp.solvers.driver.MOST_ENTRIES", 0)
+            patch.setattr("fastfp.solvers.driver.BLOCK_ENTRIES", 0)
             return called(solver)(tall)
 
     return route

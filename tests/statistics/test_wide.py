@@ -38,7 +38,7 @@ def test_moments_and_growing_statistics(dtype, rows, members, layout, weighted, 
 @pytest.mark.parametrize("order", "CF")
 def test_every_stretch_of_a_sample_is_spread_over_the_rows(order):
     y = np.arange(20_000.0)
-    X, targets, weights, _ = sample(WeightedRows(np.array([y, y]).T.copy(order), y, y), 1000)
+    X, targets, weights = sample(WeightedRows(np.array([y, y]).T.copy(order), y, y), 1000)
     assert np.array_equal(X[:, 1], targets)
     assert np.array_equal(weights, targets)
     for count in (256, 900):

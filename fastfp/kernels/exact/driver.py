@@ -38,16 +38,18 @@ from .certificate import (
     UNSOLVED,
     VERDICT,
 )
-from .search import OUT_OF_REACH, RAISE, REPOSE, RESUME, exact_steps, multiplier_at
+from .search import RAISE, REPOSE, RESUME, exact_steps, multiplier_at
 
 # Where many weights fit equally well, a small θ picks the most diverse, and θ = 0 then keeps them.
 RANGE_THETAS = (1e-7, 0.0, 1.0)
 TOP_OF_RANGE = 1.0 - 1e-6  # At the very top the multiplier is infinite, and nothing certifies.
 MOST_ENTRIES = 1 << 14  # Of rows in place of G. With more, a pass of its own costs little extra.
 _WORK_PER_SLICE = 20_000_000  # Entries of G.
+# The verdict without a proof, by the exact method's outcome.
+_UNPROVED = INACCURATE, UNSOLVED, MAX_ITER, INFEASIBLE
 
 # What is known of the Gram matrices. One that is `CLAIMED` is checked, but may not be of the rows.
-FROM_ROWS, UNCHECKED, CLAIMED, CHECKED, BLURRED = range(5)
+FROM_ROWS, LOWER_HALF, UNCHECKED, CLAIMED, CHECKED, BLURRED = range(6)
 # The workspace's first slots. The range's ends, for the last t1 that needed them; and that t1.
 LOW, HIGH, _RANGE_T1 = range(3)
 # The next point; how many of its solves are done, those of the range included; whether one is
@@ -79,10 +81,8 @@ class Method(NamedTuple):
 @inlined
 def workspace_size(n: int) -> int:
     """Return the length of the buffer for n members, which carries the work from slice to slice."""
-    scratch = max(
-        incremental.brief_scratch_size(n), narrow.scratch_size(min(n, narrow.MOST_NARROW))
-    )
-    return _STATE + 5 * n + search.buffer_size(n) + scratch
+    panel = narrow.scratch_size(n) if n <= narrow.MOST_NARROW else 0
+    return _STATE + 5 * n + search.buffer_size(n) + max(incremental.brief_scratch_size(n), panel)
 
 
 @inlined
@@ -92,7 +92,9 @@ def _prepare(gram: Floats, border: Floats, known: int, rows: Rows, scratch: Floa
     if known == FROM_ROWS:
         for k in range(gram.size):
             pointer(gram, 0)[k] = 0.0
-        narrow.add_rows(rows, 1.0, np.int64(0), len(y), pointer(gram, 0), scratch)
+        narrow.add_rows(rows, np.int64(0), len(y), pointer(gram, 0), scratch)
+    elif known == LOWER_HALF:
+        dense.mirror(gram)
     for j in range(len(border)):
         pointer(gram, n * (n + 1))[j] = border[j]
     if known >= CLAIMED:
@@ -173,7 +175,7 @@ def drive(
     size, n, work, state = grams.shape[1], grams.shape[1] - 1, 0, pointer(workspace, 0)
     # The state is followed by the weights at the two ends of the range.
     moments, space = pointer(workspace, _STATE + 2 * n), workspace[_STATE + 5 * n :]
-    scratch = space[search.buffer_size(n) :]
+    scratch, blurred = space[search.buffer_size(n) :], method.known == BLURRED
     for slot in range(0 if resume else _STATE):
         state[slot] = 0.0
     for k in range(int(state[_POINT]), len(order)):
@@ -226,23 +228,10 @@ def drive(
         state[_PAUSED] = outcome == PAUSED
         if outcome == PAUSED:
             return True
-        state[_STAGE], row[THETA], row[STEPS], row[MULTIPLIER] = (
-            0,
-            theta,
-            steps,
-            multiplier_at(theta),
-        )
-        row[VERDICT] = (
-            INFEASIBLE
-            if outcome == OUT_OF_REACH
-            else MAX_ITER
-            if outcome == EXHAUSTED
-            else INACCURATE
-        )
+        state[_STAGE], row[THETA], row[STEPS] = 0, theta, steps
+        row[MULTIPLIER], row[VERDICT] = multiplier_at(theta), _UNPROVED[outcome]
         certificate.read_moments(gram, d, pointer(w, 0), moments)
-        certificate.judge(
-            moments, gram[n, n], w, method.sum_to_t1, method.known == BLURRED, 1.0, row
-        )
+        certificate.judge(moments, gram[n, n], w, method.sum_to_t1, blurred, 1.0, row)
         if row[FRACTION] > 0.0 and state[_RANGE_FAILED]:
             row[VERDICT] = MAX_ITER
     return False

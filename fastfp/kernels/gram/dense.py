@@ -56,7 +56,6 @@ def _list_lines(offsets: Indices, n: int, rows: int, stride: int, lines: Indices
 @helper
 def _add_rows(
     given: Rows,
-    scale: float,
     span: tuple[int, int],
     known: int,
     gram: Floats,
@@ -89,7 +88,7 @@ def _add_rows(
 
     for start in range(first, stop, height):
         rows = min(height, stop - start)
-        narrow.read_factors(weights, scale, start, rows, scales)
+        narrow.read_factors(weights, start, rows, scales)
         for j in range(0, n, LANES):
             group, adjacent = load(places, j), are_adjacent(pointer(places, j), LANES, size)
             for m in range(rows):
@@ -115,7 +114,6 @@ def _add_rows(
 
 @entry(
     ROWS_TYPE,
-    types.float64,
     INDICES,
     types.int64,
     INDICES,
@@ -124,14 +122,13 @@ def _add_rows(
 )
 def add_runs(
     rows: Rows,
-    scale: float,
     members: Indices,
     known: int,
     runs: Indices,
     grams: Floats,
     buffers: tuple[Floats, Indices],
 ) -> None:
-    """Add runs of the rows of ``scale [X y]``, with their weights, to Gram matrices.
+    """Add runs of the rows of ``[X y]``, with their weights, to Gram matrices.
 
     Parameters
     ----------
@@ -151,9 +148,9 @@ def add_runs(
         start, stop, slot = (runs[k], runs[k + 1], runs[k + 2]) if len(runs) else (0, len(X), 0)
         gram = grams[slot]
         if n <= narrow.MOST_NARROW and not len(members) and not known:
-            narrow.add_rows(rows, scale, start, stop, pointer(gram, 0), scratch)
+            narrow.add_rows(rows, start, stop, pointer(gram, 0), scratch)
         else:
-            _add_rows(rows, scale, (start, stop), known, gram, scratch, pointer(places, 0))
+            _add_rows(rows, (start, stop), known, gram, scratch, pointer(places, 0))
             mirror(gram)
 
 

@@ -27,13 +27,12 @@ def scratch_size(n: int) -> int:
 
 
 @inlined
-def read_factors(weights: Array, scale: float, start: int, count: int, factors: Floats) -> None:
+def read_factors(weights: Array, start: int, count: int, factors: Floats) -> None:
     """Set what to multiply some rows by, so that they need no weight."""
     source, size, stride = first_byte(weights), weights.itemsize, weights.strides[0]
     for m in range(count):
-        factors[m] = scale
-    for m in range(count if len(weights) else 0):
-        factors[m] *= math.sqrt(read_entry(source, size, (start + m) * stride))
+        at = (start + m) * stride
+        factors[m] = math.sqrt(read_entry(source, size, at)) if len(weights) else 1.0
 
 
 @helper
@@ -53,10 +52,8 @@ def _copy_column(
 
 
 @helper
-def add_rows(
-    rows: Rows, scale: float, start: int, stop: int, gram: Floats, scratch: Floats
-) -> None:
-    """Add some rows of ``scale [X y]``, with their weights, to `gram`."""
+def add_rows(rows: Rows, start: int, stop: int, gram: Floats, scratch: Floats) -> None:
+    """Add some rows of ``[X y]``, with their weights, to `gram`."""
     X, y, weights = rows
     n, size, (stride, step) = X.shape[1], X.itemsize, X.strides
     width, panel = n // 3 * 3 + 3, pointer(scratch, first_aligned(scratch))
@@ -68,7 +65,7 @@ def add_rows(
     for first in range(start, stop, _ROWS):
         count = min(_ROWS, stop - first)
         if first == start or len(weights):
-            read_factors(weights, scale, first, count, factors)
+            read_factors(weights, first, count, factors)
         for j in range(n):
             source, ahead = pointer(first_byte(X), first * stride + j * step), _ROWS * stride
             _copy_column(

@@ -143,8 +143,9 @@ class Batch:
     def joined(self, problems: Places) -> WeightedRows:
         """Return the rows of these consecutive problems, one after another."""
         tables, parts = np.divmod(problems, self.parts)
-        if self.shape == self.stack and not self.is_shared(self.X):  # Whole tables copy faster.
-            X, count = self.pick(self.X, tables).reshape(-1, self.n), len(problems)
+        if self.shape == self.stack and not self.is_shared(self.X):  # Whole tables, often in place.
+            count, own = len(problems), slice(problems[0], problems[-1] + 1)
+            X = (self.X[own] if self.X.ndim == 3 else self.pick(self.X, tables)).reshape(-1, self.n)
             y, weights = (
                 a
                 if a is None
@@ -174,7 +175,7 @@ class Batch:
 
     def require_finite(self, problem: int) -> None:
         """Name a problem's first NaN or infinity, by its row in the caller's table."""
-        X, y, _, _ = self.rows(problem // self.parts)
+        X, y, _ = self.rows(problem // self.parts)
         own = np.arange(len(X))[self._own_rows(problem)]
         for row in own[~(np.isfinite(X[own]).all(axis=1) & np.isfinite(y[own]))][:1]:
             validation.require_finite(X[row : row + 1], "X", row)

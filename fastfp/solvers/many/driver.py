@@ -146,7 +146,7 @@ class _Job:
         self._solve(problems, rows, reduce, True)
 
     def _targets(self, gram: Floats, copies: Places, problems: Places) -> None:
-        X, _, weights, _ = self.batch.rows(0)
+        X, _, weights = self.batch.rows(0)
         y, own = self.batch.y, slice(problems[0], problems[-1] + 1)  # A slice saves a copy.
         Y = as_floats(y[own] if y.ndim == 2 else self.batch.pick(y, problems))
         weighted = Y if weights is None else Y * weights

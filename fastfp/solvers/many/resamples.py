@@ -153,7 +153,7 @@ def _are_near(points: Points, at: Places, g: Floats, W: Floats, yty: Floats) -> 
 
 def model_of(batch: Batch, points: Points) -> Model | None:
     """Return a model for a batch with one X, if only the weights differ and it is likely to pay."""
-    (X, y, _, _), weights = batch.rows(0), batch.weights
+    (X, y, _), weights = batch.rows(0), batch.weights
     if weights is None or not (batch.is_shared(batch.y) and points.are_free):
         return None
     if batch.n < _LEAST_MEMBERS or batch.count < _LEAST_PROBLEMS or len(X) < 10 * _ROWS_PER_KEPT:

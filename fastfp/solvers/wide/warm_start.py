@@ -136,8 +136,8 @@ def first_set(
     sample, narrow = WidePool(sampled), n <= _MODEL_MEMBERS
     known = _sample_statistics(sample, limits) if narrow and may_give_up else None
     moments = pool.first_moments(everyone, v)
-    if pool.rows.scale != 1.0:
-        sample, known = WidePool(sampled._replace(scale=pool.rows.scale)), None
+    if pool.exponent:
+        sample, known = WidePool(sampled.rescaled(pool.exponent)), None
     members = everyone if narrow else _by_gradient(v, moments, _MODEL_MEMBERS)
     model = _Model(sample, members, known, v, moments, may_give_up=may_give_up)
     # Without a diversity, the limits need only the pool's exponent, and no Gram matrix.

@@ -36,7 +36,7 @@ def on_the_rows(forecasts=True):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(routes, "is_wide", lambda _: True)
         patch.setattr(routes, "from_rows", None)
-        patch.setattr("fastfp.solvers.driver.MOST_ENTRIES", 0)
+        patch.setattr("fastfp.solvers.driver.BLOCK_ENTRIES", 0)
         patch.setattr(resources, "has_room_for_gram", lambda _: False)
         patch.setattr(resources, "require_room_for_gram", lambda *_: None)
         patch.setattr(forecast, "_FIRST_MEMBERS", 3)
