@@ -153,8 +153,15 @@ def _readable(array: Any) -> Any:
 @overload(_readable, jit_options=ALLOCATING, strict=False)
 def _(array: Any) -> Any:
     if as_dtype(array.dtype) in READABLE:
-        return lambda array: untyped(array)
-    return lambda array: untyped(array.astype(np.float64))
+        return lambda array: array
+    return lambda array: array.astype(np.float64)
+
+
+@register_jitable(**ALLOCATING)
+def _solve_untyped(
+    X: Any, y: Any, weights: Any, limits: Any, how: Any, w: Floats
+) -> CompiledResult:
+    return _solve((untyped(X), untyped(y), untyped(weights)), limits, how, w)
 
 
 @register_jitable(**ALLOCATING)
@@ -179,18 +186,18 @@ def _exactly(
         least = t2 + 0.0
         sound &= math.isfinite(least) and diversity is None
     w, keep = np.zeros(n), np.int64(0)
-    own = untyped(EMPTY)
     if sample_weight is not None:
         sound &= len(sample_weight) == m
-        own = _readable(sample_weight[:])
     if w0 is not None:
         sound &= len(w0) == n
         for j in range(n if sound else 0):
             w[j], keep = w0[j], n
             sound &= math.isfinite(w[j])
-    rows = _readable(X), _readable(y), own
     limits = float(t1) if sound else math.nan, least, fraction
-    return _solve(rows, limits, (bool(sum_to_t1), keep, bool(_visit)), w)
+    X, y, how = _readable(X), _readable(y), (bool(sum_to_t1), keep, bool(_visit))
+    if sample_weight is None:
+        return _solve_untyped(X, y, EMPTY, limits, how, w)
+    return _solve_untyped(X, y, _readable(sample_weight[:]), limits, how, w)
 
 
 def _by_visits(

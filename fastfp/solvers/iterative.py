@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from ..common import validation
 from ..common.arrays import Floats, frozen
 from ..kernels.exact.certificate import MAX_ITER, STALLED
-from ..kernels.paper.incremental import ALPHA, POLISH_FROM, RADIUS
+from ..kernels.paper.incremental import ALPHA, RADIUS
 from ..kernels.paper.iterations import Schedule, default_steps, fixed_point_residual
 from ..result import History, Result
 from ..statistics import Statistics
@@ -49,6 +49,7 @@ PAPER_SETTINGS: Mapping[str, Any] = _ReadOnly(
 )
 
 _EQUAL_OMEGA = (1 / 3, 1 / 3, 1 / 3)
+_POLISH_FROM = 8  # How many of the iterate's largest weights the exact method starts from.
 
 # Advances w from iteration `first` towards `last`; returns the next one, and whether it stalled.
 Advance = Callable[[Floats, Schedule, int, int], tuple[int, bool]]
@@ -145,7 +146,7 @@ def iterate(
     history = History(*np.array(records).T) if record else None
 
     if polish:
-        largest = np.argsort(-w, kind="stable")[:POLISH_FROM]
+        largest = np.argsort(-w, kind="stable")[:_POLISH_FROM]
         start = np.zeros(len(w))
         start[largest] = np.where(np.isfinite(w[largest]), w[largest], 0.0)
         result = exact.solve(stats, limits, start)

@@ -115,7 +115,9 @@ def _widen(
 def diversity_range(errors: Floats, t1: Floats, sum_to_t1: bool) -> tuple[Floats, Floats]:
     """Return the greatest diversity that costs no loss, and the greatest of all."""
     given = errors, t1, np.full(len(t1), -math.inf), sum_to_t1
-    low, high = (_widen(*given, ends)[1][:, DIVERSITY] for ends in (RANGE_THETAS[:2], (1.0,)))
+    low, high = (
+        _widen(*given, ends)[1][:, DIVERSITY] for ends in (RANGE_THETAS[1:], RANGE_THETAS[:1])
+    )
     return np.minimum(low, high), high
 
 

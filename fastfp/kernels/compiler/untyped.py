@@ -7,7 +7,6 @@ from typing import Any
 
 from numba import types
 from numba.core import cgutils
-from numba.core.imputils import impl_ret_borrowed
 from numba.extending import NativeValue, intrinsic, models, register_model, unbox
 
 from . import interpreted
@@ -49,15 +48,15 @@ def _unbox(kind: Untyped, array: Any, call: Any) -> Any:
 
 @intrinsic
 def untyped(_: Any, array: Any) -> Any:
-    """Return a view of an array, for compiled code that calls such a kernel."""
+    """Return a view for such a kernel. It keeps nothing alive, so the array must be an argument."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         source = context.make_array(signature.args[0])(context, builder, values[0])
         view = context.make_array(signature.return_type)(context, builder)
-        for field in "meminfo", "nitems", "itemsize", "shape", "strides":
+        for field in "nitems", "itemsize", "shape", "strides":
             setattr(view, field, getattr(source, field))
         view.data = builder.bitcast(source.data, view.data.type)
-        return impl_ret_borrowed(context, builder, signature.return_type, view._getvalue())
+        return view._getvalue()
 
     return Untyped(array.ndim)(array), emit
 

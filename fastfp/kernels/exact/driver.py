@@ -40,8 +40,9 @@ from .certificate import (
 )
 from .search import RAISE, REPOSE, RESUME, exact_steps, multiplier_at
 
+# The solves that find the range: the greatest diversity, and then the greatest that costs no loss.
 # Where many weights fit equally well, a small θ picks the most diverse, and θ = 0 then keeps them.
-RANGE_THETAS = (1e-7, 0.0, 1.0)
+RANGE_THETAS = (1.0, 1e-7, 0.0)
 TOP_OF_RANGE = 1.0 - 1e-6  # At the very top the multiplier is infinite, and nothing certifies.
 MOST_ENTRIES = 1 << 14  # Of rows in place of G. With more, a pass of its own costs little extra.
 _WORK_PER_SLICE = 20_000_000  # Entries of G.
@@ -114,11 +115,11 @@ def _find_range(
     warm = method.warm and state[_RANGE_T1] > 0.0
     while state[_STAGE] < len(RANGE_THETAS):
         stage = int(state[_STAGE])
-        end = HIGH if stage == 2 else LOW
+        end = LOW if stage else HIGH
         w, keep = state[_STATE + end * n : _STATE + (end + 1) * n], REPOSE if stage else 0
         if state[_PAUSED]:
             keep = RESUME
-        elif warm and stage != 1:
+        elif warm and stage < 2:
             keep = n
             for j in range(n):
                 w[j] *= min(t1 / state[_RANGE_T1], 2.0)
@@ -214,8 +215,8 @@ def drive(
         elif method.warm and same_t1 and not new_range and before[VERDICT] != MAX_ITER:
             keep = RAISE
             _copy_scaled(pointer(weights, previous * n), 1.0, w)
-        elif row[FRACTION] > 0.0:  # No start is nearer than the optimum without t2.
-            keep = n
+        elif row[FRACTION] > 0.0:  # No start is nearer than the range's low end.
+            keep = RAISE if new_range else n
             _copy_scaled(pointer(state, _STATE), 1.0, w)
         elif method.warm and k > 0:  # Start from the last t1's lowest t2.
             anchor, keep = order[int(state[_ANCHOR])], n

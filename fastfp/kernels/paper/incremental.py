@@ -32,7 +32,7 @@ ALPHA, RADIUS = 0.5, 10.0  # The defaults. The radius is in units of t1.
 STEP = 250.0  # The default for a whole pass, in units of 1 / L; see `iterative.Defaults`.
 LEAST_VISITS = 3  # One for each operator. Rows of zeros make up for any that are lacking.
 BRIEF_VISITS = 48  # The first rows: all that is visited where the exact method has G anyway.
-POLISH_FROM = 8  # How many of an iterate's largest weights the exact method starts from.
+_WORTH_KEEPING = 4  # Of that iterate's largest weights. The exact method drops most of any more.
 
 # α; the radius of K and the step, or NaN for their defaults; and how many rows there are in all, if
 # that is more than are given.
@@ -213,4 +213,4 @@ def visit_briefly(
     visit_rows(
         scratch[2 * count : end], targets, shares, np.int64(0), gram, w, settings, scratch[end:]
     )
-    return POLISH_FROM
+    return _WORTH_KEEPING

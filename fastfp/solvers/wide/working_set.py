@@ -122,7 +122,8 @@ class WorkingSet:
         """Return the limits with a t2 in place of any fraction of the whole pool's range."""
         if not limits.diversity:
             return limits
-        _, low, high = (self.run(limits.without_t2(), theta)[DIVERSITY] for theta in RANGE_THETAS)
+        thetas = *RANGE_THETAS[1:], RANGE_THETAS[0]  # The set was chosen for the low end.
+        _, low, high = (self.run(limits.without_t2(), theta)[DIVERSITY] for theta in thetas)
         t2 = along_range(min(low, high), high, limits.diversity)
         return limits._replace(t2=float(t2), diversity=0.0)
 
