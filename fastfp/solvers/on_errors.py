@@ -126,7 +126,8 @@ def solve(errors: Floats, weights: Floats, figures: Floats, sum_to_t1: bool) -> 
     t1, t2, fractions = figures[:, T1], figures[:, T2], figures[:, FRACTION]
     if (relative := fractions > 0).any():
         ends = diversity_range(errors[relative], t1[relative], sum_to_t1)
-        t2[relative], fractions[relative] = along_range(*ends, fractions[relative]), 0.0
+        t2[relative] = np.vectorize(along_range)(*ends, fractions[relative])
+        fractions[relative] = 0.0
     w, found = _widen(errors, t1, t2, sum_to_t1, (0.0,))
     found[:, VIOLATION] = np.maximum(np.einsum("pj->p", w) - t1, 0.0)
     settled = (found[:, VERDICT] == OPTIMAL) | (found[:, VERDICT] == INFEASIBLE)

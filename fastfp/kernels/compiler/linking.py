@@ -46,3 +46,9 @@ class LinkOnly(Compiler):
 
     def __init__(self, typing: Any, target: Any, _: Any, *rest: Any) -> None:
         super().__init__(typing, target, _Library(target.codegen(), "helper"), *rest)
+
+    def define_pipelines(self) -> Any:
+        """Leave out the search for closures, which helpers do not have."""
+        (pipeline,) = pipelines = super().define_pipelines()
+        pipeline.passes = [each for each in pipeline.passes if "Closure" not in each[0].__name__]
+        return pipelines

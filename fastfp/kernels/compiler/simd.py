@@ -88,6 +88,16 @@ def pointer(_: Any, array: Any, index: Any) -> Any:
     return types.CPointer(array.dtype)(array, types.intp), emit
 
 
+@primitive(lambda floats: floats.view(np.int64))
+def as_integers(_: Any, floats: Any) -> Any:
+    """Return a pointer to floats as one to integers, which compiles far sooner than a view."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.bitcast(values[0], context.get_value_type(signature.return_type))
+
+    return types.CPointer(types.int64)(floats), emit
+
+
 @primitive(interpreted.load)
 def load(_: Any, array: Any, index: Any) -> Any:
     """Return the vector that starts at ``array[index]``. Bytes are read as int64 lanes."""

@@ -273,7 +273,7 @@ def minimise(space: Workspace, t1: float, candidates: int) -> int:
     """
     counts = space.counts
     while counts[STEPS] < counts[LIMIT]:
-        counts[WORK] += counts[FACTORED] ** 2
+        counts[WORK] += counts[FACTORED] * counts[FACTORED]
         if counts[WORK] > _WORK_PER_SLICE:
             counts[WORK] = 0
             return PAUSED

@@ -43,9 +43,9 @@ from .search import RAISE, REPOSE, RESUME, exact_steps, multiplier_at
 # The solves that find the range: the greatest diversity, and then the greatest that costs no loss.
 # Where many weights fit equally well, a small θ picks the most diverse, and θ = 0 then keeps them.
 RANGE_THETAS = (1.0, 1e-7, 0.0)
-TOP_OF_RANGE = 1.0 - 1e-6  # At the very top the multiplier is infinite, and nothing certifies.
+_TOP_OF_RANGE = 1.0 - 1e-6  # At the very top the multiplier is infinite, and nothing certifies.
 MOST_ENTRIES = 1 << 14  # Of rows in place of G. With more, a pass of its own costs little extra.
-_WORK_PER_SLICE = 20_000_000  # Entries of G.
+_WORK_PER_SLICE, _WORK_PER_POINT = 20_000_000, 500  # Entries of G.
 # The verdict without a proof, by the exact method's outcome.
 _UNPROVED = INACCURATE, UNSOLVED, MAX_ITER, INFEASIBLE
 
@@ -136,8 +136,8 @@ def _find_range(
 
 @inlined
 def along_range(low: float, high: float, fraction: float) -> float:
-    """Return the t2 that lies a fraction of the way from `low` to `high`: numbers or arrays."""
-    return low + np.minimum(fraction, TOP_OF_RANGE) * (high - low)
+    """Return the t2 that lies a fraction of the way from `low` to `high`."""
+    return low + min(fraction, _TOP_OF_RANGE) * (high - low)
 
 
 @inlined
@@ -180,9 +180,10 @@ def drive(
     for slot in range(0 if resume else _STATE):
         state[slot] = 0.0
     for k in range(int(state[_POINT]), len(order)):
-        state[_POINT], work = k, work + (n + 16) ** 2
-        if work > _WORK_PER_SLICE + (n + 16) ** 2:
+        state[_POINT] = k
+        if work > _WORK_PER_SLICE:
             return True
+        work += size * size + _WORK_PER_POINT
         problem, place = k // method.per_gram, k % method.per_gram
         top = 0 if len(borders) else problem * size
         gram, d = grams[top : top + size], all_d[problem * n : (problem + 1) * n]

@@ -6,11 +6,9 @@ diversity never falls as θ rises, and on a fixed support it is ``c - q (1 - θ)
 
 import math
 
-import numpy as np
-
 from ...common.arrays import EPSILON, Floats
 from ..compiler.policy import helper, inlined
-from ..compiler.simd import pointer
+from ..compiler.simd import as_integers, pointer
 from . import active_set
 from .active_set import (
     COUNTS,
@@ -54,7 +52,7 @@ def buffer_size(n: int) -> int:
 def _lay_out(gram: Floats, buffer: Floats) -> Workspace:
     """Share out the buffer, after the search's state and its two vectors."""
     k = len(gram)
-    integers = pointer(buffer.view(np.int64), _STATE + 2 * k)
+    integers = as_integers(pointer(buffer, _STATE + 2 * k))
     vectors = pointer(buffer, _STATE + COUNTS + 4 * k)
     return Workspace(
         gram=gram,

@@ -23,7 +23,7 @@ _ROWS = 248  # In a panel. An odd number of cache lines spreads the members over
 @inlined
 def scratch_size(n: int) -> int:
     """Return the length of the buffer that `add_rows` needs for n members."""
-    return (n + 4) * _ROWS + (n + 3) ** 2 + 8
+    return (n + 4) * _ROWS + (n + 3) * (n + 3) + 8
 
 
 @inlined
