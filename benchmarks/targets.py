@@ -123,7 +123,14 @@ def forms(pool: Case) -> Iterator[Line]:
         yield _ratio(f"`solve` / `solve_incremental`, {form}", *calls, least=0.7)
     reusing = partial(incremental, X, y, t1, t2, problem=fastfp.Problem(X, y))
     yield _ratio("`solve` / `solve_incremental` with `problem=`", plain, reusing, least=3)
-    for form in ("0/1 votes", "bool votes", "bootstrap counts", "class weights"):
+    for form in (
+        "votes in a table",
+        "votes by columns",
+        "0/1 votes",
+        "bool votes",
+        "bootstrap counts",
+        "class weights",
+    ):
         ours = partial(fastfp.solve, t1=t1, **bench_inputs.in_form(X, y, form))
         yield _ratio(
             f"`solve`, ±1 votes / {form}", plain, ours, least=0.7 if "votes" in form else 0.5
@@ -153,11 +160,27 @@ def loops(pool: Case) -> Iterator[Line]:
 
 def calls(_: Case) -> Iterator[Line]:
     """Yield the speed of one small call, beside `nnls`, which has no t1 and gives no proof."""
-    for (name, shape), least in zip(bench_many.SHAPES.items(), (0.6, 2), strict=True):
+    for (name, shape), least in zip(bench_many.SHAPES.items(), (1.2, 1.5, 1.2, 3), strict=True):
         X, y = bench_many.forecasts(*shape)
         for solver in fastfp.solve_incremental, fastfp.solve:
             theirs, ours = _fifty(partial(nnls, X, y)), _fifty(partial(solver, X, y, 1))
             yield _ratio(f"50 of `nnls` / `{solver.__name__}`, {name}", theirs, ours, least=least)
+    plain = _fifty(bench_many.small_call("plain"))
+    for name, least in zip(bench_many.CALLS[1:], (0.6, 0.6, 0.6, 0.6, 0.9, 0.25), strict=True):
+        yield _ratio(
+            f"50 plain calls / with {name}", plain, _fifty(bench_many.small_call(name)), least=least
+        )
+    X, y = bench_many.forecasts(500, 36, 8)
+    theirs, ours = (lambda: list(map(nnls, X, y))), partial(bench_many.compiled_loop, X, y)
+    yield _ratio("500 of `nnls` / a compiled loop, 36x8", theirs, ours, least=3)
+
+
+def narrow(_: Case) -> Iterator[Line]:
+    """Yield the speed-ups on many rows of few members."""
+    for members, dtype, order in itertools.product(*bench_inputs.NarrowPool.params):
+        X, y = bench_inputs.narrow_pool(members, dtype, order)
+        theirs, ours = partial(peers.closed_form, X, y), partial(fastfp.solve_incremental, X, y, 1)
+        yield _ratio(f"closed form / `solve_incremental`, {members} {dtype} {order}", theirs, ours)
 
 
 def _fifty(call: Call) -> Call:
@@ -175,6 +198,9 @@ def many(pool: Case) -> Iterator[Line]:
         each = " / ".join(format_seconds(time / form.count) for time in (10 * theirs, ours))
         label = f"`{solver}` / `solve_many`, for each of {name}"
         yield Line(label, each, 10 * theirs / ours, targets.get((name, solver)))
+    for name in bench_many.WINDOWS:
+        (seconds,) = measure.side_by_side(bench_many.windows(name), rounds=3)
+        yield Line(f"All windows of {name}, in seconds", format_seconds(seconds), seconds)
 
 
 def metrics(_: Case) -> Iterator[Line]:
@@ -318,7 +344,7 @@ def startup(_: Case) -> Iterator[Line]:
         yield Line(f"seconds with an empty cache, `{solver}`", "", seconds)
 
 
-_TIMED = speed, forms, wide, loops, calls, many, metrics, iterations, worst, scaling
+_TIMED = speed, forms, wide, loops, calls, narrow, many, metrics, iterations, worst, scaling
 _GROUPS = {group.__name__: group for group in (*_TIMED, memory, startup)}
 
 

@@ -12,6 +12,6 @@ python -m benchmarks.table
 python -m benchmarks.shrinkage
 python -m benchmarks.boosting
 python -m benchmarks.starts --pool 1200x300 --kind real --members 300
-python -m benchmarks.targets --only speed forms wide loops calls many metrics iterations worst scaling memory
+python -m benchmarks.targets --only speed forms wide loops calls narrow many metrics iterations worst scaling memory
 python -m pytest -q tests/kernels/test_kernels.py --benchmark-enable \
     --benchmark-max-time=0.01 --benchmark-columns=min,median,rounds

@@ -1,14 +1,17 @@
-"""Wide pools, and each form that the input may come in. One thread."""
+"""Narrow and wide pools, and each form that the input may come in. One thread."""
+
+from typing import Any
 
 import numpy as np
 
 import fastfp
 
-from .. import measure, pools
+from .. import measure, peers, pools
+from .many import forecasts
 
 FORMS = [
-    "votes", "int8 votes", "votes by columns", "0/1 votes", "bool votes", "bootstrap counts",
-    "class weights", "real", "real by columns", "real float32",
+    "votes", "int8 votes", "votes by columns", "votes in a table", "0/1 votes", "bool votes",
+    "bootstrap counts", "class weights", "real", "real by columns", "real float32",
 ]  # fmt: skip
 
 
@@ -16,6 +19,9 @@ def in_form(X: np.ndarray, y: np.ndarray, form: str) -> dict[str, np.ndarray]:
     """Return the arguments X, y and perhaps sample_weight, from votes or from real outputs."""
     if form in ("0/1 votes", "bool votes"):
         return {"X": (X > 0).astype(bool if form == "bool votes" else float), "y": (y > 0) * 1.0}
+    if form == "votes in a table":
+        table = np.column_stack([X, y])
+        return {"X": table[:, :-1], "y": table[:, -1]}
     if form == "bootstrap counts":
         drawn = np.random.default_rng(0).integers(len(y), size=len(y))
         return {"X": X, "y": y, "sample_weight": np.bincount(drawn, minlength=len(y))}
@@ -40,6 +46,30 @@ class InputForm:
 
     def time_call(self, *_: str) -> None:
         fastfp.solve_incremental(t1=pools.T1, **self.arguments)
+
+
+def narrow_pool(members: int, dtype: str, order: str) -> tuple[np.ndarray, ...]:
+    """Return many rows of a few members' forecasts, and their targets."""
+    X, y = forecasts(300 if pools.SMALL else 30_000, members)
+    return np.asarray(X, dtype, order), y.astype(dtype)
+
+
+class NarrowPool:
+    """`solve_incremental` on 30,000 rows of a few members, beside the closed form."""
+
+    param_names = ("members", "dtype", "order")
+    params = ([5] if pools.SMALL else [5, 10, 20], ["float64", "float32"], ["C", "F"])
+    repeat = (3, 200, 0.5)
+
+    def setup(self, *form: Any) -> None:
+        measure.use_threads(1)
+        self.data = narrow_pool(*form)
+
+    def time_solve_incremental(self, *_: Any) -> None:
+        fastfp.solve_incremental(*self.data, pools.T1)
+
+    def time_numpy_closed_form(self, *_: Any) -> None:
+        peers.closed_form(*self.data)
 
 
 class WidePool:

@@ -1,9 +1,11 @@
 """Small calls in a loop, and `solve_many` in each of its forms. One thread."""
 
+import itertools
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
+import numba
 import numpy as np
 from scipy.optimize import nnls
 
@@ -12,7 +14,15 @@ import fastfp
 from .. import measure, pools
 
 FORMS = ["stacks", "groups", "windows", "targets", "weights"]
-SHAPES = {"36x8": (36, 8), "250x20": (250, 20)}
+SHAPES = {"30x3": (30, 3), "36x8": (36, 8), "120x5": (120, 5), "250x20": (250, 20)}
+CALLS = ["plain", "diversity", "sample_weight", "w0", "problem", "changing rows", "pandas"]
+WINDOWS = {
+    "2000x100": (4000, 2000, 100, 0.0),
+    "2000x200": (4000, 2000, 200, 0.0),
+    "2000x400": (4000, 2000, 400, 0.0),
+    "250x8": (20_000, 250, 8, 0.0),
+    "250x8 at 1e7": (20_000, 250, 8, 1e7),
+}
 
 
 def forecasts(*shape: int) -> tuple[np.ndarray, np.ndarray]:
@@ -68,6 +78,39 @@ def form(name: str, pool: pools.Case | None = None) -> Form:
     return Form(call, count, lambda k: (X[k], y[k], None))
 
 
+def small_call(name: str) -> Callable[[], Any]:
+    """Return one of the `CALLS`, on 60 rows by 8 members."""
+    X, y = forecasts(60, 8)
+    if name == "changing rows":
+        tables = itertools.cycle([(X[:rows], y[:rows]) for rows in range(11, 61)])
+        return lambda: fastfp.solve_incremental(*next(tables), 1)
+    if name == "pandas":
+        import pandas as pd
+
+        X, y = pd.DataFrame(X), pd.Series(y)
+    keywords = {"diversity": 0.3, "sample_weight": np.linspace(1, 2, 60), "w0": np.full(8, 0.125)}
+    keywords["problem"] = fastfp.Problem(X, y)
+    return partial(
+        fastfp.solve_incremental, X, y, 1, **{name: keywords[name]} if name in keywords else {}
+    )
+
+
+@numba.njit
+def compiled_loop(stack: np.ndarray, targets: np.ndarray) -> float:
+    """Solve each problem of a stack, as a user's own compiled code would."""
+    total = 0.0
+    for k in range(len(stack)):
+        total += fastfp.solve_incremental(stack[k], targets[k], 1.0).objective
+    return total
+
+
+def windows(name: str) -> Callable[[], Any]:
+    """Return a call on one of the `WINDOWS`."""
+    rows, window, members, offset = WINDOWS[name]
+    X, y = forecasts(window + 5 if pools.SMALL else rows, members)
+    return partial(fastfp.solve_many, X + offset, y + offset, 1, window=window)
+
+
 class SmallCall:
     """One call on a small problem, beside SciPy's `nnls`."""
 
@@ -86,6 +129,47 @@ class SmallCall:
 
     def time_nnls(self, _: str) -> None:
         nnls(*self.data)
+
+
+class Keywords:
+    """One small call, with each keyword, on changing rows and on pandas."""
+
+    param_names = ("call",)
+    params = (CALLS,)
+
+    def setup(self, name: str) -> None:
+        measure.use_threads(1)
+        self.call = small_call(name)
+        self.call()
+
+    def time_solve_incremental(self, _: str) -> None:
+        self.call()
+
+
+class CompiledLoop:
+    """500 calls of 36 rows by 8 members, from the user's own Numba code."""
+
+    def setup(self) -> None:
+        self.data = forecasts(500, 36, 8)
+        compiled_loop(*self.data)
+
+    def time_loop(self) -> None:
+        compiled_loop(*self.data)
+
+
+class Windows:
+    """Windows of many members, and windows under an offset."""
+
+    param_names = ("window",)
+    params = (list(WINDOWS),)
+    repeat = (2, 10, 2.0)
+
+    def setup(self, name: str) -> None:
+        measure.use_threads(1)
+        self.call = windows(name)
+
+    def time_solve_many(self, _: str) -> None:
+        self.call()
 
 
 class Many:

@@ -57,6 +57,17 @@ class FirstCompile:
         return first_solve(solver, empty_cache=True)
 
 
+class FirstLoops:
+    """Import, one solve, a grid and a batch, with an empty cache."""
+
+    repeat = 1
+    warmup_time = 0
+
+    def timeraw_solve_grid_and_batch(self) -> str:
+        loops = "\nfastfp.Problem(X, y).solve_grid([1, 2]), fastfp.solve_many([X, X], y, 1)"
+        return first_solve("solve", empty_cache=not pools.SMALL) + loops
+
+
 class Allocations:
     """Allocations by Numba's runtime in one call. `WholeCall` weighs those by NumPy."""
 

@@ -2,7 +2,7 @@
 
 Dask optimises each collection by itself. So after a step that moves rows, two columns of one frame
 may come out in different orders, and these may change from run to run. The steps that keep the
-order are listed, and any other counts as moving rows: a change in Dask can only cause a refusal.
+order are listed, and any other counts as moving rows. Rows that were persisted are where they are.
 """
 
 import re
@@ -11,19 +11,30 @@ from typing import Any
 
 import numpy as np
 
-# A frame's steps, by the names of their classes or of their base classes.
+# A frame's steps, by the names of their classes or of their base classes. These make each partition
+# from one other, and "Elemwise" keeps all its rows.
+_PARTITIONWISE = {
+    "Elemwise",
+    "MapPartitions",
+    "Filter",
+    "Loc",
+    "Query",
+    "DropnaFrame",
+    "DropnaSeries",
+}
 _ORDERLY_CLASSES = {
     *("IO", "_DelayedExpr", "DelayedsExpr"),
-    *("Elemwise", "MapPartitions", "MapOverlap", "Categorize", "GetDummies"),
+    *("MapOverlap", "Categorize", "GetDummies"),
     *("Shift", "Diff", "FFill", "CumulativeAggregations", "RollingReduction"),
-    *("Filter", "Query", "DropnaFrame", "DropnaSeries", "Loc", "Head", "Tail"),
-    *("Partitions", "Repartition", "Concat"),
+    *("LocSlice", "Head", "Tail", "Partitions", "Repartition", "Concat"),
+    *_PARTITIONWISE,
 }
 # An array that was made of a frame has only the names of the frame's tasks.
 _ORDERLY_TASKS = re.compile(
-    r"(frompandas|read[-_]?(parquet|csv).*|(split-)?repartition.*|stackpartition|_to_string_dtype"
+    r"(from(pandas|delayed|-dask-array)|"
+    r"read[-_]?(parquet|csv).*|(split-)?repartition.*|stackpartition|_to_string_dtype"
     r"|values|getitem|query|dropna|drop_by_shallow_copy|assign|reset_index|astype|fillna|clip"
-    r"|abs|neg|add|sub|mul|truediv|pow|eq|ne|lt|le|gt|ge|and_|or_|invert|isin|isna|notnull)-[0-9a-f]+"
+    r"|abs|neg|round|add|sub|mul|truediv|pow|eq|ne|lt|le|gt|ge|and_|or_|invert|isin|isna|notnull)-[0-9a-f]+"
 )
 
 
@@ -39,6 +50,11 @@ def is_dask(value: Any) -> bool:
 def is_dask_frame(value: Any) -> bool:
     """Return whether `value` is a Dask DataFrame or Series."""
     return hasattr(type(value), "to_dask_array")
+
+
+def index_names(frame: Any) -> list[Any]:
+    """Return the names of the levels of a frame's index."""
+    return list(frame._meta.index.names)
 
 
 def _classes(step: Any) -> set[str]:
@@ -66,8 +82,11 @@ def _has_rows(source: Any, step: Any) -> bool:
 def _is_orderly(step: Any) -> bool:
     if "FromPandas" in _classes(step) and step.sort:
         return bool(step.operand("frame").index.is_monotonic_increasing)
-    if "Concat" in _classes(step) and step.axis:  # It joins by index.
-        return False
+    if "Concat" in _classes(step):  # Either option places the rows by their index.
+        return not (step.axis or step.interleave_partitions)
+    if _classes(step) & {"FromGraph", "FromDelayed"}:  # These may hide another frame's tasks.
+        tasks = _tasks(dict(step.lower_completely().__dask_graph__()))
+        return all(_ORDERLY_TASKS.fullmatch(name) for name, does in tasks if _is_of_frames(does))
     return bool(_classes(step) & _ORDERLY_CLASSES)
 
 
@@ -82,13 +101,18 @@ def _tasks(graph: Mapping[Any, Any]) -> Iterator[tuple[str, Any]]:
             yield str(key[0] if isinstance(key, tuple) else key), function
 
 
+def _is_of_frames(function: Any) -> bool:
+    return str(getattr(function, "__module__", "")).startswith(
+        ("dask.dataframe", "distributed.shuffle")
+    )
+
+
 def _frame_layers(array: Any) -> dict[str, bool]:
     """Return the parts of an array's graph that come from a frame, and whether each keeps order."""
     found = {}
     for name, layer in getattr(array.__dask_graph__(), "layers", {}).items():
         tasks = list(_tasks(layer)) if layer.is_materialized() else []
-        modules = (str(getattr(function, "__module__", "")) for _, function in tasks)
-        if any(module.startswith("dask.dataframe") for module in modules):
+        if any(_is_of_frames(function) for _, function in tasks):
             found[name] = all(_ORDERLY_TASKS.fullmatch(task) for task, _ in tasks)
     return found
 
@@ -123,9 +147,12 @@ def partitions_of_one_frame(values: Sequence[Any]) -> list[Any] | None:
     """
     if not all(map(is_dask_frame, values)):
         return None
-    steps = (step for value in values for step in _steps(value, {"Elemwise"}))
-    sources = {step._name: step for step in steps if "Elemwise" not in _classes(step)}
-    if len(sources) != 1:
+    for through in {"Elemwise"}, _PARTITIONWISE:  # The later the source, the less is read.
+        steps = (step for value in values for step in _steps(value, through))
+        sources = {step._name: step for step in steps if not _classes(step) & through}
+        if len(sources) == 1:
+            break
+    else:
         return None
 
     from dask.dataframe import map_partitions

@@ -1,12 +1,11 @@
 """Pairing the rows of pandas and Dask objects by their indexes. Neither library is imported."""
 
 import sys
-from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
-from .dask_order import is_dask, is_dask_frame, keeps_order, partitions_of_one_frame
+from .dask_order import index_names, is_dask, is_dask_frame, keeps_order, partitions_of_one_frame
 
 
 def is_pandas(value: Any) -> bool:
@@ -64,34 +63,47 @@ def _computed(given: dict[str, Any]) -> dict[str, Any]:
     if (partitions := partitions_of_one_frame(list(given.values()))) is not None:
         columns = zip(*sys.modules["dask"].compute(*partitions), strict=True)
         return dict(zip(given, map(sys.modules["pandas"].concat, columns), strict=True))
-    moved = [name for name, value in given.items() if not keeps_order(value)]
-    require_keys(given, moved)
-    computed = {name: v.compute() if is_dask(v) else v for name, v in given.items()}
+    moved = require_keys(given)
+    return from_dask({name: v.compute() if is_dask(v) else v for name, v in given.items()}, moved)
+
+
+def from_dask(computed: dict[str, Any], moved: list[str]) -> dict[str, Any]:
+    """Prepare arguments for pairing, of which Dask has computed some, and may have `moved` some.
+
+    An index that counts rows starts again at each of Dask's partitions. It becomes the default one,
+    unless two such differ: their frames were cut differently, and perhaps ordered differently too.
+    """
     require_keys(computed, moved)
-    return {name: recounted(value) for name, value in computed.items()}
+    restarts = {name: _restarts(value) for name, value in computed.items()}
+    if len({own for own in restarts.values() if own}) > 1:
+        return computed
+    return {name: v.reset_index(drop=True) if restarts[name] else v for name, v in computed.items()}
 
 
-def recounted(value: Any) -> Any:
-    """Replace an index that counts rows, and starts again at Dask's partitions, by the default."""
+def _restarts(value: Any) -> tuple[int, ...]:
+    """Return the rows at which an index that only counts them starts again from 0."""
     if is_pandas(value) and value.index.name is None and value.index.dtype.kind in "iu":
         numbers = np.asarray(value.index)
         if np.all((numbers == 0) | (np.diff(numbers, prepend=-1) == 1)):
-            return value.reset_index(drop=True)
-    return value
+            return tuple(np.flatnonzero(numbers == 0)[1:].tolist())
+    return ()
 
 
 def _has_key(value: Any) -> bool:
     if is_dask_frame(value):  # Whether it is unique shows once it is computed.
-        return value.index.name is not None
+        return None not in index_names(value)
     return is_pandas(value) and None not in value.index.names and value.index.is_unique
 
 
-def require_keys(given: dict[str, Any], moved: Collection[str]) -> None:
-    """If Dask may have `moved` the rows of some arguments, each needs an index that names them."""
+def require_keys(given: dict[str, Any], moved: list[str] | None = None) -> list[str]:
+    """Return the arguments whose rows Dask may have moved. If there are any, all need a key."""
+    if moved is None:
+        moved = [name for name, value in given.items() if not keeps_order(value)]
     if moved and len(given) > 1 and not all(map(_has_key, given.values())):
         raise ValueError(
             f"the rows of {' and '.join(given)} may not pair up: Dask is not known to keep the "
-            f"order of {next(iter(moved))}, as after a merge, a groupby or a sort. Pass columns of "
-            "one Dask DataFrame, as in Problem(frame[members], frame[target]), without .values; "
-            "give each the same named, unique index; or persist() the frame first"
+            f"order of {moved[0]}, as after a merge, a groupby, a sort, or from_pandas without "
+            "sort=False. Pass columns of one Dask DataFrame, as in Problem(frame[members], "
+            "frame[target]), without .values; or give each the same named, unique index"
         )
+    return moved

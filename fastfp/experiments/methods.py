@@ -16,7 +16,7 @@ from ..api import solve_incremental
 from ..common.arrays import Floats
 from ..problem import Problem, statistics_of
 from ..result import Result
-from ..solvers.certify import certify
+from ..solvers.certify import measure
 from ..solvers.constraints import check_limits
 from ..solvers.iterative import PAPER_SETTINGS
 from . import relaxation
@@ -141,7 +141,7 @@ def _measure(method: Method, pool: Votes, point: Parameters) -> Score:
         # The exact method hands its multiplier to the certificate; an iterate has none to hand.
         beta = found.multiplier if found.raw_weights is None else np.nan
         bounds = check_limits(point["t1"], point["t2"]).on(stats)
-        certificate = _best_time(partial(certify, stats, bounds, w.copy(), beta))
+        certificate = _best_time(partial(measure, stats, bounds, w, beta))
         return score._replace(
             seconds=max(seconds - certificate, 0.0),
             certificate_seconds=certificate,

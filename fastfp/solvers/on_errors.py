@@ -60,7 +60,7 @@ def _pose(errors: Floats, sigma: Floats, sum_to_t1: bool) -> tuple[Floats, Float
         grams[:, :n, :n] += cross[:, None] + cross[..., None]
     if not sum_to_t1:
         grams[:, n, :n], grams[:, :n, n], grams[:, n, n] = -with_y, -with_y, yty[:, 0]
-    return grams, sigma[:, None] * _diagonals(errors)[:, :size]
+    return grams, np.multiply(sigma[:, None], _diagonals(errors)[:, :size], order="C")
 
 
 def _solve_posed(
@@ -68,7 +68,7 @@ def _solve_posed(
 ) -> tuple[Floats, Floats]:
     """Run at each θ in turn. Return v, and figures whose verdict holds for the problem in w."""
     (grams, d), yty = _pose(errors, sigma, sum_to_t1), errors[:, -1, -1]
-    constant, v = (1.0 - sigma) * yty, np.zeros(d.shape)
+    constant, v = (1.0 - sigma) * yty, np.zeros_like(d)
     figures = table(len(v), 1.0, t2 - constant)
     for theta in thetas:
         figures[:, THETA] = theta

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ..common.arrays import Flags, Floats, Indices, as_floats, block_rows, spans
 from ..kernels.compiler.simd import LANES
 from ..kernels.gram import batches, gradients
-from ..kernels.gram.dense import complete
+from ..kernels.gram.dense import LARGEST, SMALLEST, complete
 from .gram import add_runs, lower_gram
 from .layout import aligned_zeros
 from .weighted import WeightedRows
@@ -43,6 +43,17 @@ def gram_by_windows(rows: WeightedRows, window: int, step: int) -> Floats:
         Z *= np.sqrt(as_floats(rows.weights))[:, None]
     batches.gram_by_windows(Z, window, step, shared, grams, np.empty_like(shared))
     return grams
+
+
+def zero_targets(grams: Floats, rows: WeightedRows) -> NDArray[np.intp]:
+    """Return which Gram matrices of these rows have a yᵀy of truly 0, and members in range."""
+    zero = np.flatnonzero(grams[:, -1, -1] == 0)
+    if not len(zero):
+        return zero
+    counted = (rows.y != 0) & (True if rows.weights is None else rows.weights > 0)
+    squares = np.square(as_floats(rows.y)) * (1.0 if rows.weights is None else rows.weights)
+    largest = np.diagonal(grams[zero], axis1=1, axis2=2).max(axis=1)
+    return zero[(largest >= SMALLEST) & (largest <= LARGEST) & squares[counted].all()]
 
 
 def times(A: Floats, X: NDArray[Any]) -> Floats:

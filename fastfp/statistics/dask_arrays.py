@@ -1,6 +1,5 @@
 """The pass over a Dask array: each worker reduces its own blocks, and only statistics travel."""
 
-import itertools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..common import dask_order, pairing, validation
-from ..common.dask_order import is_dask, is_dask_frame, keeps_order
+from ..common.dask_order import is_dask, is_dask_frame
 from .chunks import finish, join_sums, reduce_chunk
 from .core import Statistics
 
@@ -65,33 +64,34 @@ def _frame_blocks(given: dict[str, Any]) -> tuple[list[int], list[Any]]:
     """As `_array_blocks`, for a frame and rows from elsewhere. Reading the indexes takes a pass."""
     import dask
 
-    moved = [name for name, value in given.items() if not keeps_order(value)]
-    pairing.require_keys(given, moved)
-    frames = {name: value.optimize() for name, value in given.items() if is_dask_frame(value)}
-    partitions = {name: frame.to_delayed(optimize_graph=False) for name, frame in frames.items()}
+    moved = pairing.require_keys(given)
+    partitions = {name: v.to_delayed() for name, v in given.items() if is_dask_frame(v)}
     index_of = dask.delayed(_index_of)
     (indexes,) = dask.compute({name: list(map(index_of, own)) for name, own in partitions.items()})
-    lengths = {name: tuple(map(len, own)) for name, own in indexes.items()}
-    labels = {name: first.append(rest).to_series() for name, (first, *rest) in indexes.items()}
-    stand_ins = {name: pairing.recounted(value) for name, value in (given | labels).items()}
-    pairing.require_keys(stand_ins, moved)
-    indexed = {name: value for name, value in stand_ins.items() if pairing.is_pandas(value)}
-    ordered = dict(zip(indexed, pairing.by_index(indexed), strict=True))
-
-    bounds, blocks = np.cumsum([0, *lengths["X"]]).tolist(), [partitions["X"]]
-    for name, vector in list(given.items())[1:]:
-        if name in frames and (moved or ordered[name] is not indexed[name]):
-            vector = pairing.by_index({"X": indexed["X"], name: vector.compute()})[1]
-        elif name in frames:
-            vector = frames[name].to_dask_array(lengths[name])
-        else:
-            vector = ordered.get(name, vector)
-        if moved:  # A partition has the same rows in every run, and its task pairs them by index.
-            pieces = (vector.iloc[start:stop] for start, stop in itertools.pairwise(bounds))
+    labels = first, *rest = indexes["X"]
+    lengths = tuple(map(len, labels))
+    starts = np.cumsum([0, *lengths[:-1]]).tolist()
+    # Frames that are cut as X is stay with the workers. Any others are brought here, and cut.
+    for name, own in indexes.items():
+        alike = len(own) == len(labels) and all(map(pairing.same_index, own, labels))
+        if name != "X" and (moved or not alike):
+            given = given | {name: given[name].compute()}
+    here = {name: value for name, value in given.items() if not is_dask_frame(value)}
+    here = pairing.from_dask({"X": first.append(rest).to_series()} | here, moved)
+    blocks = [partitions["X"]]
+    for name in list(given)[1:]:
+        if name not in here:
+            blocks.append(partitions[name])
+        elif pairing.is_pandas(here[name]):  # Each task pairs its rows by index once more.
+            _, vector = pairing.by_index({"X": here["X"], name: here[name]})
+            pieces = (
+                vector.iloc[at : at + len(own)].set_axis(own)
+                for at, own in zip(starts, labels, strict=True)
+            )
             blocks.append(list(map(dask.delayed, pieces)))
         else:
-            blocks.append(_delayed(_cut_like(_as_vector(vector, name), name, lengths["X"])))
-    return bounds[:-1], blocks
+            blocks.append(_delayed(_cut_like(_as_vector(here[name], name), name, lengths)))
+    return starts, blocks
 
 
 def _cut_like(vector: Any, name: str, lengths: tuple[int, ...]) -> Any:
@@ -127,7 +127,7 @@ def _array_blocks(given: dict[str, Any]) -> tuple[list[int], list[Any]]:
     """Return the first row of each block, and the blocks of X, y and any sample weights."""
     alike = dask_order.share_their_frames(list(given.values()))
     if not alike:  # An array has no index, so this refuses any rows that moved.
-        pairing.require_keys(given, [name for name in given if not keeps_order(given[name])])
+        pairing.require_keys(given)
     X = _as_array(given["X"], "X")
     if X.ndim != 2:
         raise ValueError(f"X must be 2-D, samples by members, but has shape {X.shape}")

@@ -57,7 +57,7 @@ def joinable(stats: Statistics, rows: WeightedRows) -> Statistics:
 
 def _gram_of_errors(rows: WeightedRows, exponent: int) -> Floats:
     """Return the Gram matrix of ``[X - y, y]``."""
-    resources.require_room_for_gram(*rows.X.shape, extra=3)
+    resources.require_room_for_gram(len(rows.X), rows.X.shape[1], extra=3)
     complete(gram := _gram_of_copies(rows, lambda block: block.errors().rescaled(exponent)))
     return gram
 

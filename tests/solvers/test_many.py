@@ -313,3 +313,32 @@ def test_too_many_problems_are_refused_before_any_row_is_read(stack, rows, optio
     X, faulty = np.broadcast_to(1.0, (*stack, rows, 3)), np.broadcast_to(-1.0, rows)
     with pytest.raises(ValueError, match="the most is"):
         fastfp.solve_many(X, faulty, **{"t1": 1} | options, sample_weight=faulty)
+
+
+@pytest.mark.parametrize("options", [{"window": 40}, {"groups": np.arange(200) // 40}])
+@pytest.mark.parametrize(
+    "limits", [{"t1": 1.0}, {"t1": 3.0}, {"t1": 1.0, "sum_to_t1": True, "diversity": 0.3}]
+)
+def test_offsets_and_targets_of_zero_need_no_solve_of_their_own(options, limits, monkeypatch):
+    X, y = regressors(np.random.default_rng(2), 200, 4)
+    starts = range(0, 161, 1 if "window" in options else 40)
+    monkeypatch.setattr(driver._Job, "_alone", None)
+    for A, a in (X + 1e8, y + 1e8), (X, y * (np.arange(200) > 99)):
+        grid = solve_many(A, a, **options, **limits)
+        alone = [fastfp.solve(A[m : m + 40], a[m : m + 40], **limits) for m in starts]
+        assert set(grid.status) == {"optimal"}
+        assert_allclose(grid.weights, [result.weights for result in alone], atol=1e-7)
+        assert_allclose(grid.objective, [result.objective for result in alone], rtol=1e-6)
+
+
+def test_a_target_that_is_too_small_to_square_is_not_zero():
+    X, y = regressors(np.random.default_rng(2), 3, 40, 4)
+    found = solve_many(1e-55 * X, 1e-165 * y, 1).weights
+    assert_allclose(1e110 * found, solve_many(X, y, 99).weights, atol=1e-7)
+
+
+def test_windows_of_many_members_share_their_rows(monkeypatch):
+    X, y = regressors(np.random.default_rng(2), 720, 330)
+    monkeypatch.setattr(driver._Job, "_alone", None)
+    grid = solve_many(X, y, 1, window=700)
+    assert_allclose(grid.weights[13], fastfp.solve(X[13:713], y[13:713], 1).weights, atol=1e-8)

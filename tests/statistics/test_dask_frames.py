@@ -3,6 +3,7 @@
 import time
 
 import dask
+import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -130,6 +131,9 @@ def test_columns_of_one_frame_pair_up_however_they_are_taken(sources, step):
     dropped = frame.drop(columns=["y", "k", "g", "unused"])
     for members in dropped, frame.astype(float).loc[:, MEMBERS], 0.5 * (2 * frame[MEMBERS]):
         assert_same_rows(Problem(members, frame[["y"]].fillna(0)), table)
+    assert_same_rows(Problem(frame[MEMBERS], np.arcsinh(np.sinh(frame["y"]))), table)
+    some = frame["g"] > 2
+    assert_same_rows(Problem(frame.loc[some, MEMBERS], frame.loc[some, "y"]), table[table.g > 2])
 
 
 def test_only_the_needed_columns_are_read_and_only_once():
@@ -162,6 +166,38 @@ def test_an_index_that_names_no_row_pairs_nothing_that_moved(sources):
     for members, y in (by_shop[0], by_shop[1].y), (sorted_on_the_way_in, TABLE.y.to_numpy()[::-1]):
         with pytest.raises(ValueError, match="may not pair up"):
             Problem(members[MEMBERS], y)
+
+
+def test_steps_that_hide_a_move_are_refused(sources):
+    moved, plain = merged(sources["parquet"], False)[MEMBERS], sources["pandas"]
+    twice = dd.concat([plain, plain], interleave_partitions=True)
+    for members, y in [
+        (dd.from_dask_array(moved.values, columns=MEMBERS), TABLE.y.to_numpy()),
+        (dd.from_delayed(moved.to_delayed(), moved._meta), TABLE.y.to_numpy()),
+        (twice[MEMBERS], np.tile(TABLE.y, 2)),
+        (moved.persist(), sources["csv"].y),
+    ]:
+        with pytest.raises(ValueError, match=r"may not pair up|indexes of y and X differ"):
+            Problem(members, y)
+
+
+def test_other_frames_that_keep_their_order_are_taken(sources):
+    plain, y = sources["pandas"], TABLE.y.to_numpy()
+    for frame in [
+        dd.from_dask_array(da.from_array(X, (70, 5)), columns=MEMBERS),
+        dd.from_delayed([dask.delayed(TABLE.copy)()], TABLE[:0]),
+        plain.loc[0:ROWS],
+        plain.map_partitions(pd.DataFrame.copy),
+    ]:
+        assert_same_rows(Problem(frame[MEMBERS], y), TABLE)
+    assert_same_rows(Problem(plain.loc[9:99, MEMBERS], plain.loc[9:99, "y"]), TABLE.loc[9:99])
+
+
+def test_a_function_that_shuffles_anew_in_each_run_is_paired_by_index():
+    keyed = TABLE.set_index("k").sort_index()
+    members = dd.from_pandas(keyed[MEMBERS], 4).map_partitions(lambda part: part.sample(frac=1))
+    for y in keyed.y, dd.from_pandas(keyed.y, 4):
+        assert_same_rows(Problem(members, y), TABLE)
 
 
 def test_the_remedies_work(sources):

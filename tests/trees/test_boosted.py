@@ -329,3 +329,13 @@ def test_a_tree_that_adds_nothing_has_no_importance(library, monkeypatch):
     assert [count_rounds(small) for small in found] == [1, 2]
     assert_allclose(found[1].feature_importances_, found[0].feature_importances_)
     assert_allclose(outputs(found[1], NEW), outputs(found[0], NEW))
+
+
+def test_a_constant_base_margin_is_no_harm_and_any_other_is_refused():
+    xgboost = converter("xgboost")
+    level = xgboost.DMatrix(X, VALUES, base_margin=np.full(len(X), 2.0))
+    booster = xgboost.train({"max_depth": 3, "nthread": 1}, level, 30)
+    full, small = (each.predict(level) for each in (booster, compress_forest(booster, level, 10)))
+    assert np.mean((small - full) ** 2) < 0.1 * full.var()
+    with pytest.raises(ValueError, match="base_margin"):
+        compress_forest(booster, xgboost.DMatrix(X, base_margin=X[:, 0]), 10)

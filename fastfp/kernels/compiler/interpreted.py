@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 LANES = 8
-DTYPES = {8: np.dtype(np.float64), 4: np.dtype(np.float32), 1: np.dtype(np.int8)}  # By size.
+DTYPES = {np.dtype(name).itemsize: np.dtype(name) for name in ("float64", "float32", "int8")}
 
 
 def pointer(array: NDArray[Any], index: int) -> NDArray[Any]:

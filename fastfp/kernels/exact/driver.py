@@ -93,7 +93,7 @@ def _prepare(gram: Floats, border: Floats, known: int, rows: Rows, scratch: Floa
     if known == FROM_ROWS:
         for k in range(gram.size):
             pointer(gram, 0)[k] = 0.0
-        narrow.add_rows(rows, np.int64(0), len(y), pointer(gram, 0), scratch)
+        narrow.add_rows(rows, int(np.int64(0)), len(y), pointer(gram, 0), scratch)
     elif known == LOWER_HALF:
         dense.mirror(gram)
     for j in range(len(border)):

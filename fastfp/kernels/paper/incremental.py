@@ -188,7 +188,10 @@ def visit_briefly(
 ) -> int:
     """Move w through the first rows. Return how many of its weights are worth starting from."""
     (X, y, weights), (alpha, radius, step, total), n = rows, visit, len(w)
-    given, one = min(len(y), BRIEF_VISITS), np.int64(1)  # A literal would compile `_copy` again.
+    given, one = (
+        min(len(y), BRIEF_VISITS),
+        int(np.int64(1)),
+    )  # A literal would compile `_copy` again.
     total, radius = max(total, len(y)), RADIUS * t1 if math.isnan(radius) else radius
     count = given if total >= LEAST_VISITS else LEAST_VISITS
     if math.isnan(step):
@@ -211,6 +214,13 @@ def visit_briefly(
         _copy(source, X.itemsize, X.strides[0], given, column, n)
     end, settings = count * (n + 2), (t1, t2, alpha, radius, step)
     visit_rows(
-        scratch[2 * count : end], targets, shares, np.int64(0), gram, w, settings, scratch[end:]
+        scratch[2 * count : end],
+        targets,
+        shares,
+        int(np.int64(0)),
+        gram,
+        w,
+        settings,
+        scratch[end:],
     )
     return _WORTH_KEEPING

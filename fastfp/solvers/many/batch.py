@@ -140,19 +140,21 @@ class Batch:
         )
         return WeightedRows(X, y, weights)  # type: ignore[arg-type]
 
+    def _stacked(self, array: Any, tables: Places) -> Any:
+        """Return X, y or the weights of consecutive tables, one below another."""
+        if array is None:
+            return None
+        shape, own = array.shape[len(self.stack) :], slice(tables[0], tables[-1] + 1)
+        picked = (
+            array[own] if array.shape[: -len(shape)] == (self.count,) else self.pick(array, tables)
+        )
+        return np.broadcast_to(picked, (len(tables), *shape)).reshape(-1, *shape[1:])
+
     def joined(self, problems: Places) -> WeightedRows:
         """Return the rows of these consecutive problems, one after another."""
         tables, parts = np.divmod(problems, self.parts)
-        if self.shape == self.stack and not self.is_shared(self.X):  # Whole tables, often in place.
-            count, own = len(problems), slice(problems[0], problems[-1] + 1)
-            X = (self.X[own] if self.X.ndim == 3 else self.pick(self.X, tables)).reshape(-1, self.n)
-            y, weights = (
-                a
-                if a is None
-                else np.broadcast_to(self.pick(a, tables), (count, a.shape[-1])).ravel()
-                for a in (self.y, self.weights)
-            )
-            return WeightedRows(X, y, weights)  # type: ignore[arg-type]
+        if self.shape == self.stack:  # Whole tables copy faster, or need no copy.
+            return WeightedRows(*(self._stacked(a, tables) for a in (self.X, self.y, self.weights)))
         lengths = self.lengths[parts]
         ends = lengths.cumsum()
         rows = np.arange(ends[-1]) + np.repeat(self.starts[parts] - ends + lengths, lengths)

@@ -14,10 +14,10 @@ from ...common import resources, validation
 from ...common.arrays import EMPTY, Floats, as_floats
 from ...common.threads import map_in_order
 from ...kernels.exact.certificate import INFEASIBLE, NEAR_Y, OPTIMAL, UNRESOLVED, UNSOLVED, VERDICT
-from ...kernels.exact.driver import UNCHECKED, Method
+from ...kernels.exact.driver import CHECKED, UNCHECKED, Method
 from ...kernels.gram.dense import complete
 from ...result import Grid
-from ...statistics.batches import gram_by_runs, gram_by_windows, times
+from ...statistics.batches import gram_by_runs, gram_by_windows, times, zero_targets
 from ...statistics.gram import BLAS_FROM, lower_gram
 from ...statistics.guards import first_copies
 from ...statistics.parallel import LEAST_SHARED_ENTRIES
@@ -72,10 +72,11 @@ class _Job:
         one_X = one_X and m == len(first.X)
         wide = routes.may_be_wide(m, n) and n > _MEMBERS_PER_TARGET * batch.count
         if one_X and batch.is_shared(batch.weights) and not wide and resources.has_room_for_gram(n):
-            complete(gram := lower_gram(first))
-            size = int(np.clip(4 * _TASK_ENTRIES // (m + n * n), *_TARGETS_PER_TASK))
-            solve = partial(self._targets, gram, first_copies(gram[:-1, :-1], first.X))
-            return ((each, solve) for each in ranges(0, batch.count, size))
+            _, near_y = complete(gram := lower_gram(first))
+            if not near_y:  # Otherwise each target needs its own errors.
+                size = int(np.clip(4 * _TASK_ENTRIES // (m + n * n), *_TARGETS_PER_TASK))
+                solve = partial(self._targets, gram, first_copies(gram[:-1, :-1], first.X))
+                return ((each, solve) for each in ranges(0, batch.count, size))
         if one_X and (model := resamples.model_of(batch, self.points)):
             solve = partial(model.solve, self.points, self.at)
             return ((each, solve) for each in ranges(0, batch.count, model.task_size))
@@ -98,12 +99,19 @@ class _Job:
             alone = large or routes.may_be_wide(m, n) or n >= _ALONE_FROM
             yield problems, self.finish_small if alone else self._runs
 
-    def _drive(self, problems: Places, grams: Floats, alike: bool, borders: Floats = EMPTY) -> None:
+    def _drive(
+        self,
+        problems: Places,
+        grams: Floats,
+        alike: bool,
+        borders: Floats = EMPTY,
+        known: int = UNCHECKED,
+    ) -> None:
         batch, points, at = self.batch, self.points, self.at[problems]
         # With few rows, many weights may fit equally well, and the start would choose among them.
         warm = batch.all_rows_count and batch.lengths[problems % batch.parts].min() >= 2 * batch.n
         method = Method(
-            UNCHECKED, at.shape[1], points.sum_to_t1, 0, warm and (alike or at.shape[1] > 1)
+            known, at.shape[1], points.sum_to_t1, 0, warm and (alike or at.shape[1] > 1)
         )
         run_points(grams, points.weights, points.figures, method, at, borders)
         points.figures[at[points.figures[at, VERDICT] > INFEASIBLE], VERDICT] = UNSOLVED
@@ -118,6 +126,8 @@ class _Job:
         """Solve on the Gram matrices that `reduce` makes of the rows, or else of their errors."""
         points, grams = self.points, reduce(rows)
         self._drive(problems, grams, alike)
+        if len(zero := zero_targets(grams, rows)):
+            self._drive(problems[zero], grams[zero], False, known=CHECKED)
         near = np.flatnonzero(points.figures[self.at[problems, 0], VERDICT] == NEAR_Y)
         if len(near):
             errors = reduce(rows.errors())

@@ -105,6 +105,9 @@ class XGBoost(Boosted):
         )
 
     def outputs(self, X: Any) -> Floats:
+        if _is_matrix(X) and X.get_base_margin().size:  # It needs one for each output.
+            X = X.slice(np.arange(X.num_row()))
+            X.set_base_margin(np.zeros((X.num_row(), len(self._trees))))
         margins = self._margins(self._apart, X, (0, 1)).reshape(-1, len(self._trees))
         return np.ascontiguousarray(margins.T, np.float64)
 
