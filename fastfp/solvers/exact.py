@@ -60,7 +60,7 @@ def solve_grid(stats: Statistics, points: Points) -> Grid:
     """Solve and certify every point, each from a neighbour."""
     figures, weights, given_t2 = points.figures, points.weights, points.figures[:, T2].copy()
     figures[:, T2] = np.minimum(stats.unscaled_array(given_t2, -1), np.finfo(float).max)
-    if stats.blurred and stats.errors is not None and len(weights):
+    if stats.blurred and stats.errors is not None:
         rescue.solve_blurred(stats.gram, stats.errors, weights, figures, points.sum_to_t1)
     else:
         method = Method(known_of(stats), len(weights), points.sum_to_t1, 0, True)
@@ -78,10 +78,11 @@ def solve_grid(stats: Statistics, points: Points) -> Grid:
 def diversity_range(stats: Statistics, limits: Limits) -> tuple[float, float]:
     """Return the greatest diversity that costs no loss, and the greatest of all, in G's units."""
     w, figures = np.zeros((1, len(stats.gram) - 1)), table(1, limits.t1, fraction=1e-300)
+    method = Method(CHECKED, 1, limits.sum_to_t1, 0, False)
     if stats.blurred and stats.errors is not None:
-        ends = on_errors.diversity_range(stats.errors[None], figures[:, T1], limits.sum_to_t1)
+        ends = on_errors.diversity_range(stats.errors[None], figures[:, T1], method)
         return ends[0].item(), ends[1].item()
-    low, high = run_points(stats.gram, w, figures, Method(CHECKED, 1, limits.sum_to_t1, 0, False))
+    low, high = run_points(stats.gram, w, figures, method)
     if figures[0, VERDICT] == MAX_ITER:
         result = result_of(w[0], figures[0].tolist(), stats)
         rescue.conclude(stats, limits.without_t2(), result, "warn")

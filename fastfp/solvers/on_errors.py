@@ -64,18 +64,18 @@ def _pose(errors: Floats, sigma: Floats, sum_to_t1: bool) -> tuple[Floats, Float
 
 
 def _solve_posed(
-    errors: Floats, sigma: Floats, t2: Floats, sum_to_t1: bool, thetas: tuple[float, ...]
+    errors: Floats, sigma: Floats, t2: Floats, method: Method, thetas: tuple[float, ...]
 ) -> tuple[Floats, Floats]:
     """Run at each θ in turn. Return v, and figures whose verdict holds for the problem in w."""
-    (grams, d), yty = _pose(errors, sigma, sum_to_t1), errors[:, -1, -1]
+    (grams, d), yty = _pose(errors, sigma, method.sum_to_t1), errors[:, -1, -1]
     constant, v = (1.0 - sigma) * yty, np.zeros_like(d)
     figures = table(len(v), 1.0, t2 - constant)
     for theta in thetas:
-        figures[:, THETA] = theta
-        run_points(grams, v, figures, Method(CHECKED, 1, True, v.shape[1], False), d=d)
+        figures[:, THETA], warm = theta, method.warm and theta == thetas[0]
+        run_points(grams, v, figures, Method(CHECKED, 1, True, v.shape[1], warm), d=d)
     diversity, norms = figures[:, DIVERSITY] + constant, np.sqrt(np.abs(_diagonals(grams)[:, :-1]))
     at, mass = v.copy(), np.einsum("pj,pj->p", v, norms)
-    if not sum_to_t1:
+    if not method.sum_to_t1:
         # The member -y is huge, and so is the rounding in its gradient. The bound holds at any
         # point, and at this one that gradient is clear of the others'.
         at[:, -1] += _LIFT * (mass / norms[:, -1] + figures[:, THETA])
@@ -91,16 +91,19 @@ def _solve_posed(
 
 
 def _widen(
-    errors: Floats, t1: Floats, t2: Floats, sum_to_t1: bool, thetas: tuple[float, ...]
+    errors: Floats, t1: Floats, t2: Floats, method: Method, thetas: tuple[float, ...]
 ) -> tuple[Floats, Floats]:
     """Solve for ever larger σ, up to t1. Return w and its figures."""
     count, n, squares = len(errors), errors.shape[1] - 1, _diagonals(errors)
-    excess = math.inf if sum_to_t1 else np.sqrt(squares[:, :-1].min(axis=1) / squares[:, -1])
-    sigma = np.minimum(1.0 + EPSILON + excess, t1)
+    sigma = t1.copy()
+    if not method.sum_to_t1 and t1.max() > 1:
+        sigma = np.minimum(
+            1.0 + EPSILON + np.sqrt(squares[:, :-1].min(axis=1) / squares[:, -1]), t1
+        )
     w, figures, at = np.empty((count, n)), np.empty((count, FIGURES)), np.arange(count)
     while len(at):
         own = errors if len(at) == count else errors[at]
-        v, found = _solve_posed(own, sigma[at], t2[at], sum_to_t1, thetas)
+        v, found = _solve_posed(own, sigma[at], t2[at], method, thetas)
         short = sigma[at] < t1[at]
         inside = short & (v[:, -1] > 0)  # By convexity, the bound then falls at most linearly.
         fall = 1 + (t1[at] / sigma[at] - 1)[inside] / v[inside, -1]
@@ -112,23 +115,23 @@ def _widen(
     return w, figures
 
 
-def diversity_range(errors: Floats, t1: Floats, sum_to_t1: bool) -> tuple[Floats, Floats]:
+def diversity_range(errors: Floats, t1: Floats, method: Method) -> tuple[Floats, Floats]:
     """Return the greatest diversity that costs no loss, and the greatest of all."""
-    given = errors, t1, np.full(len(t1), -math.inf), sum_to_t1
+    given = errors, t1, np.full(len(t1), -math.inf), method
     low, high = (
         _widen(*given, ends)[1][:, DIVERSITY] for ends in (RANGE_THETAS[1:], RANGE_THETAS[:1])
     )
     return np.minimum(low, high), high
 
 
-def solve(errors: Floats, weights: Floats, figures: Floats, sum_to_t1: bool) -> None:
+def solve(errors: Floats, weights: Floats, figures: Floats, method: Method) -> None:
     """Turn each fraction into its t2, and fill in the points that the errors settle."""
     t1, t2, fractions = figures[:, T1], figures[:, T2], figures[:, FRACTION]
     if (relative := fractions > 0).any():
-        ends = diversity_range(errors[relative], t1[relative], sum_to_t1)
+        ends = diversity_range(errors[relative], t1[relative], method)
         t2[relative] = np.vectorize(along_range)(*ends, fractions[relative])
         fractions[relative] = 0.0
-    w, found = _widen(errors, t1, t2, sum_to_t1, (0.0,))
+    w, found = _widen(errors, t1, t2, method, (0.0,))
     found[:, VIOLATION] = np.maximum(np.einsum("pj->p", w) - t1, 0.0)
     settled = (found[:, VERDICT] == OPTIMAL) | (found[:, VERDICT] == INFEASIBLE)
     weights[settled], figures[settled, OBJECTIVE:] = w[settled], found[settled, OBJECTIVE:]

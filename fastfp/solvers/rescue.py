@@ -37,19 +37,25 @@ class FarOffError(ValueError):
 
 
 def solve_blurred(
-    grams: Floats, errors: Floats, weights: Floats, figures: Floats, sum_to_t1: bool
+    grams: Floats,
+    errors: Floats,
+    weights: Floats,
+    figures: Floats,
+    sum_to_t1: bool,
+    warm: bool = False,
 ) -> None:
     """Solve points in place: on their errors if those serve, and otherwise on their G.
 
-    There is a Gram matrix of each kind for each point, or one for all.
+    There is a Gram matrix of each kind for each point, or one for all. If `warm`, each point starts
+    from the one before.
     """
-    shape = len(weights), *grams.shape[-2:]
+    shape, method = (len(weights), *grams.shape[-2:]), Method(BLURRED, 1, sum_to_t1, 0, warm)
     grams, errors = np.broadcast_to(grams, shape), np.broadcast_to(errors, shape)
     figures[:, THETA], figures[:, VERDICT] = 0.0, UNSOLVED
-    for span in spans(len(weights), block_rows(grams[0].size)):
-        on_errors.solve(errors[span], weights[span], figures[span], sum_to_t1)
+    for span in spans(len(weights), block_rows(shape[1] ** 2)):
+        on_errors.solve(errors[span], weights[span], figures[span], method)
         left = span.start + np.flatnonzero(figures[span, VERDICT] == UNSOLVED)
-        run_points(grams[left], weights, figures, Method(BLURRED, 1, sum_to_t1, 0, False), left)
+        run_points(grams[left], weights, figures, method, left)
 
 
 def is_blurred(stats: Statistics, objective: float) -> bool:

@@ -108,7 +108,7 @@ def join(first: Statistics, second: Statistics) -> Statistics:
         a, b = _errors_of(first), _errors_of(second)
         errors = None if a is None or b is None else a + b
     if errors is not None:  # They show differences that round to nothing in G.
-        blurred = blurred or is_blurred_by_errors(errors)
+        blurred = blurred or bool(is_blurred_by_errors(errors))
     near_perfect = blurred and (first.near_perfect or second.near_perfect)
     return Statistics(gram, exponent, rows, blurred, near_perfect, errors)
 

@@ -41,7 +41,7 @@ def add_runs(
         rows, members = rows._replace(X=rows.X[:, members]), None
     floats, integers = _scratch_sizes(grams.shape[1] - 1)
     buffers = np.empty(floats), np.empty(integers, np.int64)
-    chosen = _ALL if members is None else members.ravel()
+    chosen = _ALL if members is None else members.astype(np.int64)
     dense.add_runs(rows.for_kernel(), chosen, known, runs, grams, buffers)
 
 

@@ -109,11 +109,12 @@ def is_blurred_by_gram(gram: Floats, *, suspected: bool = False) -> bool:
     return bool(np.any(near & ((apart > 64 * EPSILON * d * yty) | unequal)))
 
 
-def is_blurred_by_errors(errors: Floats) -> bool:
-    """As `find_blur`, from the Gram matrix of ``[X - y, y]``."""
-    squares = errors.diagonal()[:-1]
-    near = squares[squares < RESOLUTION * errors[-1, -1]]
-    return len(near) > 1 and bool(near.any())
+def is_blurred_by_errors(errors: Floats) -> Any:
+    """As `find_blur`, from the Gram matrix of ``[X - y, y]``, or for each of a stack of them."""
+    squares, yty = np.diagonal(errors, axis1=-2, axis2=-1)[..., :-1], errors[..., -1, -1:]
+    near = squares < RESOLUTION * yty
+    apart = squares * yty * (1 - RESOLUTION) > errors[..., -1, :-1] ** 2  # Not a multiple of y.
+    return (np.count_nonzero(near, axis=-1) > 1) & (near & apart).any(axis=-1)
 
 
 def hides_errors(gram: Floats) -> bool:

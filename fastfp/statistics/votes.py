@@ -87,7 +87,8 @@ def add_votes(
     for start in range(0, len(X), size):
         span = slice(start, start + size)
         block, target = _for_counting(X[span]), as_floats(y[span])
-        scratch = np.empty(votes.scratch_size(block), np.int64)
+        if not start:
+            scratch = np.empty(votes.scratch_size(block), np.int64)
         for signed in ballot.kinds:
             encoding, planes = _encode(block.dtype, signed), (codes[span], ballot.levels)
             found = votes.add_votes(block, encoding, target, *planes, gram, scratch)

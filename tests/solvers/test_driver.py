@@ -98,3 +98,28 @@ def test_work_that_takes_several_slices_goes_on_where_it_paused():
     low, high = problem.diversity_range(1.1)
     assert_allclose(grid.t2[2, 1:], low + shares[1:] * (high - low))
     assert_allclose(grid.weights[2, 7], problem.solve(1.1, grid.t2[2, 7]).weights, atol=1e-9)
+
+
+@pytest.mark.parametrize("rubbish", [np.nan, -np.inf, np.inf, -1.0, 1e300])
+@pytest.mark.parametrize("members", [3, 8, 13, 40])
+def test_what_the_buffers_held_before_makes_no_difference(rubbish, members, monkeypatch):
+    X, y = outputs(101, members)
+
+    def answers():
+        for rows in X, np.sign(X):
+            for options in {}, {"diversity": 0.3}, {"sample_weight": np.arange(101.0)}:
+                yield fastfp.solve_incremental(rows, y, 1, **options).weights
+                yield fastfp.solve_many(rows, y, [[0.8], [1.0]], window=90, **options).weights
+        yield fastfp.Problem(X + 1e8, y + 1e8).solve(1, sum_to_t1=True, diversity=0.2).weights
+        yield fastfp.Problem(X, y).select(2).weights
+
+    def empty(shape, dtype=float, *rest, empty=np.empty, **options):
+        array = empty(shape, dtype, *rest, **options)
+        array.fill(rubbish if array.dtype.kind == "f" else 1)
+        return array
+
+    expected = list(answers())
+    monkeypatch.setattr(np, "empty", empty)
+    monkeypatch.setattr(driver, "_spare", {})
+    for found, weights in zip(answers(), expected, strict=True):
+        assert_array_equal(found, weights)

@@ -83,7 +83,7 @@ def _start(space: Workspace, w0: Floats, t1: float, sum_to_t1: bool, keep: int) 
     counts[EPOCH] = 1
     for j in range(n + 1):
         w[j] = 0.0
-        space.tried[j] = -1 if j < n and w0[j] == EXCLUDED else 0
+        space.tried[j] = -1 if keep and j < n and w0[j] == EXCLUDED else 0
         space.norms[j] = math.sqrt(gram[j, j]) if j < n else 0.0
 
     size, total = 0, 0.0
@@ -236,7 +236,7 @@ def exact_steps(
     d
         The linear term of the diversity; empty for the diagonal of G.
     w
-        Where to start. A member that is `EXCLUDED` there gets no weight.
+        Where to start, unless `keep` is 0. A member that is `EXCLUDED` there gets no weight.
     limits
         t1, t2 and `sum_to_t1`. A t2 of minus infinity asks for w(`theta`), with no search.
         Otherwise `theta` must be 0.

@@ -57,7 +57,8 @@ def pitch_of(X: Array) -> int:
 @inlined
 def scratch_size(X: Array) -> int:
     """Return the length of the int64 scratch that `add_votes` needs."""
-    return (4 * DEPTH + 4) * (max(X.shape[1], pitch_of(X)) + 2) + 32 * LANES
+    n, pitch = X.shape[1], pitch_of(X)
+    return (3 * DEPTH + 4) * (max(n, pitch) + 2) + (DEPTH * pitch if pitch > n else 0) + 32 * LANES
 
 
 @helper
@@ -72,7 +73,13 @@ def _pad(source: Bytes, stride: int, available: int, clear: int, padded: Bytes) 
 
 @helper
 def _pack(
-    data: Bytes, length: int, encoding: Encoding, wanted: Bytes, words: Indices, scratch: Indices
+    data: Bytes,
+    length: int,
+    following: int,
+    encoding: Encoding,
+    wanted: Bytes,
+    words: Indices,
+    scratch: Indices,
 ) -> bool:
     """Set one bit of ``words[k]`` for each r, to the vote in entry ``r * len(words) + k``.
 
@@ -91,8 +98,9 @@ def _pack(
     for k in range(len(words)):
         words[k] = 0
 
-    ahead = _LOOKAHEAD if slab > 4 * _LOOKAHEAD else 8 * slab  # Short slabs fetch the next eight.
     for first in range(0, 64, 8):  # Eight slabs at once keep eight memory streams in flight.
+        # A column's slabs are short, so they fetch the next eight, and the last the next column's.
+        ahead = _LOOKAHEAD if not following else 8 * slab if first < 56 else following - 56 * slab
         for at in range(0, slab, _VECTOR):
             start = first * slab + at
             source, stride = pointer(data, start), slab
@@ -236,18 +244,18 @@ def add_votes(
     # less than a register; those lanes are unused.
     words, masked = pointer(scratch, 0), pointer(scratch, DEPTH * width)
     pitch = pitch_of(X)
-    room = DEPTH * (max(n, pitch) + 2) + LANES
-    packed, rest = scratch[DEPTH * width :], scratch[DEPTH * width + 2 * room :]
-    wanted = packed[room:].view(np.uint8)[: depth * pitch * size + _VECTOR if pitch > n else 0]
+    packed, rest = scratch[DEPTH * width :], scratch[DEPTH * (width + max(n, pitch) + 2) :]
+    wanted = scratch[len(scratch) - DEPTH * pitch - LANES :].view(np.uint8)
+    wanted = wanted[: depth * pitch * size + _VECTOR if pitch > n else 0]
     for start in range(0, len(wanted), pitch * size):
         for k in range(min(pitch * size, len(wanted) - start)):
             pointer(wanted, start)[k] = 255 if k < n * size else 0
 
     count = n if pitch >= n else 1  # The members that are packed at once.
-    length = ((rows - 1) * pitch + count) * size
+    length, following = ((rows - 1) * pitch + count) * size, X.strides[1] if count < n else 0
     for j in range(0, n, count):
         entries = pointer(first_byte(X), j * X.strides[1])
-        if not _pack(entries, length, encoding, wanted, packed[: depth * pitch], rest):
+        if not _pack(entries, length, following, encoding, wanted, packed[: depth * pitch], rest):
             return NOT_VOTES
         for k in range(depth):
             source, target = pointer(masked, k * pitch), pointer(words, k * width + j)
@@ -256,7 +264,7 @@ def add_votes(
     labels = signed_target = False
     for attempt in range(2 if y.strides[0] == y.itemsize == 8 else 0):
         own = _BINARY_TARGET if attempt else _SIGNED_TARGET
-        labels = _pack(first_byte(y), 8 * rows, own, wanted[:0], packed[:depth], rest)
+        labels = _pack(first_byte(y), 8 * rows, 8 * rows, own, wanted[:0], packed[:depth], rest)
         signed_target = not attempt
         if labels:
             break

@@ -19,7 +19,7 @@ from ...kernels.gram.dense import complete
 from ...result import Grid
 from ...statistics.batches import gram_by_runs, gram_by_windows, times, zero_targets
 from ...statistics.gram import BLAS_FROM, lower_gram
-from ...statistics.guards import first_copies
+from ...statistics.guards import first_copies, is_blurred_by_errors
 from ...statistics.parallel import LEAST_SHARED_ENTRIES
 from ...statistics.rows import from_rows
 from ...statistics.votes import recognise
@@ -60,6 +60,7 @@ class _Job:
 
     def __init__(self, batch: Batch, points: Points) -> None:
         self.batch, self.points = batch, points
+        self._overlapping = batch.window >= _LEAST_OVERLAP * batch.step
         owners = np.broadcast_to(np.arange(batch.count).reshape(batch.shape), points.shape)
         self.at = owners.argsort(axis=None, kind="stable").reshape(batch.count, -1)
         if self.at.shape[1] > 1:
@@ -80,10 +81,7 @@ class _Job:
         if one_X and (model := resamples.model_of(batch, self.points)):
             solve = partial(model.solve, self.points, self.at)
             return ((each, solve) for each in ranges(0, batch.count, model.task_size))
-        if (
-            batch.window >= _LEAST_OVERLAP * batch.step
-            and _LEAST_WINDOWS * n * n < _MOST_GRAM_ENTRIES
-        ):
+        if self._overlapping and _LEAST_WINDOWS * n * n < _MOST_GRAM_ENTRIES:
             entries = np.clip(4 * m * n, _TASK_ENTRIES, _MOST_WINDOW_ENTRIES)
             size = max(int(entries // ((n + 1) * (n + 1 + batch.step)) + 1), _LEAST_WINDOWS)
             starts = range(0, batch.count, batch.parts)
@@ -99,61 +97,47 @@ class _Job:
             alone = large or routes.may_be_wide(m, n) or n >= _ALONE_FROM
             yield problems, self.finish_small if alone else self._runs
 
-    def _drive(
-        self,
-        problems: Places,
-        grams: Floats,
-        alike: bool,
-        borders: Floats = EMPTY,
-        known: int = UNCHECKED,
-    ) -> None:
-        batch, points, at = self.batch, self.points, self.at[problems]
-        # With few rows, many weights may fit equally well, and the start would choose among them.
-        warm = batch.all_rows_count and batch.lengths[problems % batch.parts].min() >= 2 * batch.n
-        method = Method(
-            known, at.shape[1], points.sum_to_t1, 0, warm and (alike or at.shape[1] > 1)
-        )
+    def _may_start_warm(self, problems: Places) -> bool:
+        """With few rows, many weights may fit equally well, and the start would choose one."""
+        rows = self.batch.lengths[problems % self.batch.parts].min()
+        return bool(self.batch.all_rows_count and rows >= 2 * self.batch.n)
+
+    def _drive(self, problems: Places, grams: Floats, known: int, borders: Floats = EMPTY) -> None:
+        points, at = self.points, self.at[problems]
+        warm = (self._overlapping or at.shape[1] > 1) and self._may_start_warm(problems)
+        method = Method(known, at.shape[1], points.sum_to_t1, 0, warm)
         run_points(grams, points.weights, points.figures, method, at, borders)
         points.figures[at[points.figures[at, VERDICT] > INFEASIBLE], VERDICT] = UNSOLVED
 
-    def _solve(
-        self,
-        problems: Places,
-        rows: WeightedRows,
-        reduce: Callable[[WeightedRows], Floats],
-        alike: bool,
-    ) -> None:
+    def _solve(self, problems: Places, rows: WeightedRows, reduce: Callable[..., Floats]) -> None:
         """Solve on the Gram matrices that `reduce` makes of the rows, or else of their errors."""
         points, grams = self.points, reduce(rows)
-        self._drive(problems, grams, alike)
+        self._drive(problems, grams, UNCHECKED)
         if len(zero := zero_targets(grams, rows)):
-            self._drive(problems[zero], grams[zero], False, known=CHECKED)
-        near = np.flatnonzero(points.figures[self.at[problems, 0], VERDICT] == NEAR_Y)
-        if len(near):
-            errors = reduce(rows.errors())
-            if len(near) < len(problems):
-                grams, errors = grams[near], errors[near]
-            for at in self.at[problems[near]].T:
-                w, figures = points.weights[at], points.figures[at]
-                rescue.solve_blurred(grams, errors, w, figures, points.sum_to_t1)
-                settled = figures[:, VERDICT] <= INFEASIBLE
-                points.weights[at[settled]], points.figures[at[settled]] = (
-                    w[settled],
-                    figures[settled],
-                )
+            self._drive(problems[zero], grams[zero], CHECKED)
+        near = points.figures[self.at[problems, 0], VERDICT] == NEAR_Y
+        if not near.any():
+            return
+        errors, warm = reduce(rows.errors()), self._overlapping and self._may_start_warm(problems)
+        near &= is_blurred_by_errors(errors)
+        if not near.all():
+            grams, errors = grams[near], errors[near]
+        for at in self.at[problems[near]].T:
+            w, figures = points.weights[at], points.figures[at]
+            rescue.solve_blurred(grams, errors, w, figures, points.sum_to_t1, warm)
+            figures[figures[:, VERDICT] > INFEASIBLE, VERDICT] = UNSOLVED
+            points.weights[at], points.figures[at] = w, figures
 
     def _runs(self, problems: Places) -> None:
         bounds = np.append(0, self.batch.lengths[problems % self.batch.parts].cumsum())
-        self._solve(
-            problems, self.batch.joined(problems), partial(gram_by_runs, bounds=bounds), False
-        )
+        self._solve(problems, self.batch.joined(problems), partial(gram_by_runs, bounds=bounds))
 
     def _windows(self, problems: Places) -> None:
         batch = self.batch
         first, last = batch.starts[problems[[0, -1]] % batch.parts]
         rows = batch.rows(problems[0] // batch.parts, slice(first, last + batch.window))
         reduce = partial(gram_by_windows, window=batch.window, step=batch.step)
-        self._solve(problems, rows, reduce, True)
+        self._solve(problems, rows, reduce)
 
     def _targets(self, gram: Floats, copies: Places, problems: Places) -> None:
         X, _, weights = self.batch.rows(0)
@@ -162,7 +146,7 @@ class _Job:
         weighted = Y if weights is None else Y * weights
         b = times(weighted, X)[:, copies]  # BLAS rounds identical members differently.
         borders = np.column_stack([b, np.einsum("tm,tm->t", weighted, Y)])
-        self._drive(problems, gram.copy(), False, borders)
+        self._drive(problems, gram.copy(), UNCHECKED, borders)
 
     def finish_small(self, problems: Places) -> None:
         """As `finish`, unless the problems are large enough to use threads of their own."""
