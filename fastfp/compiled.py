@@ -146,15 +146,21 @@ def _solve(
     return CompiledResult(w, math.nan, math.nan, math.nan, False)
 
 
-def _readable(array: Any) -> Any:
-    """Return an array as kernels read it, converted if need be."""
+def _readable(array: Any, name: str, axes: int) -> Any:
+    """Return an array as kernels read it, converted if need be. Others do not compile."""
 
 
-@overload(_readable, jit_options=ALLOCATING, strict=False)
-def _(array: Any) -> Any:
+@overload(_readable, jit_options=ALLOCATING, strict=False, prefer_literal=True)
+def _(array: Any, name: Any, axes: Any) -> Any:
+    real = isinstance(getattr(array, "dtype", None), types.Float | types.Integer | types.Boolean)
+    if not isinstance(axes, types.Literal):
+        return None
+    if not (isinstance(array, types.Array) and array.ndim == axes.literal_value and real):
+        wanted = f"{name.literal_value} must be a {axes.literal_value}-D array of real numbers"
+        raise numba.TypingError(f"{wanted}, not {array}")
     if as_dtype(array.dtype) in READABLE:
-        return lambda array: array
-    return lambda array: array.astype(np.float64)
+        return lambda array, name, axes: array
+    return lambda array, name, axes: array.astype(np.float64)
 
 
 @register_jitable(**ALLOCATING)
@@ -177,7 +183,8 @@ def _exactly(
     _visit: bool = False,
 ) -> CompiledResult:
     """Check the arguments, and give them the types for which `_solve` is cached."""
-    m, n = X.shape
+    rows, targets = _readable(X, "X", 2), _readable(y, "y", 1)
+    m, n = rows.shape
     sound, least, fraction = len(y) == m, -math.inf, 0.0
     if diversity is not None:
         fraction = diversity + 0.0
@@ -194,10 +201,11 @@ def _exactly(
             w[j], keep = w0[j], n
             sound &= math.isfinite(w[j])
     limits = float(t1) if sound else math.nan, least, fraction
-    X, y, how = _readable(X), _readable(y), (bool(sum_to_t1), keep, bool(_visit))
+    how = bool(sum_to_t1), keep, bool(_visit)
     if sample_weight is None:
-        return _solve_untyped(X, y, EMPTY, limits, how, w)
-    return _solve_untyped(X, y, _readable(sample_weight[:]), limits, how, w)
+        return _solve_untyped(rows, targets, EMPTY, limits, how, w)
+    weights = _readable(sample_weight[:], "sample_weight", 1)
+    return _solve_untyped(rows, targets, weights, limits, how, w)
 
 
 def _by_visits(
@@ -212,24 +220,19 @@ def _by_visits(
     return _exactly(X, y, t1, t2, diversity, sample_weight, w0, False, True)
 
 
-def _require_array(name: str, given: Any, axes: int) -> None:
-    real = types.Float | types.Integer | types.Boolean
-    if not (
-        isinstance(given, types.Array) and given.ndim == axes and isinstance(given.dtype, real)
-    ):
-        raise numba.TypingError(f"{name} must be a {axes}-D array of real numbers, not {given}")
+def _teach(function: Callable[..., Any], implementation: Any, *keywords: str) -> None:
+    @overload(function, jit_options=ALLOCATING, strict=False)
+    def choose(*arguments: Any, **given: Any) -> Any:
+        if len(arguments) > 4 or given.keys() - {"X", "y", "t1", "t2", *keywords}:
+            known = ", ".join(keywords)
+            raise numba.TypingError(f"compiled code takes X, y, t1, t2, and the keywords {known}")
+        return implementation
 
 
 def register(solve: Callable[..., Any], solve_incremental: Callable[..., Any]) -> None:
     """Teach Numba the two functions."""
-    for function, implementation in (solve, _exactly), (solve_incremental, _by_visits):
-
-        def choose(X: Any, y: Any, *_: Any, own: Any = implementation, **__: Any) -> Any:
-            _require_array("X", X, 2)
-            _require_array("y", y, 1)
-            return own
-
-        overload(function, jit_options=ALLOCATING, strict=False)(choose)
+    _teach(solve, _exactly, "diversity", "sample_weight", "w0", "sum_to_t1")
+    _teach(solve_incremental, _by_visits, "diversity", "sample_weight", "w0")
     # The user's function may be what loaded this module, after Numba had read its registries.
     if global_compiler_lock.is_locked():
         cpu_target.typing_context.refresh()

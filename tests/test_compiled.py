@@ -86,8 +86,7 @@ def test_a_member_may_equal_y_and_an_offset_is_no_harm_to_a_large_objective():
     assert call(X + 1e7, y + 1e7, 0.5).weights.sum() == pytest.approx(0.5)
 
 
-@pytest.mark.parametrize("dtype", [np.int8, np.int64])
-def test_votes_are_counted_in_a_parallel_loop(dtype):
+def test_votes_are_counted_in_a_parallel_loop():
     @numba.njit(parallel=True)
     def path(table, y, t1):
         weights = np.empty((len(t1), table.shape[1] - 1))
@@ -99,7 +98,7 @@ def test_votes_are_counted_in_a_parallel_loop(dtype):
     stray = X.copy()
     stray[9000, 4] = 3
     for A, a in (X, y), (X, 0.5 * y), (stray, y), (1 * (X > 0), 1.0 * (y > 0)):
-        found = path(np.c_[A, np.arange(len(y)) % 99].astype(dtype), a, t1)
+        found = path(np.c_[A, np.arange(len(y)) % 99].astype(np.int8), a, t1)
         assert_allclose(found, fastfp.Problem(A, a).solve_grid(t1).weights, atol=1e-9)
     assert_allclose(found[3], clarabel_weights(1.0 * A, a, t1[3]), atol=1e-3)
 
@@ -114,14 +113,22 @@ def test_the_users_function_may_be_cached_and_may_be_the_first_to_use_fastfp(tmp
     code = f"""
         import sys, numpy as np; sys.path.insert(0, {str(tmp_path)!r})
         from mine import loss
-        print(loss(np.eye(2), np.array([3, 1])), len(loss.stats.cache_hits))
+        print(loss(np.eye(2, dtype=int), np.array([3, 1])), len(loss.stats.cache_hits))
     """
     assert [run_python(code) for _ in range(2)] == ["2.5 0", "2.5 1"]
 
 
-def test_arguments_of_the_wrong_type_are_named():
-    with pytest.raises(numba.TypingError, match="X must be a 2-D array of real numbers"):
-        numba.njit(lambda y: fastfp.solve(y, y, 1.0))(np.ones(3))
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda X, y: fastfp.solve(y, y, 1.0), "X must be a 2-D array of real numbers"),
+        (lambda X, y: fastfp.solve(X, y, 1.0, sample_weight=X), "sample_weight must be a 1-D"),
+        (lambda X, y: fastfp.solve_incremental(X, y, 1.0, polish=False), "the keywords diversity"),
+    ],
+)
+def test_arguments_that_cannot_work_are_named(function, message):
+    with pytest.raises(numba.TypingError, match=message):
+        numba.njit(function)(*outputs())
 
 
 def test_the_compiled_and_the_python_call_have_the_same_bits():

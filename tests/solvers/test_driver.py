@@ -123,3 +123,12 @@ def test_what_the_buffers_held_before_makes_no_difference(rubbish, members, monk
     monkeypatch.setattr(driver, "_spare", {})
     for found, weights in zip(answers(), expected, strict=True):
         assert_array_equal(found, weights)
+
+
+@pytest.mark.parametrize("options", [{}, {"diversity": 0.2}, {"w0": np.ones(8)}])
+def test_a_member_of_zeros_gets_no_weight(options):
+    for seed in range(100):
+        rng = np.random.default_rng(seed)
+        y = rng.normal(size=100)
+        X = (y[:, None] + rng.normal(size=(100, 8))) * (np.arange(8) > 0)
+        assert fastfp.solve_incremental(X, y, 1, **options).weights[0] == 0

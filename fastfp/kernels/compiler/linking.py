@@ -14,10 +14,13 @@ from numba.core.compiler import Compiler
 class _Library(JITCodeLibrary):
     """Code that is never run by itself, and so needs no address and no environment."""
 
+    attributes: tuple[str, ...]
+
     def add_ir_module(self, module: Any) -> None:
-        for function in module.functions:  # Large functions take far longer to optimise.
+        for function in module.functions:
             if not function.is_declaration and "alwaysinline" not in function.attributes:
-                function.attributes.add("noinline")
+                for attribute in self.attributes:
+                    function.attributes.add(attribute)
         super().add_ir_module(module)
 
     def _optimize_functions(self, module: Any) -> None:
@@ -44,11 +47,21 @@ class _Library(JITCodeLibrary):
 class LinkOnly(Compiler):
     """Numba's usual pipeline, into such a library."""
 
+    attributes: tuple[str, ...] = ("noinline",)  # Large functions take far longer to optimise.
+
     def __init__(self, typing: Any, target: Any, _: Any, *rest: Any) -> None:
-        super().__init__(typing, target, _Library(target.codegen(), "helper"), *rest)
+        library = _Library(target.codegen(), "helper")
+        library.attributes = self.attributes
+        super().__init__(typing, target, library, *rest)
 
     def define_pipelines(self) -> Any:
         """Leave out the search for closures, which helpers do not have."""
         (pipeline,) = pipelines = super().define_pipelines()
         pipeline.passes = [each for each in pipeline.passes if "Closure" not in each[0].__name__]
         return pipelines
+
+
+class Compact(LinkOnly):
+    """The same, with loops that are neither unrolled nor given a vector form."""
+
+    attributes = ("noinline", "optsize")

@@ -12,7 +12,7 @@ from numba.extending import overload, register_jitable
 from ...common.source_code import source_of
 from . import interpreted, notice
 from .cache import enable_cache
-from .linking import LinkOnly
+from .linking import Compact, LinkOnly
 
 COMPILED = not numba.config.DISABLE_JIT  # If not, kernels run as plain Python.
 
@@ -86,6 +86,11 @@ def machine_code(function: _Function) -> _Function:
 def helper(function: _Function) -> _Function:
     """Make a function callable from kernels, and from them only."""
     return cast(_Function, numba.njit(function, **_LINKED))
+
+
+def seldom(function: _Function) -> _Function:
+    """As `helper`, for what runs too seldom to repay the time that tuning its loops would take."""
+    return cast(_Function, numba.njit(function, **_LINKED | {"pipeline_class": Compact}))
 
 
 def inlined(function: _Function) -> _Function:

@@ -88,14 +88,15 @@ def pointer(_: Any, array: Any, index: Any) -> Any:
     return types.CPointer(array.dtype)(array, types.intp), emit
 
 
-@primitive(lambda floats: floats.view(np.int64))
-def as_integers(_: Any, floats: Any) -> Any:
-    """Return a pointer to floats as one to integers, which compiles far sooner than a view."""
+@primitive(lambda array, like: array.view(like.dtype))
+def recast(_: Any, array: Any, like: Any) -> Any:
+    """Return a pointer to an array's memory, in the dtype of `like`. A view compiles far slower."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.bitcast(values[0], context.get_value_type(signature.return_type))
+        start = _element(context, builder, signature.args[0], values[0], _INT32(0))
+        return builder.bitcast(start, context.get_value_type(signature.return_type))
 
-    return types.CPointer(types.int64)(floats), emit
+    return types.CPointer(getattr(like, "dtype", like))(array, like), emit
 
 
 @primitive(interpreted.load)

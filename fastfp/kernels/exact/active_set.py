@@ -11,7 +11,7 @@ import math
 from typing import NamedTuple
 
 from ...common.arrays import EPSILON, Floats, Indices
-from ..compiler.policy import helper
+from ..compiler.policy import helper, seldom
 from ..compiler.simd import pointer
 from ..linalg import gram_product
 from .cholesky import delete_row, row_start, solve_lower, solve_upper
@@ -82,7 +82,7 @@ def _refresh(space: Workspace, t1: float) -> None:
     space.counts[STALE] = 0
 
 
-@helper
+@seldom
 def _choose_pivot(space: Workspace) -> None:
     """Move the slack, or else the member of smallest norm, to the front, and clear the factor."""
     support, norms, n = space.support, space.norms, len(space.gram) - 1
@@ -170,7 +170,7 @@ def _factor_next(space: Workspace) -> tuple[float, int]:
     return length, blocker
 
 
-@helper
+@seldom
 def _ray_step(space: Workspace, position: int, curvature: float) -> tuple[float, int]:
     """If the member at `position` depends on those before it, head downhill until one leaves.
 

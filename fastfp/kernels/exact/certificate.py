@@ -12,7 +12,7 @@ import math
 from numba import types
 
 from ...common.arrays import EPSILON, Floats
-from ..compiler.policy import FLOATS, entry, helper, inlined
+from ..compiler.policy import FLOATS, entry, helper, inlined, seldom
 from ..compiler.simd import pointer
 from ..linalg import gram_product
 
@@ -41,7 +41,7 @@ def verdict(gap: float, scale: float, sound: bool, otherwise: int) -> int:
     return OPTIMAL if sound and abs(gap) <= GAP_TOLERANCE * scale else otherwise
 
 
-@helper
+@seldom
 def read_moments(gram: Floats, d: Floats, w: Floats, sums: Floats) -> None:
     """Set `sums` to d, b and Gw, one after another. An empty d stands for the diagonal of G."""
     n = len(gram) - 1
@@ -50,7 +50,7 @@ def read_moments(gram: Floats, d: Floats, w: Floats, sums: Floats) -> None:
         sums[j], sums[n + j] = d[j] if len(d) else gram[j, j], gram[n, j]
 
 
-@helper
+@seldom
 def _best_multiplier(moments: Moments, n: int, t1: float, drift: float, count: int) -> float:
     """Maximise the bound over β, by walking along the lowest of its `count` lines.
 
@@ -93,7 +93,7 @@ def _gap(moments: Moments, w: Floats, t1: float, beta: float, stretch: float, co
     return gap - t1 * lowest
 
 
-@helper
+@seldom
 def _stretch(moments: Moments, n: int, beta: float) -> float:
     """Return how much to enlarge w to lift negative entries of g clear of zero.
 

@@ -6,9 +6,11 @@ diversity never falls as θ rises, and on a fixed support it is ``c - q (1 - θ)
 
 import math
 
+import numpy as np
+
 from ...common.arrays import EPSILON, Floats
-from ..compiler.policy import helper, inlined
-from ..compiler.simd import as_integers, pointer
+from ..compiler.policy import helper, inlined, seldom
+from ..compiler.simd import pointer, recast
 from . import active_set
 from .active_set import (
     COUNTS,
@@ -52,7 +54,7 @@ def buffer_size(n: int) -> int:
 def _lay_out(gram: Floats, buffer: Floats) -> Workspace:
     """Share out the buffer, after the search's state and its two vectors."""
     k = len(gram)
-    integers = as_integers(pointer(buffer, _STATE + 2 * k))
+    integers = recast(pointer(buffer, _STATE + 2 * k), np.int64(0))
     vectors = pointer(buffer, _STATE + COUNTS + 4 * k)
     return Workspace(
         gram=gram,
@@ -73,7 +75,7 @@ def _lay_out(gram: Floats, buffer: Floats) -> Workspace:
     )
 
 
-@helper
+@seldom
 def _start(space: Workspace, w0: Floats, t1: float, sum_to_t1: bool, keep: int) -> None:
     """Start from the `keep` largest positive entries of w0, rescaled if their sum requires it."""
     gram, w, support, counts = space.gram, space.w, space.support, space.counts
@@ -83,13 +85,16 @@ def _start(space: Workspace, w0: Floats, t1: float, sum_to_t1: bool, keep: int) 
     counts[EPOCH] = 1
     for j in range(n + 1):
         w[j] = 0.0
-        space.tried[j] = -1 if keep and j < n and w0[j] == EXCLUDED else 0
-        space.norms[j] = math.sqrt(gram[j, j]) if j < n else 0.0
+        space.tried[j], space.norms[j] = 0, math.sqrt(gram[j, j]) if j < n else 0.0
+    for j in range(n):  # A member of zeros would only stand in for the slack.
+        idle = not sum_to_t1 and gram[j, j] == gram[n, j] == space.d[j] == 0.0
+        if idle or (keep and w0[j] == EXCLUDED):
+            space.tried[j] = -1
 
     size, total = 0, 0.0
     for j in range(n if keep else 0):
         support[size] = j
-        size += w0[j] > 0.0
+        size += (w0[j] > 0.0) & (space.tried[j] == 0)
     for i in range(keep if size > keep else 0):  # Move the largest to the front.
         best = i
         for k in range(i + 1, size):
@@ -120,7 +125,7 @@ def _start(space: Workspace, w0: Floats, t1: float, sum_to_t1: bool, keep: int) 
     counts[SIZE] = size
 
 
-@helper
+@seldom
 def _pose(space: Workspace, theta: float) -> None:
     """Set the QP's linear term for θ."""
     gram, counts, n = space.gram, space.counts, len(space.gram) - 1
@@ -145,7 +150,7 @@ def _measure_diversity(space: Workspace) -> tuple[float, float]:
     return diversity, linear + mass * mass
 
 
-@helper
+@seldom
 def _predict_theta(space: Workspace, theta: float, shortfall: float) -> float:
     """Return the θ at which the current support would gain `shortfall`, or NaN if none."""
     gram, support, n = space.gram, space.support, len(space.gram) - 1
@@ -174,7 +179,7 @@ def _next_theta(state: Floats, predicted: float) -> float:
     return high / 16.0 if low == 0.0 and rounds > _CAUTIOUS_ROUNDS else 0.5 * (low + high)
 
 
-@helper
+@seldom
 def _end_round(space: Workspace, state: Floats) -> int:
     """Judge the solved w(θ): return the search's outcome, or `_NEXT_ROUND` with the next θ set."""
     n, theta = len(space.gram) - 1, state[_THETA]
@@ -219,7 +224,7 @@ def multiplier_at(theta: float) -> float:
     return 0.5 * theta / (1.0 - theta) if theta < 1.0 else math.nan
 
 
-@helper
+@seldom
 def exact_steps(
     gram: Floats,
     d: Floats,

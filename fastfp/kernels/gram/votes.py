@@ -15,8 +15,8 @@ import numpy as np
 from numba import types
 
 from ...common.arrays import Floats, Indices
-from ..compiler.policy import FLOATS, INDICES, entry, helper, inlined
-from ..compiler.simd import LANES, count_ones, load, pointer, prefetch, splat, store
+from ..compiler.policy import FLOATS, INDICES, entry, helper, inlined, seldom
+from ..compiler.simd import LANES, count_ones, load, pointer, prefetch, recast, splat, store
 from ..compiler.untyped import MATRIX, VECTOR, first_byte
 from .matrix import Array, Bytes
 
@@ -61,7 +61,7 @@ def scratch_size(X: Array) -> int:
     return (3 * DEPTH + 4) * (max(n, pitch) + 2) + (DEPTH * pitch if pitch > n else 0) + 32 * LANES
 
 
-@helper
+@seldom
 def _pad(source: Bytes, stride: int, available: int, clear: int, padded: Bytes) -> None:
     """Copy eight vectors, `stride` bytes apart, with `clear` for what lies past the data's end."""
     for r in range(8):
@@ -77,23 +77,23 @@ def _pack(
     length: int,
     following: int,
     encoding: Encoding,
-    wanted: Bytes,
+    wanted: tuple[bool, Bytes],
     words: Indices,
     scratch: Indices,
 ) -> bool:
     """Set one bit of ``words[k]`` for each r, to the vote in entry ``r * len(words) + k``.
 
     The entries are read 64 bits at a time whatever their width, so one compiled loop serves every
-    dtype. Return whether those in `length` bytes were all votes. Unless `wanted` is empty, it has
-    a byte for each of a slab's, which is 0 where any entry will do.
+    dtype. Return whether those in `length` bytes were all votes. If only some are `wanted`, a mask
+    has a byte for each of a slab's, which is 0 where any entry will do.
     """
     size, clear, other, lift = encoding
-    width, slab = 8 * size, size * len(words)
+    width, slab, (only_some, mask) = 8 * size, size * len(words), wanted
     top_bits = 0
     for k in range(width - 1, 64, width):
         top_bits |= 1 << k
     tops, to_lowest, flips = splat(top_bits), splat(width - 1), splat(clear ^ other)
-    strays, padded = splat(0), pointer(scratch.view(np.uint8), 0)
+    strays, padded = splat(0), recast(scratch, data)
     fields = pointer(padded, 8 * _VECTOR)
     for k in range(len(words)):
         words[k] = 0
@@ -116,7 +116,7 @@ def _pack(
                 spread = marked | (marked - (marked >> to_lowest))
                 others = others | (entries ^ splat(clear) ^ (spread & flips))
                 gathered = (gathered >> splat(1)) | marked
-            strays = strays | (others & load(wanted, at) if len(wanted) else others)
+            strays = strays | (others & load(mask, at) if only_some else others)
             store(fields, at, gathered)
         store(scratch, 0, strays)
         for k in range(LANES):
@@ -128,9 +128,9 @@ def _pack(
                 for k in range(len(words)):
                     words[k] |= np.int64(fields[k]) << shift
             else:
-                full, mask = pointer(scratch, 8 * LANES), -1 if size == 8 else (1 << width) - 1
+                full, field = pointer(scratch, 8 * LANES), -1 if size == 8 else (1 << width) - 1
                 for k in range(len(words)):
-                    words[k] |= (full[k * size >> 3] >> (k * width & 63) & mask) << shift
+                    words[k] |= (full[k * size >> 3] >> (k * width & 63) & field) << shift
     return True
 
 
@@ -245,17 +245,19 @@ def add_votes(
     words, masked = pointer(scratch, 0), pointer(scratch, DEPTH * width)
     pitch = pitch_of(X)
     packed, rest = scratch[DEPTH * width :], scratch[DEPTH * (width + max(n, pitch) + 2) :]
-    wanted = scratch[len(scratch) - DEPTH * pitch - LANES :].view(np.uint8)
-    wanted = wanted[: depth * pitch * size + _VECTOR if pitch > n else 0]
-    for start in range(0, len(wanted), pitch * size):
-        for k in range(min(pitch * size, len(wanted) - start)):
+    wanted = recast(scratch[len(scratch) - DEPTH * pitch - LANES :], codes)
+    end = depth * pitch * size + _VECTOR if pitch > n else 0
+    for start in range(0, end, pitch * size):
+        for k in range(min(pitch * size, end - start)):
             pointer(wanted, start)[k] = 255 if k < n * size else 0
 
     count = n if pitch >= n else 1  # The members that are packed at once.
     length, following = ((rows - 1) * pitch + count) * size, X.strides[1] if count < n else 0
     for j in range(0, n, count):
         entries = pointer(first_byte(X), j * X.strides[1])
-        if not _pack(entries, length, following, encoding, wanted, packed[: depth * pitch], rest):
+        if not _pack(
+            entries, length, following, encoding, (end > 0, wanted), packed[: depth * pitch], rest
+        ):
             return NOT_VOTES
         for k in range(depth):
             source, target = pointer(masked, k * pitch), pointer(words, k * width + j)
@@ -264,7 +266,16 @@ def add_votes(
     labels = signed_target = False
     for attempt in range(2 if y.strides[0] == y.itemsize == 8 else 0):
         own = _BINARY_TARGET if attempt else _SIGNED_TARGET
-        labels = _pack(first_byte(y), 8 * rows, 8 * rows, own, wanted[:0], packed[:depth], rest)
+        # y has no mask. A literal False would compile `_pack` again.
+        labels = _pack(
+            first_byte(y),
+            8 * rows,
+            8 * rows,
+            own,
+            (end < 0, wanted),
+            packed[:depth],
+            rest,
+        )
         signed_target = not attempt
         if labels:
             break
