@@ -258,7 +258,8 @@ def test_memory_does_not_grow_with_the_batch_beyond_its_result():
 
 def test_ctrl_c_stops_a_long_batch():
     code = """
-        import _thread, threading, numpy as np, fastfp
+        import _thread, signal, threading, numpy as np, fastfp
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
         X = np.random.default_rng(0).normal(1, 1, (20_000, 80))
         fastfp.solve_many([X[:9]] * 2, X[:9, 0] + 1, 1)
         threading.Timer(0.5, _thread.interrupt_main).start()
