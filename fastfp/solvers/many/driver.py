@@ -104,8 +104,7 @@ class _Job:
 
     def _drive(self, problems: Places, grams: Floats, known: int, borders: Floats = EMPTY) -> None:
         points, at = self.points, self.at[problems]
-        alike = self._overlapping or len(borders) > 0 or at.shape[1] > 1
-        warm = alike and self._may_start_warm(problems)
+        warm = (self._overlapping or at.shape[1] > 1) and self._may_start_warm(problems)
         method = Method(known, at.shape[1], points.sum_to_t1, 0, warm)
         run_points(grams, points.weights, points.figures, method, at, borders)
         points.figures[at[points.figures[at, VERDICT] > INFEASIBLE], VERDICT] = UNSOLVED
