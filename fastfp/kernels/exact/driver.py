@@ -93,6 +93,7 @@ def _prepare(gram: Floats, border: Floats, known: int, rows: Rows, scratch: Floa
     if known == FROM_ROWS:
         for k in range(gram.size):
             pointer(gram, 0)[k] = 0.0
+        # For a literal 0, Numba would compile `add_rows` a second time.
         narrow.add_rows(rows, int(np.int64(0)), len(y), pointer(gram, 0), scratch)
     elif known == LOWER_HALF:
         dense.mirror(gram)
