@@ -8,7 +8,6 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -18,6 +17,7 @@ from fastfp import Problem
 from fastfp.solvers import on_dask
 
 from ..support import active_t2, clarabel_weights, outputs, votes
+from .cluster import local_client
 
 UNEVEN = (0, 1, 70, 0, 3, 100, 2, 2, 2, 20, 0)
 
@@ -97,17 +97,7 @@ def test_two_worker_processes_reduce_their_own_blocks(monkeypatch):
         return block
 
     lazy = da.from_array(X, chunks=(UNEVEN, 5)).map_blocks(on_a_worker, meta=np.eye(0))
-    with (
-        LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            processes=True,
-            host="127.0.0.1",
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        ) as cluster,
-        Client(cluster) as client,
-    ):
+    with local_client(processes=True) as client:
         assert len({here, *client.run(os.getpid).values()}) == 3
         # The workers import their own fastfp, so this only stops rows from being reduced here.
         monkeypatch.delattr(fastfp.statistics.chunks, "from_rows")
@@ -127,8 +117,7 @@ def merged_frame():
 
 @pytest.mark.parametrize("cluster", [False, True])
 def test_columns_of_a_merged_frame_stay_paired_and_other_rows_are_refused(cluster):
-    options = {"processes": False, "n_workers": 2, "dashboard_address": None}
-    with Client(**options) if cluster else nullcontext():
+    with local_client(processes=False) if cluster else nullcontext():
         frame, rows = merged_frame()
         members = frame[list("abc")]
         for _ in range(2 if cluster else 8):  # The order depends on which task finishes first.
@@ -157,8 +146,7 @@ def test_a_wide_pool_is_solved_by_worker_processes_without_its_gram_matrix(solve
     X, y, s = wide_pool()
     expected = Problem(X, y, s).solve(1, diversity=0.2)
     monkeypatch.setattr(on_dask, "from_dask", lambda _: pytest.fail("all of G was built"))
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
-    with LocalCluster(host="127.0.0.1", **options) as cluster, Client(cluster):
+    with local_client(processes=True):
         spread = da.from_array(X, ((0, 400, 1, 499), (300, 400)))
         found = solver(spread, y, 1, diversity=0.2, sample_weight=s)
     assert found.status == "optimal"

@@ -18,6 +18,7 @@ import fastfp
 from fastfp import Problem
 
 from ..support import outputs
+from .cluster import local_client
 
 MEMBERS = list("abcde")
 ROWS = 240
@@ -78,8 +79,7 @@ def scheduler(request):
     if request.param == "threads":
         yield "threads"
     else:
-        options = {"processes": False, "n_workers": 2, "dashboard_address": None}
-        with Client(**options, set_as_default=False) as client:
+        with local_client(processes=False, set_as_default=False) as client:
             yield client
 
 
