@@ -17,7 +17,7 @@ from numba.extending import overload, register_jitable
 from numba.np.numpy_support import as_dtype
 
 from .common.arrays import EMPTY, Floats
-from .kernels.compiler.policy import ALLOCATING, allocating_kernel, helper, inlined
+from .kernels.compiler.policy import ALLOCATING, allocating_kernel, helper
 from .kernels.compiler.untyped import first_byte, untyped
 from .kernels.exact import driver
 from .kernels.exact.certificate import (
@@ -33,8 +33,8 @@ from .kernels.exact.certificate import (
     THETA,
     VERDICT,
 )
-from .kernels.gram import dense, narrow, votes
-from .kernels.gram.matrix import READABLE, Array, Rows, read_entry
+from .kernels.gram import dense, votes
+from .kernels.gram.matrix import READABLE, Rows, read_entry
 from .kernels.paper.incremental import DEFAULT_VISIT
 
 # For entries of 1, 4 and 8 bytes: the votes ±1, and then 0 and 1.
@@ -80,11 +80,6 @@ def _reduce(rows: Rows, grams: Floats) -> None:
             dense.add_runs(rows, everyone, n if counting else 0, runs, grams, buffers)
 
 
-@inlined
-def _is_small(X: Array) -> bool:
-    return X.shape[1] <= narrow.MOST_NARROW and X.size <= driver.MOST_ENTRIES
-
-
 @helper
 def _only_equals_are_near(rows: Rows, gram: Floats) -> bool:
     """Return whether each member that G shows as parallel to y is y itself, so nothing is lost."""
@@ -112,7 +107,7 @@ def _drive(
     iterate, space = rest[FIGURES + 1 : FIGURES + 1 + n * visit], rest[FIGURES + 1 + n :]
     figures[T1], figures[T2], figures[FRACTION] = limits
     figures[THETA], order[0], resume = 0.0, 0, False
-    known = driver.FROM_ROWS if _is_small(X) else driver.LOWER_HALF
+    known = driver.FROM_ROWS if driver.takes_rows(len(X), n) else driver.LOWER_HALF
     while True:
         points, method = (
             driver.Points(gram, none, none, order, w, figures),
@@ -136,7 +131,7 @@ def _solve(
     if 0.0 < limits[0] < math.inf and X.size:
         size = (n + 1) ** 2
         room = np.empty(size + FIGURES + 1 + n + driver.workspace_size(n))
-        if not _is_small(X):
+        if not driver.takes_rows(len(X), n):
             _reduce(rows, room[:size].reshape(1, n + 1, n + 1))
         if _drive(rows, limits, how, w, room) == OPTIMAL:
             return CompiledResult(

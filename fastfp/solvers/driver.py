@@ -22,7 +22,6 @@ from ..kernels.exact.driver import (
     CLAIMED,
     FROM_ROWS,
     LOWER_HALF,
-    MOST_ENTRIES,
     Method,
     drive,
 )
@@ -125,7 +124,7 @@ def solve(
     call, space, figures, row, gram = buffers = _spare.pop(n, None) or _allocate(n)
     if stats is not None:
         gram = stats.gram
-    elif n <= MOST_NARROW and m * n <= MOST_ENTRIES:
+    elif driver.takes_rows(m, n):
         known = FROM_ROWS
     else:
         checked = None if weights is EMPTY else validation.sample_weights(weights, m)
@@ -157,15 +156,20 @@ def run(
 
     Return the figures. A long run is left unsolved once over `most_members` have weight.
     """
-    figures, space, resume = zeros(FIGURES), np.empty(driver.workspace_size(len(w))), False
+    figures = zeros(FIGURES)
     figures[T1], figures[T2], figures[THETA] = limits.t1, limits.t2, theta
     points = driver.Points(stats.gram, EMPTY, d, _ONLY_POINT, w, figures)
-    method = Method(known_of(stats), 1, limits.sum_to_t1, keep, False)
-    while drive(points, method, _NO_ROWS, _NO_VISIT, EMPTY, space, resume):
-        if np.count_nonzero(w) > most_members:
-            break
-        resume = True
+    _drive(points, Method(known_of(stats), 1, limits.sum_to_t1, keep, False), most_members)
     return figures.tolist()
+
+
+def _drive(points: driver.Points, method: Method, most_members: float = math.inf) -> Floats:
+    """Call the driver until it is done, or too many members have weight. Return its workspace."""
+    space, resume = np.empty(driver.workspace_size(points.grams.shape[1] - 1)), False
+    while resume := drive(points, method, _NO_ROWS, _NO_VISIT, EMPTY, space, resume):
+        if most_members < math.inf and np.count_nonzero(points.weights) > most_members:
+            break
+    return space
 
 
 def table(count: int, t1: ArrayLike, t2: ArrayLike = -math.inf, fraction: ArrayLike = 0) -> Floats:
@@ -185,11 +189,7 @@ def run_points(
     d: Floats = EMPTY,
 ) -> Floats:
     """Solve the points in `order`, by default all, in place. Return the last range of diversity."""
-    n, resume = weights.shape[1], False
     order = np.arange(len(weights)) if order is None else order.ravel()
     flat = borders.ravel(), d.ravel(), order, weights.ravel(), figures.ravel()
-    points = driver.Points(grams.reshape(-1, n + 1), *flat)
-    space = np.empty(driver.workspace_size(n))
-    while drive(points, method, _NO_ROWS, _NO_VISIT, EMPTY, space, resume):
-        resume = True
-    return space[[driver.LOW, driver.HIGH]]
+    points = driver.Points(grams.reshape(-1, weights.shape[1] + 1), *flat)
+    return _drive(points, method)[[driver.LOW, driver.HIGH]]

@@ -2,12 +2,13 @@
 
 import functools
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 
 from ..common import resources
 from ..common.arrays import Floats, spans
+from ..common.threads import map_in_order
 from .weighted import WeightedRows
 
 _PART_ENTRIES = 1 << 21  # The least work that pays for a thread.
@@ -21,11 +22,6 @@ NEVER = threading.Event()
 Reduce = Callable[[WeightedRows, slice, threading.Event], Floats]
 
 
-def _total(sums: Iterator[Floats]) -> Floats:
-    with np.errstate(all="ignore"):
-        return functools.reduce(np.ndarray.__iadd__, sums)
-
-
 def sum_over_parts(
     reduce: Reduce, rows: WeightedRows, width: int, sum_size: int, in_place: bool
 ) -> Floats:
@@ -37,16 +33,8 @@ def sum_over_parts(
     parts = min(m * width // _PART_ENTRIES, _MAX_PARTS, max(2, _PARTS_BYTES // (8 * sum_size)))
     if parts < 2:
         return reduce(rows, slice(None), NEVER)
-    pieces = spans(m, -(-m // parts))
+    pieces, stop = spans(m, -(-m // parts)), threading.Event()
     threads = min(resources.thread_limit(), parts, parts if in_place else _MAX_CONVERTING_THREADS)
-    if threads == 1:
-        return _total(reduce(rows.cut(piece), piece, NEVER) for piece in pieces)
-
-    from concurrent.futures import ThreadPoolExecutor
-
-    stop = threading.Event()
-    with ThreadPoolExecutor(threads) as pool:
-        try:
-            return _total(pool.map(lambda piece: reduce(rows.cut(piece), piece, stop), pieces))
-        finally:
-            stop.set()  # After a Ctrl-C, the workers end with their current block.
+    sums = map_in_order(lambda piece: reduce(rows.cut(piece), piece, stop), pieces, threads, stop)
+    with np.errstate(all="ignore"):
+        return functools.reduce(np.ndarray.__iadd__, sums)

@@ -230,13 +230,16 @@ def _admit_steepest(space: Workspace, candidates: int) -> bool:
     gradient, noise, tried, counts = space.gradient, space.noise, space.tried, space.counts
     before, epoch = counts[SIZE], counts[EPOCH]
     level = gradient[space.support[0]] - noise[space.support[0]]
-    for _ in range(1 + min(before // 3, 4 + before // 8)):
-        best, steepest = -1, level
-        for j in range(candidates):
-            if gradient[j] + noise[j] < steepest and 0 <= tried[j] < epoch:
-                best, steepest = j, gradient[j] + noise[j]
-        if best < 0:
-            break
+    slopes, members, found = space.direction, space.rotations, 0
+    for j in range(candidates):  # List those that help, with no branch to mispredict.
+        slope = gradient[j] + noise[j]
+        slopes[found], members[found] = slope, j
+        found += (slope < level) & (tried[j] >= 0) & (tried[j] < epoch)
+    for _ in range(min(found, 1 + before // 3, 5 + before // 8)):
+        place, steepest = 0, level
+        for i in range(found):
+            place, steepest = i if slopes[i] < steepest else place, min(steepest, slopes[i])
+        best, slopes[place] = int(members[place]), level
         space.support[counts[SIZE]] = best
         tried[best] = -1
         counts[SIZE] += 1

@@ -87,6 +87,12 @@ def workspace_size(n: int) -> int:
 
 
 @inlined
+def takes_rows(m: int, n: int) -> bool:
+    """Return whether m rows of n members are few enough to be given in place of G."""
+    return n <= narrow.MOST_NARROW and m * n <= MOST_ENTRIES
+
+
+@inlined
 def _prepare(gram: Floats, border: Floats, known: int, rows: Rows, scratch: Floats) -> int:
     """Complete a Gram matrix. Return the verdict on all its points if the guards object, or -1."""
     n, (X, y, _) = len(gram) - 1, rows

@@ -145,7 +145,7 @@ class _Job:
         Y = as_floats(y[own] if y.ndim == 2 else self.batch.pick(y, problems))
         weighted = Y if weights is None else Y * weights
         b = times(weighted, X)[:, copies]  # BLAS rounds identical members differently.
-        borders = np.column_stack([b, np.einsum("tm,tm->t", weighted, Y)])
+        borders = np.column_stack([b, np.vecdot(weighted, Y)])
         self._drive(problems, gram.copy(), UNCHECKED, borders)
 
     def finish_small(self, problems: Places) -> None:
