@@ -15,8 +15,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import fastfp
-from fastfp.blending.scores import one_minus_auc
 from fastfp.common.text import markdown_table
+from fastfp.weighting.scores import one_minus_auc
 
 from . import blending_models as models
 from . import greedy, measure

@@ -1,5 +1,4 @@
-"""The one way from members' predictions to weights, a `Blend` and its report.
+"""From tables of predictions to a `Blend` and its report, and from a blend to new predictions.
 
-A `source.Source` yields the predictions, `residuals` reduces them, and `weighting` solves for the
-weights. This package imports neither scikit-learn nor pyarrow, and `blend` does not import Numba.
+This package imports neither scikit-learn nor pyarrow, and `blend` does not import Numba.
 """

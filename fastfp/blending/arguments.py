@@ -1,4 +1,4 @@
-"""The arguments of `Blend.fit` and `Blend.apply`, as tables whose rows are paired."""
+"""The arguments of `Blend.fit`, as tables whose rows are paired."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -11,9 +11,9 @@ from ..common.pairing import by_index, is_pandas
 from ..common.text import listing
 from ..tables.frames import Frame, column_name, is_frame, keys_of
 from ..tables.keys import find_key
-from ..tables.labels import ranks, sorted_classes
+from ..tables.labels import sorted_classes
 from ..tables.layout import Layout, find_target, lay_out
-from ..tables.names import member_columns, telling_words, words_of
+from ..tables.names import telling_words, words_of
 from ..tables.table import Member, Place, Read, Request, Rows, Table, block_length, find_place
 from ..tables.totals import cut_footer
 
@@ -63,18 +63,6 @@ def _by_member(predictions: Any) -> dict[str, Any] | None:
         )
     array = np.asanyarray(predictions)
     return _by_member({j: array[..., j] for j in range(array.shape[-1])})
-
-
-def from_mapping(given: Mapping[Any, Any], wanted: list[str], classes: Sequence[str]) -> list[Any]:
-    """Return these members' predictions. A mapping may have an entry for each member and class."""
-    values, found = list(given.values()), member_columns(wanted, list(map(str, given)), classes)
-    if missing := [name for name in wanted if name not in found]:
-        raise ValueError(f"the predictions lack the member {listing(missing)}")
-    groups, by_rank = (
-        ([values[i] for i in found[name]] for name in wanted),
-        np.argsort(ranks(classes)),
-    )
-    return [g[0] if len(g) == 1 else np.column_stack(g)[:, by_rank] for g in groups]
 
 
 def _name_of(value: Any) -> str | None:
@@ -178,11 +166,21 @@ def by_places(labels: Frame | None, frames: Sequence[Frame], names: Sequence[str
     return [Place(labels, i) for i in range(len(labels.names)) if i not in labels.index_columns]
 
 
+def _column(tables: Sequence[Any], name: str) -> Any:
+    """Return the column that was named in place of y."""
+    for table in filter(is_frame, tables):
+        keys = keys_of(table)
+        return table[keys[Frame(table[:0], "predictions").require(name)]]
+    raise ValueError(f"y={name!r} names a column, but the predictions are no DataFrame")
+
+
 def read_arguments(
     predictions: Any, y: Any, sample_weight: Any, cv: Any, by: Any, request: Request
 ) -> Arguments:
     """Check and pair the arguments of `Blend.fit`, and give each column its role."""
-    members, again = _by_member(predictions), (y, sample_weight, cv, by, request)
+    members = _by_member(predictions)
+    y = _column([*members.values()] if members else [predictions], y) if isinstance(y, str) else y
+    again = y, sample_weight, cv, by, request
     given = {f"member {name!r}": value for name, value in (members or {}).items()}
     given = given or {"predictions": predictions}
     count, vectors = len(given), {"y": y, "sample_weight": sample_weight}

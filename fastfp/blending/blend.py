@@ -2,29 +2,29 @@
 
 import math
 import os
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from ..common import validation
 from ..common.arrays import Floats
 from ..common.text import listing
-from ..tables import new_predictions
-from ..tables.columns import leave_out
-from ..tables.frames import Frame, is_frame
-from ..tables.keys import checking_witnesses, find_key, find_witnesses
-from ..tables.names import folded
-from ..tables.table import Member, Place, Request, Rows
-from . import arguments, storage
-from .groups import ByGroup, GroupWeights
-from .member import Seen, describe, read, warn_unless_logits
-from .outputs import OUTPUTS, weighted_sum
+from ..tables.new_predictions import Wanted
+from ..tables.table import Request
+from ..weighting.outputs import OUTPUTS
+from ..weighting.task import TASKS, Task
+from . import arguments, in_memory, storage
+from .apply import Blender
+from .groups import GroupWeights
+from .member import Seen
 from .report import Report
-from .task import TASKS, Task
 
-_ENOUGH_ROWS, _OTHER_SCALE = 20, 30.0
+if TYPE_CHECKING:
+    from ..weighting.settings import Settings
+    from .table_source import TableSource
 
 
 class KeptMember(NamedTuple):
@@ -54,13 +54,15 @@ class Blend:
     report : dict or None
         The figures that ``fastfp fit`` prints, which also print as it does. None after `load`.
     seen : tuple
-        What the offered members' columns were like, against which new predictions are checked.
+        The offered members' names and columns, against which new predictions are checked.
     by_column : bool
         Whether the members' files hold other predictions too, so that columns are found by name.
     by : tuple of str
         The columns that hold the labels of the groups, if they had names.
     group_weights : mapping or None
         With `by`, each group's weights: ``group_weights[label][member]``.
+    disagreement : float or None
+        The most times that one kept member's value was another's, if all were positive.
     """
 
     task: str
@@ -74,6 +76,7 @@ class Blend:
     by_column: bool = field(default=False, repr=False)
     by: tuple[str, ...] = field(default=(), repr=False)
     group_weights: GroupWeights | None = field(default=None, hash=False, repr=False)
+    disagreement: float | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.task not in TASKS:
@@ -107,6 +110,26 @@ class Blend:
         for seen in self.seen:
             if seen.size is not None:
                 validation.non_negative(seen.size, f"the size of {seen.name!r}")
+        if self.disagreement is not None:
+            validation.positive(self.disagreement, "disagreement")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    @cached_property
+    def _blender(self) -> Blender:
+        recorded = {seen.name: seen[1:3] for seen in self.seen}  # An older file has none.
+        return Blender(
+            [Wanted(m.name, m.output, m.position, *recorded.get(m.name, ())) for m in self.members],
+            np.array([[member.weight] for member in self.members], np.float64),
+            self.classes,
+            self.n_offered,
+            list(recorded),
+            Request(target=self.target, id=self.key, by=self.by),
+            self.by_column,
+            self.group_weights,
+            self.disagreement,
+        )
 
     @property
     def key(self) -> tuple[str, ...]:
@@ -150,8 +173,9 @@ class Blend:
             A pandas or Polars DataFrame, read as ``fastfp fit`` reads one table; a mapping from
             each member's name to a vector, or to a column for each class; or an array of shape
             (rows, members) or (rows, classes, members), whose members are named "0", "1", ...
-        y : array-like of shape (rows,)
-            The true values or classes. Rows pair up by a key, a pandas index or their position.
+        y : array-like of shape (rows,) or name
+            The true values or classes, or their column in `predictions`. Rows pair up by a key, a
+            pandas index or their position.
         task : {"binary", "multiclass", "regression"}, optional
             By default it is inferred.
         max_members : int, optional
@@ -169,7 +193,7 @@ class Blend:
         metric : str or callable
             "squared_error", "log_loss", "absolute_error", "pinball" and "squared_log_error" are
             solved to a proved optimum. "roc_auc" and a callable ``(y, prediction) -> loss`` get a
-            local search, and no proof.
+            local search, and no proof. "mse", "rmse", "rmsle", "mae", "logloss" and "auc" work too.
         quantile : float
             The quantile that "pinball" aims at.
         logits : bool
@@ -197,22 +221,23 @@ class Blend:
             Each member's cost, by name or in their order, and the most that the kept ones may cost.
         """
         # Fitting needs Numba, which loading and applying a blend must not import.
-        from .fit import fit_arguments
-        from .weighting import Settings
+        from ..weighting.settings import Settings
+        from .fit import source_of
 
-        options: dict[str, Any] = {"shrinkage": shrinkage, "negative": negative, "metric": metric}
-        options |= {"grouped": by is not None, "costs": costs, "budget": budget}
-        settings = Settings(max_members, diversity, quantile=quantile, **options)
-        settings = settings.checked()
+        settings = Settings(
+            metric, quantile, shrinkage, negative, diversity, max_members, costs, budget
+        )
+        settings = settings.checked(grouped=by is not None)
         if task is not None and task not in TASKS:
             raise ValueError(f"task must be one of {listing(TASKS)}, not {task!r}")
         request = arguments.as_request(id, ignore, members)._replace(
             task=task,
             positive=None if positive is None else str(positive),
             logits=validation.flag(logits, "logits"),
+            metric=settings.metric_name,
         )
         given = arguments.read_arguments(predictions, y, sample_weight, cv, by, request)
-        return fit_arguments(given, settings)
+        return fit_blend(source_of(given, settings), settings)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Blend":
@@ -243,6 +268,7 @@ class Blend:
                 id=tuple(saved["id"]) if isinstance(saved["id"], list) else saved["id"],
                 seen=tuple(seen),
                 by_column=bool(saved.get("by_column")),
+                disagreement=saved.get("disagreement"),
             )
         except KeyError as error:
             raise ValueError(f"{path} is damaged: it lacks {error}") from error
@@ -251,7 +277,7 @@ class Blend:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the blend as JSON. A failure leaves an older file whole."""
-        fields: dict[str, Any] = {
+        saved: dict[str, Any] = {
             "task": self.task,
             "target": self.target,
             "id": self.id,
@@ -259,15 +285,17 @@ class Blend:
             "n_offered": self.n_offered,
             "members": [member._asdict() for member in self.members],
         }
-        optional = {"by_column": self.by_column, "seen": [seen._asdict() for seen in self.seen]}
+        optional = {
+            "by_column": self.by_column,
+            "seen": [seen._asdict() for seen in self.seen],
+            "disagreement": self.disagreement,
+        }
         if groups := self.group_weights:
-            fields |= {
+            saved |= {
                 "by": self.by,
                 "groups": zip(groups.labels, groups.matrix.tolist(), strict=True),
             }
-        storage.write_fields(
-            path, fields | {key: value for key, value in optional.items() if value}
-        )
+        storage.write_fields(path, saved | {key: value for key, value in optional.items() if value})
 
     def apply(
         self,
@@ -286,74 +314,19 @@ class Blend:
             A mapping from each kept member's name to a vector, or to an array or DataFrame with a
             column a class; a DataFrame with a column a member; or an array of shape (rows,
             members) or (rows, classes, members), of the kept members or all that were offered.
-            Classes without names are in sorted order, as from ``predict_proba``.
+            Classes without names are in sorted order, as from ``predict_proba``. One row may
+            be a vector, a pandas Series or a mapping of numbers, and gives one number.
         by : array-like of shape (rows,), name or list of names, optional
             Each row's group, if the blend has groups. By default, the fit's columns.
         members, ignore, id : name or list of names, optional
-            As in `fit`, for members that each have a DataFrame.
+            As in `fit`. `members` overrules any doubt about the rows.
 
         Returns
         -------
         ndarray of shape (rows,) or (rows, classes)
             Values, the probability of ``classes[1]``, or for multiclass that of every class.
         """
-        tables = list(predictions.values()) if isinstance(predictions, Mapping) else [predictions]
-        names, labels = arguments.split_by(by, tables)
-        names = names if names and labels is None else list(self.by)
-        request = arguments.as_request(id, ignore, members)._replace(target=self.target, by=names)
-        given, frames, found, witnesses = self._find_members(predictions, request)
-        warn_of_other_scale(self, found)
-        own = None if labels is None else arguments.paired_labels(labels, given, frames[0])
-        named = by is not None or any(frame.has(names) for frame in frames)
-        mean_of = blender(self, found, arguments.by_places(own, frames, names) if named else [])
-        rows = arguments.side_by_side([*frames, *filter(None, [own])], (), len(found))
-        empty = np.empty((0, len(self.classes)) if self.task == "multiclass" else 0)
-        return np.concatenate([empty, *map(mean_of, checking_witnesses(rows, witnesses))])
-
-    def _find_members(
-        self, predictions: Any, request: Request
-    ) -> tuple[Any, list[Frame], list[Member], list[list[Place]]]:
-        """Return the input that sets the order, the paired frames, members and witnesses."""
-        wanted = wanted_by(self)
-        if is_frame(predictions):
-            frame = Frame(predictions, "predictions")
-            if found := new_predictions.in_one_table(wanted, frame, self.classes, self.n_offered):
-                return predictions, [frame], found, []
-            if self.n_offered > 1:
-                raise ValueError(f"the predictions lack the member {listing(self.weights)}")
-            predictions = {wanted[0].name: predictions}  # It is the only member's own.
-        given = self._by_member(predictions)
-        for each, (origin, value) in zip(wanted, list(given.items()), strict=True):
-            flipped = each.output == "complement" and arguments.is_named_series(value)
-            if flipped or arguments.says_its_class(value, each.name, self.classes):
-                given[origin] = value.to_frame()
-        frames = [Frame(value, name) for name, value in given.items()]
-        known = self.key if all(frame.has(self.key) for frame in frames) else ()
-        key = find_key(frames, request._replace(id=request.id or known), labelled=False)
-        frames = arguments.paired(given, dict(zip(given, frames, strict=True)), key)
-        request = request._replace(id=[*key, *self.key])
-        found = [
-            new_predictions.in_own_table(each, frame, self.classes, request, self.by_column)
-            for each, frame in zip(wanted, frames, strict=True)
-        ]
-        unused = {frame: leave_out(frame, request, self.classes) for frame in frames}
-        return next(iter(given.values())), frames, found, [] if key else find_witnesses(unused)
-
-    def _by_member(self, predictions: Any) -> dict[str, Any]:
-        """Return each kept member's own predictions, from a mapping or an array."""
-        kept, origins = len(self.members), [f"member {name!r}" for name in self.weights]
-        if isinstance(predictions, Mapping):
-            parts = arguments.from_mapping(predictions, list(self.weights), self.classes)
-            return dict(zip(origins, parts, strict=True))
-        array = np.asanyarray(predictions)
-        if array.ndim not in (2, 3) or array.shape[-1] not in (kept, self.n_offered):
-            raise ValueError(
-                f"the last axis must hold the {kept} kept members or all {self.n_offered} that "
-                f"were offered, but the predictions have shape {array.shape}"
-            )
-        offered = array.shape[-1] == self.n_offered
-        places = [member.position for member in self.members] if offered else range(kept)
-        return {origin: array[..., i] for origin, i in zip(origins, places, strict=True)}
+        return in_memory.blend(self._blender, predictions, by, id, ignore, members)
 
 
 def _listed(value: Any) -> tuple[Any, ...]:
@@ -362,50 +335,14 @@ def _listed(value: Any) -> tuple[Any, ...]:
     return tuple(value)
 
 
-def _seen(blend: Blend) -> list[Seen]:
-    """Return what is recorded of each kept member. An older blend file has no record."""
-    recorded = {seen.name: seen for seen in blend.seen}
-    return [recorded.get(name, Seen(name, ())) for name in blend.weights]
+def fit_blend(source: "TableSource", settings: "Settings") -> Blend:
+    """Fit a blend to any tables."""
+    from .fit import fit_fields
+
+    found = fit_fields(source, settings)
+    return Blend(members=tuple(map(KeptMember._make, found.pop("members"))), **found)
 
 
-def wanted_by(blend: Blend) -> list[new_predictions.Wanted]:
-    """Return what to look for in new tables."""
-    return [
-        new_predictions.Wanted(member.name, member.output, member.position, seen.columns)
-        for member, seen in zip(blend.members, _seen(blend), strict=True)
-    ]
-
-
-def warn_of_other_scale(blend: Blend, found: Sequence[Member]) -> None:
-    """Warn if one member's values have grown or shrunk since the fit, and another's have not."""
-    warn_unless_logits(found)
-    if blend.classes or found[0].table.n_rows == 0 or len(found[0].table.top) < _ENOUGH_ROWS:
-        return
-    sizes = ((describe(m).size, seen) for m, seen in zip(found, _seen(blend), strict=True))
-    changes = sorted((now / seen.size, seen.name) for now, seen in sizes if now and seen.size)
-    if changes and changes[-1][0] > _OTHER_SCALE * changes[0][0]:
-        validation.warn(
-            f"since the fit, {changes[-1][1]!r} has grown {changes[-1][0] / changes[0][0]:.3g} "
-            f"times as much as {changes[0][1]!r}; is one of them on another scale?"
-        )
-
-
-def blender(blend: Blend, found: Sequence[Member], by: Sequence[Place]) -> Callable[[Rows], Floats]:
-    """Return a function that checks and blends some rows. `by` holds the labels of any groups."""
-    weights, groups = list(blend.weights.values()), blend.group_weights
-    if by and not groups:
-        raise ValueError("by= is for a blend that was fitted with it, and this one has no groups")
-    # Match the columns to the fit's by name. One with another name keeps its place.
-    if len(named := {folded(place.name): place for place in by}) == len(blend.by):
-        by = [named.get(folded(name), place) for name, place in zip(blend.by, by, strict=True)]
-    by_group = ByGroup(groups, weights, by, found, blend.classes) if groups else None
-
-    def mean_of(rows: Rows) -> Floats:
-        outputs = (read(member, rows[member.table], blend.classes) for member in found)
-        total = by_group(rows) if by_group else weighted_sum(outputs, weights)
-        if blend.members[0].output == "log1p":
-            return np.expm1(total)
-        # Rounding must not leave a probability above 1, which scoring functions refuse.
-        return total.clip(0.0, 1.0) if blend.classes else total
-
-    return mean_of
+def blender_of(blend: Blend) -> Blender:
+    """Return what applies a blend to any tables."""
+    return blend._blender  # noqa: SLF001

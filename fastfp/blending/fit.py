@@ -1,97 +1,89 @@
-"""From tables to a `Blend` and its report. ``fastfp fit`` and `Blend.fit` both end here."""
+"""From tables to the fields of a `Blend`. ``fastfp fit`` and `Blend.fit` both end here."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..common import validation
-from ..common.arrays import Flags, Floats
+from ..common.arrays import Flags
 from ..common.text import listing
-from ..result import Result, Status
+from ..result import Status
 from ..solvers.subset.cap import costs_by_name
-from ..statistics import Statistics
 from ..statistics.folds import partition
 from ..statistics.guards import first_copies
 from ..tables.columns import Why
-from . import by_group, doubts
+from ..weighting.by_group import ByGroup
+from ..weighting.fit import fit_weights, read_source
+from ..weighting.metrics import require_suited
+from ..weighting.objectives import Objective, Weights
+from ..weighting.settings import Settings
+from ..weighting.validation import cross_validate
+from . import doubts
+from .apply import largest_factor
 from .arguments import Arguments, require_one_class_order
-from .blend import Blend, KeptMember
-from .group_sums import ALL
 from .groups import GroupWeights
-from .member import describe, warn_unless_logits
-from .metrics import require_suited
-from .objectives import Choose, Objective, SquaredError, Validation, read_source
+from .member import describe
 from .report import Report
-from .residuals import Sums
 from .table_source import TableSource
-from .weighting import Settings
-
-_MOST_SHRUNK = 300  # Members. With more, a dense blend that nobody asked for would take long.
 
 
-def fit_arguments(given: Arguments, settings: Settings) -> Blend:
-    """Fit the arguments of `Blend.fit`."""
+def source_of(given: Arguments, settings: Settings) -> TableSource:
+    """Return the arguments of `Blend.fit` as a source."""
     layout, read, weight, cv, y, by = given
-    auto = isinstance(cv, str) and cv == "auto"
-    if not (by or auto or cv is None or isinstance(cv, int | np.integer)):
+    if not (
+        cv is None or isinstance(cv, int | np.integer) or (isinstance(cv, str) and cv == "auto")
+    ):
         cv = partition(cv, y)
-    own = y if callable(settings.metric) else None
-    source = TableSource(layout, read, weight, cv, by, logarithmic=settings.logarithmic, y=own)
+    source = TableSource(layout, read, weight, cv, by, y=y if callable(settings.metric) else None)
     require_one_class_order(source.members, layout.target, source.task.classes)
-    return fit_blend(source, settings)
+    return source
 
 
-def fit_blend(source: TableSource, settings: Settings) -> Blend:
+def fit_fields(source: TableSource, settings: Settings) -> dict[str, Any]:
     """Read the source once, and return the best weighted mean unless it is in doubt."""
     require_suited(settings.metric_name, source.task, inferred=True)
-    costs = costs_by_name(settings.costs, [member.name for member in source.members])
+    layout, members = source.layout, source.members
+    costs = costs_by_name(settings.costs, [member.name for member in members])
     (settings := settings._replace(costs=costs)).cap(source.n_members)  # Refused before the pass.
     objective = read_source(source, settings)
-    layout, members, sums = source.layout, source.members, objective.sums
-    sums.require_finite()
-    doubts.refuse_unmatched_key(layout, members, sums, source.moments)
-    pooled = source.groups and by_group.shared_errors(source.groups, ALL)
-    # A forecast that explodes on one series is still a member.
-    suspects = by_group.mostly_worst(pooled) if pooled else np.ones(len(members), bool)
-    values = not source.task.classes
-    doubted = doubts.find_doubts(layout, members, sums, source.moments, values, suspects)
-    groups = source.groups and pooled and by_group.fit_groups(source.groups, ALL, pooled, settings)
-    result = groups.shared if groups else objective.best()
-    # A member is kept if any group weights it.
-    used = np.abs(np.vstack([result.weights, groups.own])).max(axis=0) if groups else result.weights
-    doubts.refuse_weighted(doubted, members, used)
-    _check_direction(source, sums, used)
-    if isinstance(objective, SquaredError) and not layout.request.members and not groups:
-        error = objective.fitted(result) * objective.weight
-        doubts.refuse_off_scale(error, sums.rows, source.moments)
-    warn_unless_logits(members)
-    duplicates = [[members[i].name for i in group] for group in _duplicates(sums.total)]
-    for group in duplicates:
-        validation.warn(f"duplicate members, with the same predictions: {listing(group)}")
+    objective.sums.require_finite()
+    doubts.refuse_unmatched_key(layout, members, objective.sums)
+    if layout.lone and np.sum(~objective.bookkeeping) == 1:
+        keys = [members[j].places[0] for j in np.flatnonzero(objective.bookkeeping)]
+        for place in (*layout.places(Why.TEXT), *layout.places(Why.ID), *keys):
+            doubts.refuse_long_format(layout, place, source.task.classes)
+    weights = fit_weights(objective, settings)
 
-    key = _key(source)
-    kept = tuple(
-        KeptMember(members[i].name, float(result.weights[i]), members[i].output, i)
-        for i in np.flatnonzero(used).tolist()
-    )
-    own = None
-    if groups and source.groups:
-        names = [member.name for member in kept]
-        own = GroupWeights(source.groups.labels, names, groups.own[:, used != 0])
-    return Blend(
-        task=source.task.name,
-        members=kept,
-        classes=source.task.classes,
-        n_offered=len(members),
-        target=layout.request.target,
-        id=tuple(key) if isinstance(key, list) else key,
-        report=_report(source, objective, groups or result, doubted, duplicates),
-        seen=tuple(map(describe, members, (used != 0).tolist())),
-        by_column=not layout.lone and bool(layout.places(Why.UNSELECTED)),
-        by=tuple(layout.request.by),
-        group_weights=own,
-    )
+    key, used, shared = _key(source), np.flatnonzero(weights.used), weights.result.weights
+    own, sample = None, objective.sums.sample
+    if weights.by_group is not None:
+        own = GroupWeights(
+            source.groups, [members[j].name for j in used], weights.by_group[:, used]
+        )
+    disagreement, kept = None, {}
+    if not source.task.classes:
+        values = sample.predictions[used]
+        values = np.expm1(values) if members[0].output == "log1p" else values
+        disagreement = largest_factor(values, weights.of_rows(sample.groups)[:, used].T)
+        kept = dict(zip(used, values, strict=True))
+    return {
+        "task": source.task.name,
+        "members": [
+            (members[j].name, float(shared[j]), members[j].output, j) for j in used.tolist()
+        ],
+        "classes": source.task.classes,
+        "n_offered": len(members),
+        "target": layout.request.target,
+        "id": tuple(key) if isinstance(key, list) else key,
+        "report": _report(source, objective, weights),
+        "seen": tuple(
+            describe(members[j], kept.get(j)) for j in np.flatnonzero(~objective.bookkeeping)
+        ),
+        "by_column": not layout.lone and bool(layout.places(Why.UNSELECTED)),
+        "by": tuple(layout.request.by),
+        "group_weights": own,
+        "disagreement": disagreement,
+    }
 
 
 def _key(source: TableSource) -> str | list[str] | None:
@@ -102,99 +94,40 @@ def _key(source: TableSource) -> str | list[str] | None:
     return names if len(names) > 1 else next(iter(names), None)
 
 
-def _duplicates(errors: Statistics) -> list[Any]:
-    """Return the groups of members that predict the same."""
-    first = first_copies(errors.gram[:-1, :-1])
-    return [np.flatnonzero(first == i) for i in np.flatnonzero(np.bincount(first) > 1)]
+def _duplicates(objective: Objective, names: list[str]) -> list[list[str]]:
+    """Return the groups of members that predict the same, and warn of each."""
+    first = first_copies(objective.sums.total.gram[:-1, :-1])
+    shared = np.flatnonzero(np.bincount(first) > 1)
+    found = [[names[j] for j in np.flatnonzero(first == i)] for i in shared]
+    for group in found:
+        validation.warn(f"duplicate members, with the same predictions: {listing(group)}")
+    return found
 
 
-def _check_direction(source: TableSource, sums: Sums, weights: Floats) -> None:
-    """Refuse members that are worse than chance, if they have weight. They may be read wrongly."""
-    request, classes = source.layout.request, source.task.classes
-    backward = doubts.clearly_worse_than_chance(sums)
-    if not classes or not backward.any():
-        return
-    names = listing(member.name for member, b in zip(source.members, backward, strict=True) if b)
-    message = f"{names} predicted worse than chance"
-    if len(classes) == 2:
-        message += f", read as the probability of {classes[1]!r}"
-    if not weights[backward].any():
-        validation.warn(f"{message}, and got no weight")
-    elif len(classes) == 2 and request.positive is None:
-        raise ValueError(
-            f"{message}. If it is that of {classes[0]!r}, pass positive={classes[0]!r}, and "
-            f"otherwise positive={classes[1]!r}"
-        )
-    elif len(classes) > 2 and not request.members:
-        raise ValueError(
-            f"{message}. Are the columns in the order {listing(classes)}? If so, select the "
-            "members with members="
-        )
-
-
-def _left_out(source: TableSource) -> list[dict[str, str | None]]:
+def _left_out(source: TableSource, keys: Flags, barred: Flags) -> list[dict[str, str | None]]:
     """List the unused columns of the predictions' tables, and the rows of totals."""
     layout, used = source.layout, {place for member in source.members for place in member.places}
-    found: list[dict[str, str | None]] = []
+    found: list[tuple[str | None, str, str]] = []
     for name, table, _, _ in layout.offered:
         for i, column in enumerate(table.names):
             why = layout.left_out[table].get(i, Why.NO_CLASS)
             unused = (table, i) not in used and i not in table.index_columns
             if unused and why not in (Why.KEY, Why.TARGET, Why.GROUPS):
-                member = None if layout.lone else name
-                found.append({"member": member, "column": column, "reason": why.value})
-    rows = dict.fromkeys(layout.footers)
-    return found + [{"member": None, "column": row, "reason": "a row of totals"} for row in rows]
+                found.append((None if layout.lone else name, column, why.value))
+    for j in np.flatnonzero(barred):
+        found.append((None, source.members[j].name, (Why.WHOLE if keys[j] else Why.WILD).value))
+    found += [(None, row, "a row of totals") for row in dict.fromkeys(layout.footers)]
+    return [dict(zip(("member", "column", "reason"), each, strict=True)) for each in found]
 
 
-def _figures(
-    source: TableSource, objective: Objective, result: Result, sound: Flags
-) -> dict[str, Any]:
-    """Score the blend and the baselines on the same rows, each chosen without those rows."""
-    settings, splits, (folds, score, parts) = objective.settings, source.splits, Validation()
-    if source.folds is not None:
-        folds, score, parts = objective.validate(splits, objective.blend_on)
-        folds = max(folds, 1)
-    cap = settings.cap(len(sound))
-    alone = sound if cap is None else sound & cap.may_join([])  # The rival has the same budget.
-    own_scores = np.where(alone, objective.member_scores(parts), np.inf)
-    scores = {
-        "cross_validated": score,
-        "fitted": objective.fitted(result),
-        "best_member": float(own_scores.min()),
-        "plain_mean": objective.score(sound / sound.sum(), parts),
-    }
-    others: dict[str, Choose] = {"best_member": partial(objective.best_member_on, alone)}
-    if isinstance(objective, SquaredError) and not settings.diversity:
-        if settings.shrinkage:
-            others["without_shrinkage"] = partial(objective.blend_on, shrinkage=0.0)
-        elif len(sound) <= _MOST_SHRUNK:
-            others["with_shrinkage"] = partial(objective.blend_on, shrinkage="auto")
-    for name, choose in others.items() if score is not None else ():
-        scores[name] = objective.validate(splits, choose).score
-    return {"scores": scores, "best_member": own_scores.argmin(), "folds": folds}
-
-
-def _report(
-    source: TableSource,
-    objective: Objective,
-    result: Result | by_group.Fitted,
-    doubted: dict[int, str],
-    duplicates: list[list[str]],
-) -> Report:
-    settings, names = objective.settings, [member.name for member in source.members]
-    # A column in doubt would spoil the baselines, and so flatter the blend.
-    sound = ~np.isin(np.arange(len(names)), list(doubted))
-    if isinstance(result, Result):
-        found, in_units = _figures(source, objective, result, sound), objective.in_units
-        gap = None if result.status == Status.HEURISTIC else in_units(result.gap)
-    else:
-        assert source.groups is not None
-        found, count = by_group.figures(source.groups, result, settings, sound), len(result.own)
-        result, gap, in_units = result.shared, result.gap, lambda gap: 2 * gap / count
-    scores = found["scores"]
+def _report(source: TableSource, objective: Objective, weights: Weights) -> Report:
+    settings, names, result = objective.settings, [m.name for m in source.members], weights.result
+    folds, scores, remarks, best = cross_validate(objective, weights, has_folds=bool(source.folds))
     if settings.metric_name == "roc_auc":
         scores = {key: None if loss is None else 1 - loss for key, loss in scores.items()}
+    groups = None
+    if isinstance(objective, ByGroup):
+        groups = {"count": len(source.groups), "lacking_a_member": objective.lacking, **remarks}
     heaviest_first = sorted(result.support, key=lambda i: -result.weights[i])
     return Report(
         task=source.task.name,
@@ -203,19 +136,20 @@ def _report(
         target=source.layout.request.target,
         id=_key(source) if source.layout.keyed else None,
         members=names,
-        left_out=_left_out(source),
+        left_out=_left_out(source, objective.bookkeeping, objective.barred),
         n_offered=len(names),
         weights={names[i]: float(result.weights[i]) for i in heaviest_first},
         status=str(result.status),
-        gap=gap,
-        subset_gap=None if result.subset_gap is None else in_units(result.subset_gap),
-        folds=found["folds"],
-        best_member=names[found["best_member"]],
+        gap=None if result.status == Status.HEURISTIC else objective.in_units(result.gap),
+        subset_gap=None if result.subset_gap is None else objective.in_units(result.subset_gap),
+        folds=folds,
+        best_member=names[best],
         metric=settings.metric_name,
         quantile=settings.quantile if settings.metric_name == "pinball" else None,
+        coverage=remarks.get("coverage"),
         **{settings.metric_name: scores},
-        duplicates=duplicates,
+        duplicates=_duplicates(objective, names),
         shrinkage=settings.shrinkage,
         by=list(source.layout.request.by),
-        groups=found.get("groups"),
+        groups=groups,
     )

@@ -6,16 +6,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..common import validation
+from ..common.arrays import Floats
 from ..tables.labels import label_key
-from ..tables.table import Cells, Member, are_whole
-from .outputs import NO_LOGARITHM, first_out_of_range, on_common_scale
+from ..tables.table import Cells, Member, Request, Rows
+from ..weighting.outputs import NO_LOGARITHM, first_out_of_range, on_common_scale
 
 _SIZE_SAMPLE = 300
 _LEAST_LOGITS = 20  # Fewer may lie from 0 to 1 by chance.
 _ROUNDING = 0.005  # Of a probability that was saved with two decimals.
 _FAULTS = {
     "value": "{} is not a finite number",
+    "score": "{} is not a finite number",
     "vote": "{} is not a vote, from -1 to 1",
     "probability": (
         "{} is not a probability. For margins or logits, fit with logits=True; for amounts, with "
@@ -26,16 +27,16 @@ _FAULTS = {
 
 
 class Seen(NamedTuple):
-    """What the first rows of a member were like. Users' pickles name this class: keep it here.
+    """An offered member. Users' pickles name this class: keep it here.
 
     Attributes
     ----------
     name, columns
         The member's name, and those of its columns if its table had names.
     size
-        The median absolute value of a single column of numbers.
+        The median absolute value of a kept member of a regression, which tells 1,234 from 1.234.
     whole
-        Whether such a column held whole numbers only. Unused, but 0.1.0 needs it in a blend file.
+        Unused. Earlier releases need it in a blend file.
     """
 
     name: str
@@ -44,27 +45,27 @@ class Seen(NamedTuple):
     whole: bool | None = None
 
 
-def describe(member: Member, kept: bool = True) -> Seen:
-    """Describe a member's columns and, if it is `kept`, its first rows."""
-    names = tuple(place.name for place in member.places) if member.table.named else ()
-    single = kept and len(member.columns) == 1 and member.output != "label"
-    if not single or (values := member.table.top.numbers_or_none(member.columns[0])) is None:
-        return Seen(member.name, names)
-    sizes = np.abs(values[:: len(values) // _SIZE_SAMPLE | 1])
-    sizes.sort()
-    size = min(float(sizes[len(sizes) // 2]), 1e308)
-    return Seen(member.name, names, float(f"{size:.2g}"), are_whole(values))
+def describe(member: Member, values: Floats | None) -> Seen:
+    """Return the record of a member, given some of its values if it is kept in a regression."""
+    columns = tuple(place.name for place in member.places) if member.table.named else ()
+    size = None if values is None else float(f"{np.median(np.abs(values[:_SIZE_SAMPLE])):.2g}")
+    return Seen(member.name, columns, size)
 
 
-def warn_unless_logits(members: Sequence[Member]) -> None:
-    """Warn of members that are read as logits, but whose first rows look like probabilities."""
-    for name, table, columns, _ in (member for member in members if member.output == "logit"):
+def refuse_probabilities(members: Sequence[Member], request: Request) -> None:
+    """Refuse members that are read as logits, but whose first rows look like probabilities."""
+    for name, table, columns, _ in (
+        m for m in members if m.output == "logit" and not request.members
+    ):
         found = map(table.top.numbers_or_none, columns)
         if all(
             c is not None and len(c) >= _LEAST_LOGITS and 0 <= c.min() <= c.max() <= 1
             for c in found
         ):
-            validation.warn(f"{name!r} is read as logits, but lies from 0 to 1 as probabilities do")
+            raise ValueError(
+                f"{name!r} is read as logits, but lies from 0 to 1 as probabilities do. Give its "
+                "logits, or fit without logits=True; if these are logits, confirm with members='*'"
+            )
 
 
 def read(member: Member, cells: Cells, classes: Sequence[str]) -> NDArray[Any]:
@@ -91,3 +92,25 @@ def read(member: Member, cells: Cells, classes: Sequence[str]) -> NDArray[Any]:
             )
             cells.fail(off.argmax(), columns[0], fault)
     return on_common_scale(values, output, len(classes))
+
+
+def read_with_gaps(member: Member, cells: Cells, classes: Sequence[str]) -> NDArray[Any]:
+    """As `read`, with NaN where the member has no prediction."""
+    if not (missing := cells.missing(member.columns[0])).any():
+        return read(member, cells, classes)
+    values = np.full((len(cells), len(classes)) if len(classes) > 2 else len(cells), np.nan)
+    if len(present := np.flatnonzero(~missing)):
+        values[present] = read(member, cells.take(present), classes)
+    return values
+
+
+def read_all(
+    members: Sequence[Member], rows: Rows, classes: Sequence[str], *, gaps: bool
+) -> Floats:
+    """Return the predictions with the members first. With `gaps`, a row needs only one of them."""
+    reader = read_with_gaps if gaps else read
+    values = np.array([reader(member, rows[member.table], classes) for member in members], float)
+    for row in np.isnan(values).all(axis=0).nonzero()[0][:1] if gaps else ():
+        fault = "{} is missing, and so is every other member's prediction"
+        rows[members[0].table].fail(row, members[0].columns[0], fault)
+    return values

@@ -3,10 +3,11 @@
 from typing import Any
 
 from ..common.text import listing
-from .metrics import metric_named
+from ..weighting.metrics import metric_named
 
 _MOST_NAMES = 50  # In a line of the text. The dict has them all.
 _WINS = "The blend is better than the plain mean in {:.0%} of the groups."
+_COVERS = "The blend is at or above {:.1%} of the targets."
 
 
 class Report(dict[str, Any]):
@@ -43,6 +44,7 @@ class Report(dict[str, Any]):
                     f"  {name:{width}}  {'too few rows' if score is None else f'{score:.6g}'}"
                     for name, score in scores.items()
                 ),
+                *([] if self.get("coverage") is None else [_COVERS.format(self["coverage"])]),
                 *([_WINS.format(groups["better_than_plain_mean"])] if groups else []),
             ]
         )
@@ -50,7 +52,11 @@ class Report(dict[str, Any]):
     def _scores(self) -> dict[str, float | None]:
         """Return the scores to print, by their labels."""
         scores, label = self[self["metric"]], f"blend, {self['folds']}-fold cross-validated"
-        label = "blend, on each group's later rows" if self.get("groups") else label
+        label = (
+            "blend, on each group's later rows"
+            if self.get("groups") and self["folds"] == 1
+            else label
+        )
         # A report from 0.1.0 lacks "shrinkage", and chose its best member on all rows.
         honest = scores["cross_validated"] is not None and "shrinkage" in self
         chosen = "chosen without those rows" * honest

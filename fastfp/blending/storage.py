@@ -8,7 +8,7 @@ from typing import Any
 
 from ..common import atomic
 
-FORMAT, VERSIONS = "fastfp-blend", (1, 2, 3)
+FORMAT, VERSIONS = "fastfp-blend", (1, 2, 3, 4)
 MOST_BYTES, MOST_LEVELS = 1 << 24, 32
 MOST_BYTES_WITH_GROUPS = 1 << 29
 _VERSION_3 = re.compile(rb'"version":\s*3\b')
@@ -16,6 +16,8 @@ _VERSION_3 = re.compile(rb'"version":\s*3\b')
 
 def _version_needed(fields: dict[str, Any]) -> int:
     """Return the first version whose readers apply this blend correctly."""
+    if any(member["output"] == "score" for member in fields["members"]):
+        return 4
     if "groups" in fields or any(member["weight"] < 0 for member in fields["members"]):
         return 3
     several_ids = isinstance(fields["id"], tuple)

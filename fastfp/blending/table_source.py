@@ -14,13 +14,13 @@ from ..tables.layout import Layout
 from ..tables.table import Member, Place, Read, Rows
 from ..tables.task import find_members
 from ..tables.totals import TotalWatch
+from ..weighting.outputs import LIMITS_AS_STORED
+from ..weighting.source import Block, Doubt, Kind, Sample, Source, Unchecked
+from ..weighting.task import Task
+from . import doubts
 from . import member as members
-from .doubts import TargetMoments, ZeroWatch, refuse_units
-from .folds import Folds, find_folds, later_share
-from .group_sums import GroupSums
-from .outputs import LIMITS_AS_STORED
-from .source import Block, Source, Unchecked
-from .task import Task
+from .folds import find_folds
+from .groups import Groups
 
 
 class TableSource(Source):
@@ -30,10 +30,8 @@ class TableSource(Source):
 
     Attributes
     ----------
-    members, folds, groups
+    members, folds
         What was found in the tables.
-    moments
-        Of the targets, after the pass.
     """
 
     def __init__(
@@ -44,7 +42,6 @@ class TableSource(Source):
         cv: Any,
         by: Sequence[Place],
         *,
-        logarithmic: bool,
         threads: int = 1,
         quiet: bool | None = True,
         y: NDArray[Any] | None = None,
@@ -52,15 +49,24 @@ class TableSource(Source):
         self.layout, self._read, self._weight = layout, read, weight
         self._witnesses = [] if layout.request.id else find_witnesses(layout.left_out)
         classes, self.members = find_members(layout, self._paired)
-        refuse_units(layout, self.members, classes)
-        self.task, self._logarithmic = Task(classes), logarithmic and not classes
+        doubts.refuse_units(layout, self.members, classes)
+        members.refuse_probabilities(self.members, layout.request)
+        self.task, self._logarithmic = (
+            Task(classes),
+            layout.request.metric == "squared_log_error" and not classes,
+        )
         if self._logarithmic:
             self.members = [member._replace(output="log1p") for member in self.members]
         self.n_members, self.baseline = len(self.members), self.task.chance
         self.threads, self.quiet = threads, quiet
-        self.folds: Folds | None = None if by else find_folds(cv, layout, classes)
-        self.groups = GroupSums(by, read, self.members, classes, later_share(cv)) if by else None
-        self.splits, self.moments = self.folds and self.folds.splits, TargetMoments()
+        self.unscaled = any(member.output == "score" for member in self.members)
+        self._groups = Groups(by, self._paired, self.n_members) if by else None
+        self.folds = find_folds(cv, layout, classes, self._groups)
+        if self.folds:
+            self.splits, self.n_parts = self.folds.splits, self.folds.n_parts
+        if self._groups:
+            self.groups = self._groups.labels
+            self._groups.require_room(self.n_members, self.n_parts)
         if y is not None and classes:  # The entry of a class that y lacks is never read.
             distinct = np.unique(y)
             self.labels = distinct[np.zeros(len(classes), np.intp)]
@@ -76,13 +82,12 @@ class TableSource(Source):
         # A series may well be all zeros, or the total of others.
         trusted = layout.request.members or self.groups
         copies = [TargetCopy(place, classes) for place in layout.places(Why.TARGET)]
-        zeros = ZeroWatch([] if trusted else self.members)
         ends = [layout.target, self.members[0].places[0], self.members[-1].places[0]]
         totals = None if classes or trusted else TotalWatch(ends)
         places = [place for member in self.members for place in member.places]
         places += [layout.target, *(copy.place for copy in copies)]
-        places += filter(None, [self._weight, self.folds and self.folds.column])
-        places += self.groups.places if self.groups else ()
+        places += filter(None, [self._weight, *(self.folds.columns if self.folds else ())])
+        places += self._groups.places if self._groups else ()
         for rows in self._paired(places, self.n_members * self.task.width):
             cells, column = rows[layout.target.table], layout.target.column
             values = cells.codes(column, classes) if classes else cells.numbers(column)
@@ -90,17 +95,12 @@ class TableSource(Source):
                 copy.check(rows, values)
             if totals:
                 totals.check(rows)
-            parts = None if self.folds is None else self.folds.take(rows, values)
+            groups = self._groups.codes(rows) if self._groups else None
+            parts = self.folds and self.folds.take(rows, values, groups)
             if self._logarithmic:
                 values = members.read(Member("", cells.table, [column], "log1p"), cells, ())
             targets, weights = self.task.targets(values), self._weights(rows)
-            self.moments.add(targets, weights)
-            zeros.add(rows, targets)
-            if self.groups:
-                yield self.groups.add(rows, targets, weights)
-            else:
-                yield Block(self._predictions(rows), targets, weights, parts)
-        zeros.refuse_unpredicted()
+            yield Block(self._predictions(rows), targets, weights, parts, groups)
 
     def _predictions(self, rows: Rows) -> Iterable[NDArray[Any]]:
         """Return the members in the form that needs the fewest reads."""
@@ -109,6 +109,8 @@ class TableSource(Source):
         def checked(index: int) -> NDArray[Any]:
             return members.read(found[index], rows[found[index].table], self.task.classes)
 
+        if self.groups:
+            return members.read_all(found, rows, self.task.classes, gaps=True)
         if first.output not in LIMITS_AS_STORED or any(
             len(member.columns) > 1 or member.output != first.output for member in found
         ):
@@ -128,3 +130,38 @@ class TableSource(Source):
         if weights.min() < 0:
             cells.fail((weights < 0).argmax(), column, "{} is a negative weight")
         return weights
+
+    def doubts(self, sample: Sample) -> list[Doubt]:
+        """Return the doubts about the members' names."""
+        return list(doubts.of_names(self.layout, self.members, self.task.classes, sample))
+
+    def bookkeeping(self, sample: Sample) -> list[int]:
+        """Return the members that are keys, unless the user has selected them."""
+        if self.task.classes or self.layout.request.members:
+            return []
+        values = (
+            sample._replace(
+                predictions=np.expm1(sample.predictions).round(6), targets=np.expm1(sample.targets)
+            )
+            if self._logarithmic
+            else sample
+        )
+        return np.flatnonzero(doubts.are_keys(self.members, values)).tolist()
+
+    def name(self, member: int) -> str:
+        """Return what messages call a member."""
+        return repr(self.members[member].name)
+
+    def overrules(self, doubt: Doubt) -> bool:
+        """Selecting the members settles every doubt, but which of two classes they score."""
+        request, member = self.layout.request, doubt.member
+        if doubt.kind in (Kind.BACKWARD, Kind.WEAK) and self.task.name == "binary":
+            return request.positive is not None
+        if doubt.kind is Kind.LEAK and not self.members[member].table.named:
+            return True  # Only a table with names is likely to hold other things than members.
+        bound = request.bounds and member is not None and doubts.is_bound(self.members[member].name)
+        return bool(request.members) or (bound and doubt.kind is Kind.SCALE)
+
+    def refusal(self, doubt: Doubt) -> str:
+        """Return the message for a doubt, with the arguments that settle it."""
+        return doubts.refusal(doubt, self.members, self.task.classes, self.layout.lone)

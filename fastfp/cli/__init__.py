@@ -12,6 +12,7 @@ import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from .. import __version__
 from . import apply, demo, fit, reproduce
@@ -37,6 +38,15 @@ def _with_flags(message: object) -> str:
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
     print(f"fastfp: warning: {_with_flags(message)}", file=sys.stderr)
+
+
+class _Once(argparse.Action):
+    """Stores a flag's value, and refuses another: only one of them could be used."""
+
+    def __call__(self, parser: Any, args: Any, value: Any, flag: str | None = None) -> None:
+        if vars(args).setdefault("given", {}).setdefault(self.dest, value) != value:
+            raise argparse.ArgumentError(self, "given twice, but it takes one value")
+        setattr(args, self.dest, value)
 
 
 class _Terminated(BaseException):
@@ -72,7 +82,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=f"fastfp {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
     for name, module in _COMMANDS.items():
-        module.configure(commands.add_parser(name, help=module.__doc__, description=module.__doc__))
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        if module in (fit, apply):
+            command.register("action", None, _Once)
+        module.configure(command)
     args = parser.parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A console may lack a name's letters.
         sys.stdout.reconfigure(errors="backslashreplace")

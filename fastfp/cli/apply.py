@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from ..blending.blend import Blend
+from ..blending.blend import Blend, blender_of
 from ..common import atomic
 from ..tables.table import Request
 from .reading import add_reading_flags, dialect_of, expand
@@ -49,14 +49,17 @@ def run(args: argparse.Namespace) -> None:
     blend, paths = Blend.load(args.blend), expand(args.files)
     atomic.require_writable(args.output, [args.blend, *paths])
     numbers_only = split_name(args.output)[1] == ".npy"
-    if args.hard and (numbers_only or not blend.classes):
-        raise ValueError("--hard needs a blend of classifiers, and an output other than .npy")
+    blender = blender_of(blend)
+    if args.hard and (numbers_only or blender.output != "probability"):
+        raise ValueError(
+            "--hard needs a blend of classifiers' probabilities, and an output other than .npy"
+        )
     _require_not_a_member(args.output, blend, paths)
     request = Request(id=args.id, ignore=args.ignore, members=args.members, by=args.by or blend.by)
-    files, members, request = locate(blend, paths, request, dialect_of(args))
-    write_table(args.output, blended(blend, files, members, request, args.hard, not numbers_only))
+    located = locate(blender, paths, request, dialect_of(args))
+    write_table(args.output, blended(blender, located, args.hard, not numbers_only))
 
     # Standard output stays clean, since it may be the output file.
-    for member in members:
+    for member in located.members:
         print(f"{member.name}: {member.table.origin}", file=sys.stderr)
     print(f"Wrote {args.output}", file=sys.stderr)

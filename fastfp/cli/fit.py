@@ -4,10 +4,10 @@ import argparse
 import json
 from pathlib import Path
 
-from ..blending.metrics import METRICS
 from ..blending.storage import require_replaceable
-from ..blending.task import TASKS
 from ..common import atomic, validation
+from ..weighting.metrics import METRICS
+from ..weighting.task import TASKS
 from .reading import add_reading_flags, dialect_of, expand
 
 
@@ -37,13 +37,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--logits", action="store_true", help="the members give margins or logits")
     add(
         "--metric",
-        choices=METRICS,
         default="squared_error",
         metavar="NAME",
         help=f"what to optimise: {', '.join(METRICS)} (default: the first)",
     )
     add("--quantile", type=float, default=0.5, metavar="Q", help="for pinball (default: 0.5)")
     add("--max-members", type=int, metavar="K", help="keep at most K members")
+    add("--costs", type=Path, metavar="FILE", help="a table of each member's name and cost")
+    add("--budget", type=float, metavar="B", help="the most that the kept members may cost")
     add("--diversity", type=float, default=0.0, metavar="F", help="from 0 (default) to 1")
     add("--shrinkage", type=_strength, metavar="K", help="a pull toward equal weights, or 'auto'")
     add("--negative", action="store_true", help="let a regression's weights go below zero")
@@ -55,25 +56,27 @@ def run(args: argparse.Namespace) -> None:
     """Read the files once, weight the members, save the blend and print its report."""
     from threadpoolctl import threadpool_limits
 
-    from ..blending.fit import fit_blend
-    from ..blending.weighting import Settings
-    from ..files.fit import source_in_files
+    from ..blending.blend import fit_blend
+    from ..files.fit import costs_in_file, source_in_files
     from ..tables.table import Request
+    from ..weighting.settings import Settings
 
     if args.max_members is not None:
         validation.count(args.max_members, "--max-members")
-    diversity = validation.fraction(args.diversity, "--diversity")
-    options = {
-        name: getattr(args, name) for name in ("metric", "quantile", "shrinkage", "negative")
-    }
-    settings = Settings(args.max_members, diversity, grouped=bool(args.by), **options).checked()
+    validation.fraction(args.diversity, "--diversity")
+    settings = Settings(**{flag: getattr(args, flag) for flag in Settings._fields})
+    settings = settings.checked(grouped=bool(args.by))
+    if args.costs:
+        settings = settings._replace(costs=costs_in_file(args.costs, dialect_of(args)))
     paths = expand(args.files)
     if args.output:
-        atomic.require_writable(args.output, [*paths, *filter(None, [args.labels])])
+        atomic.require_writable(args.output, [*paths, *filter(None, [args.labels, args.costs])])
         require_replaceable(args.output)
 
     request = Request(**{flag: getattr(args, flag) for flag in Request._fields})
-    source = source_in_files(paths, args.labels, request, dialect_of(args), settings.logarithmic)
+    source = source_in_files(
+        paths, args.labels, request._replace(metric=settings.metric_name), dialect_of(args)
+    )
     # The limit holds for the whole process, so only a command may set it, and no library call.
     with threadpool_limits(1 if source.threads > 1 else None, "blas"):
         blend = fit_blend(source, settings)

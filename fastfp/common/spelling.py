@@ -18,6 +18,7 @@ def _pattern(mark: str, group: str) -> str:
 
 WITH_POINT, WITH_COMMA = _pattern(".", ","), _pattern(",", ".")
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "<na>", "nat"})
+TYPED_MISSING = frozenset({"", "nan", "NaN", "<NA>", "NaT"})  # Typed text may be a word such as NA.
 _POINT, _COMMA = re.compile(WITH_POINT), re.compile(WITH_COMMA)
 _AMOUNT = re.compile(
     r"(?!\d+(st|nd|rd|th)$)"  # A rank is a word.
@@ -27,6 +28,7 @@ _AMOUNT = re.compile(
 )
 _DATE = re.compile(
     r"(\d{4}[-/]\d\d?([-/]\d\d?)?|\d\d?([-/.])\d\d?\3\d\d(\d\d)?|\d\d?[- ][a-z]{3}[- ]\d{2,4}"
+    r"|\d{4}[- ]?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
     r"|\d{4}[- ]?[qwm]\d\d?|\d\d?:\d\d.*|-?\d+ (days?|\w*seconds))([t ,].*)?",
     re.IGNORECASE,
 )

@@ -1,9 +1,8 @@
 """What the classifier and the regressor share: fitting, and the weighted sum of kept members."""
 
 import copy
-import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,80 +10,25 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier
 from sklearn.utils import check_array, check_consistent_length, column_or_1d, indexable
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..blending.metrics import name_of, require_suited
-from ..blending.objectives import Objective, SquaredError, read_source
-from ..blending.outputs import weighted_sum
-from ..blending.weighting import Settings, choose_weights
 from ..common import validation
 from ..common.arrays import Floats
 from ..common.pairing import by_index
 from ..result import Result
-from ..solvers.constraints import Limits
-from ..solvers.subset import selection
 from ..trees.building import require_numerical, thaw
+from ..weighting.fit import fit_weights, read_source
+from ..weighting.metrics import name_of, require_suited
+from ..weighting.objectives import Objective
+from ..weighting.outputs import weighted_sum
+from ..weighting.settings import Settings
 from .export import as_forest
 from .folds import resolve_cv
 from .held_out import HeldOut
 from .members import Member, Response, block_size, count_rows, outputs_of, take_rows
 from .naming import addressable, name_and_model
+from .paper import Paper, PaperObjective
 from .pools import Pool
 
 _DROPPED = "dropped"  # Stands for the pool in a compact copy.
-_FAR_WORSE = 2.0  # Times a constant's squared error. A lone tree on pure noise comes close.
-_BY_CHANCE = 10.0  # Over the root of the rows: what chance alone can add to that ratio.
-
-
-def read_pool(source: HeldOut, settings: Settings) -> Objective:
-    """Read the members' out-of-sample predictions, and refuse ones that no weights can mend."""
-    objective = read_source(source, settings)
-    source.require_no_recall(objective.sums)
-    _require_better_than_constant(source, objective)
-    return objective
-
-
-def _require_better_than_constant(source: HeldOut, objective: Objective) -> None:
-    settings, sums = objective.settings, objective.sums
-    if settings.quantile != 0.5 or callable(settings.metric):
-        return  # A good blend for such a metric may well be far from the mean.
-    if settings.centred and (source.task.classes or not sums.worse_than_chance.all()):
-        return  # These weights need not sum to 1, so they can undo the members' scale.
-    constant = source.constant_error()
-    limit = (_FAR_WORSE + _BY_CHANCE / math.sqrt(sums.rows)) * constant
-    if chance := source.task.chance:  # Balancing rare classes costs less than a blind guess does.
-        limit = max(limit, objective.weight * source.task.width * chance * (1 - chance))
-    if not 0 < limit < sums.member_errors.min():
-        return
-    best = selection.select(sums.total, Limits(1.0, sum_to_t1=True), None, doubts="ignore")
-    if (error := 2 * best.objective) > limit:
-        raise ValueError(
-            f"Out of sample, the blend has {error / constant:.3g} times the squared error of a "
-            "constant prediction. Each member must predict y by itself, and on y's scale: the "
-            "stages of a boosted model, for example, do not."
-        )
-
-
-def weights_or_fallback(objective: Objective, **changes: Any) -> Result:
-    """Return the best weights, unless the members are too poor for the paper's limits."""
-    result, sums = objective.best(**changes), objective.sums
-    if not sums.worse_than_chance.all() and result.weights.sum() > 0:
-        return result
-    message = "No member does better than chance on these rows; check X, y and cv."
-    if not isinstance(objective, SquaredError):
-        validation.warn(message)
-        return result
-    validation.warn(f"{message} Falling back to the weighted mean with the least squared error.")
-    given = objective.settings._replace(**changes)
-    plain = Settings(given.max_members, costs=given.costs, budget=given.budget)
-    return choose_weights(sums.total, plain)
-
-
-def _require_within(result: Result, t1: float) -> None:
-    if (total := np.abs(result.weights).sum()) > t1 * (1 + 1e-9):
-        raise ValueError(
-            f'solver="closed_form" cannot hold the weights to t1={t1:g}, and theirs come to '
-            f'{total:.3g}. Leave t1 out and give an "l1_penalty" in solver_options, or use '
-            "another solver"
-        )
 
 
 class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
@@ -171,13 +115,8 @@ class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
         `sample_weight` applies to both steps. The folds keep each of the `groups` together.
         """
         fitted = copy.copy(self)  # A fit that fails leaves the last one whole.
-        settings = self._settings()
-        # Check costs and budget before any model is fitted. Without costs, any count will do.
-        settings.cap(1 if settings.costs is None else np.size(settings.costs))
-        source = fitted._held_out(X, y, sample_weight, groups)
-        result = weights_or_fallback(read_pool(source, settings))
-        if self.solver == "closed_form" and self.t1 is not None:
-            _require_within(result, self.t1)
+        source, objective = fitted._read(X, y, sample_weight, groups)
+        result = fit_weights(objective, objective.settings).result
         fitted.result_ = source.pool.with_dropped(result)
         fitted.n_rows_left_out_ = source.rows_left_out
         members = source.members(result.support.tolist())
@@ -219,29 +158,37 @@ class SparseEnsemble(MetaEstimatorMixin, BaseEstimator):
             raise ValueError("a compact copy has no pool to fit; refit the original estimator")
         return Pool(self._default_estimator() if self.estimator is None else self.estimator)
 
-    def _settings(self) -> Settings:
+    def _settings(self) -> tuple[Settings, Paper | None]:
         pool = self._pool()  # Refuses a compact copy, whose metric may have been dropped too.
         # Margins have a scale of their own, which a sum fixed at 1 could not undo.
         margins = self._blends_margins()
         t1 = 1.0 if margins and self.t1 is None else self.t1
-        if margins and (self.metric != "squared_error" or self.shrinkage):
+        if margins and (name_of(self.metric) != "squared_error" or self.shrinkage):
             raise ValueError(
                 "margins can be blended as they are by squared error only; for another metric, "
                 "or for shrinkage, pass logits=True"
             )
-        return Settings(
-            self.max_members,
-            self.diversity,
-            t1,
-            self.t2,
-            self.solver,
-            self.solver_options or {},
-            self.metric,
-            self.quantile,
-            cast(Any, self.shrinkage),
+        settings = Settings(
+            metric=self.metric,
+            quantile=self.quantile,
+            shrinkage=self.shrinkage,
+            diversity=self.diversity,
+            max_members=self.max_members,
             costs=pool.costs_of_members(self.costs, self._named()),
             budget=self.budget,
         ).checked()
+        # Check costs and budget before any model is fitted. Without costs, any count will do.
+        settings.cap(1 if settings.costs is None else np.size(settings.costs))
+        return settings, Paper(t1, self.t2, self.solver, self.solver_options or {}).checked(
+            settings
+        )
+
+    def _read(self, *data: Any) -> tuple[HeldOut, Objective]:
+        """Read the members' out-of-sample predictions, given the arguments of `fit`."""
+        (settings, paper), source = self._settings(), self._held_out(*data)
+        if paper is not None:
+            return source, PaperObjective(source, settings, paper)
+        return source, read_source(source, settings)
 
     def _held_out(self, X: Any, y: Any, sample_weight: ArrayLike | None, groups: Any) -> HeldOut:
         """Check the data, record its features and classes, and return the pool's predictions."""

@@ -1,6 +1,7 @@
 """Score against size, or against cost."""
 
 import copy
+import math
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -14,7 +15,8 @@ from ..common.arrays import Floats
 from ..common.plotting import pyplot
 from ..result import InfeasibleError
 from ..solvers.subset.cap import BUDGET_ROUNDING, checked_costs
-from .base import SparseEnsemble, read_pool, weights_or_fallback
+from ..weighting.fit import fit_weights
+from .base import SparseEnsemble
 
 _BUDGETS = 12
 
@@ -107,21 +109,23 @@ class PruningCurveDisplay:
         elif ax is not None:
             raise ValueError("ax is given, but plot=False draws nothing")
         model = copy.copy(estimator)  # A clone would forget that the members are fitted.
-        scorer, settings = check_scoring(model, scoring), model._settings()
+        model.budget = None if model.costs is None else math.inf
+        scorer, settings = check_scoring(model, scoring), model._settings()[0]
         priced = settings.costs is not None
         check = validation.non_negative if priced else validation.count
         caps = sorted({check(k, "sizes") for k in (() if sizes is None else sizes)})
-        source = model._held_out(X, y, sample_weight, groups)
-        objective, n = read_pool(source, settings), source.n_members
-        members = source.members(range(n))
+        source, objective = model._read(X, y, sample_weight, groups)
+        members = source.members(range(n := source.n_members))
         costs = checked_costs(settings.costs, n) if priced else np.ones(n)
         total = costs.sum() if priced else n
         caps = sorted({min(k, total) for k in caps or _default_sizes(costs, priced)})
 
         def prune(cap: float) -> Floats:
-            limits = {"max_members": None, "budget": cap} if priced else {"max_members": cap}
+            limits: dict[str, Any] = (
+                {"max_members": None, "budget": cap} if priced else {"max_members": cap}
+            )
             try:
-                return weights_or_fallback(objective, **limits).weights
+                return fit_weights(objective, settings._replace(**limits)).own
             except InfeasibleError:
                 if cap == total:
                     raise

@@ -13,6 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets, unique_labels
 
 from ..common import validation
 from ..common.arrays import Floats
+from ..weighting.metrics import name_of
 from .base import SparseEnsemble
 from .members import Response
 from .pools import Pool
@@ -54,7 +55,7 @@ class SparseEnsembleClassifier(ClassifierMixin, SparseEnsemble):
         The quantile that a regressor's metric "pinball" aims at.
     shrinkage : float or "auto", optional
         A pull toward equal weights, as in `Blend.fit`. It keeps more members, which on few rows
-        predict better. Not with `diversity`, `t1`, `t2` or another `solver`.
+        predict better. Not with `t1`, `t2` or another `solver`.
     diversity : float, default 0
         The diversity required, as a fraction of the range that the members can attain.
     t1, t2 : float, optional
@@ -203,7 +204,7 @@ class SparseEnsembleRegressor(RegressorMixin, SparseEnsemble):
 
     def _read_targets(self, y: NDArray[Any], pool: Pool) -> tuple[NDArray[Any], Response]:
         y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
-        return y, Response(None, "predict", logarithmic=self.metric == "squared_log_error")
+        return y, Response(None, "predict", logarithmic=name_of(self.metric) == "squared_log_error")
 
     def predict(self, X: Any) -> Floats:
         """Return the weighted mean of the kept members' predictions, or of their ``log1p``."""

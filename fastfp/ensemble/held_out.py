@@ -7,22 +7,22 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
-from ..blending.outputs import NO_LOGARITHM, on_common_scale
-from ..blending.residuals import Sums
-from ..blending.source import Block, Source
 from ..common import validation
 from ..common.arrays import Floats, spans
 from ..trees.building import FORESTS
+from ..weighting.outputs import NO_LOGARITHM, on_common_scale
+from ..weighting.source import Block, Doubt, Kind, Source
 from . import bags, out_of_bag, traces
 from .copies import find_copies
 from .folds import DEFAULT_FOLDS, make_folds
 from .members import Member, Response, block_size, outputs_of, take_rows
 from .pools import Pool
 
-_FEW_ROWS = 30  # On fewer, a member may have no error by chance.
-_FEW_MISSES = 20  # Where another classifier misses fewer rows, one may miss none.
-_OTHERS_ERR = 0.1  # Of a constant's squared error. With less, the task may just be easy.
 _UNSEEN = 'give it unseen rows, pass it unfitted, or for a bagged ensemble use cv="oob"'
+_PREDICT_Y = (
+    "Each member must predict y by itself, and on y's scale: the stages of a boosted model, for "
+    "example, do not. Check too that the rows of X and y are in one order."
+)
 
 
 class HeldOut(Source):
@@ -93,38 +93,32 @@ class HeldOut(Source):
                 with self.pool.blaming(k):
                     raise ValueError(f"the frozen model has seen these rows; {_UNSEEN}")
 
-    def require_no_recall(self, sums: Sums) -> None:
-        """Refuse a frozen member that has no error where all the others have much."""
-        errors = sums.member_errors
-        frozen = [] if self.pool.bagged else list(self.pool.frozen_by_place())
-        perfect = [k for k in frozen if not errors[k]]
-        if not perfect or len(self._y) < _FEW_ROWS or not errors.any():
-            return
-        # A wrong hard vote has a squared error of 1 with two classes, and of 2 with more.
-        # In a regression this is -1, so that only the other limit below counts.
-        per_miss = min(len(self.task.classes), 3) - 1
-        few = _FEW_MISSES * per_miss * (1.0 if self._weights is None else self._weights.mean())
-        if errors[errors > 0].min() > max(few, _OTHERS_ERR * self.constant_error()):
-            with self.pool.blaming(perfect[0]):
-                raise ValueError(
-                    "the frozen model has no error at all, unlike the others. If it has seen these "
-                    f"rows, {_UNSEEN}; if not, it needs no blend"
-                )
+    def name(self, member: int) -> str:
+        """Return what messages call a member."""
+        return f"member {member}" if self.pool.bagged else self.pool.describe(member)
+
+    def overrules(self, doubt: Doubt) -> bool:
+        """Trust a member that is fitted here, or that is bagged and so is like the others."""
+        if doubt.member is None:
+            return doubt.kind is Kind.UNRELATED and not self.pool.all_frozen
+        trusted = self.pool.bagged or doubt.member not in self.pool.frozen_by_place()
+        return trusted or doubt.kind in (Kind.ZEROS, Kind.LEAK)
+
+    def refusal(self, doubt: Doubt) -> str:
+        """Return the message for a doubt, with its remedy."""
+        if doubt.member is None:
+            return f"Out of sample, the blend {doubt.reason}. {_PREDICT_Y}"
+        remedy = (
+            f"If it has seen these rows, {_UNSEEN}; if not, it needs no blend."
+            if doubt.kind is Kind.COPY
+            else _PREDICT_Y
+        )
+        return f"{self.name(doubt.member)}: the frozen model {doubt.reason}. {remedy}"
 
     @property
     def rows_left_out(self) -> int:
         """How many rows had no out-of-sample prediction, once they have been read."""
         return int(np.count_nonzero(~self._used))
-
-    def constant_error(self) -> float:
-        """Return the best constant's sum of squared errors, on the rows that have been read."""
-        y = self._values[self._used]
-        weights = np.ones(len(y)) if self._weights is None else self._weights[self._used]
-        if self._response.classes is None:
-            return float(weights @ (y - np.average(y, weights=weights)) ** 2)
-        totals = np.bincount(np.searchsorted(self._response.classes, y), weights)
-        error = float(totals @ (1 - totals / totals.sum()))
-        return error / 2 if self.task.name == "binary" else error  # One column stands for two.
 
     def members(self, positions: Sequence[int]) -> list[Member]:
         """Return these members, fitted on all rows. After folds, only they may need fitting."""

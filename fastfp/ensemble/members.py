@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils.parallel import Parallel, delayed
 
-from ..blending.outputs import NO_LOGARITHM, logits_as_probabilities, margins_as_probabilities
-from ..blending.task import Task
 from ..common.arrays import Floats
 from ..trees import sklearn_private
+from ..weighting.outputs import NO_LOGARITHM, logits_as_probabilities, margins_as_probabilities
+from ..weighting.task import Task
 from .naming import blaming, describe
 
 _BLOCK_ENTRIES = 1 << 20  # Outputs held at a time: 8 MB.

@@ -112,9 +112,11 @@ class Pool:
 
     def blaming(self, k: int) -> AbstractContextManager[None]:
         """Return a context whose errors name ``models[k]``, if it is a member of a list."""
-        if self.bagged:
-            return nullcontext()
-        return blaming(describe(self.positions[k], self.names[k], thaw(self.models[k])))
+        return nullcontext() if self.bagged else blaming(self.describe(k))
+
+    def describe(self, k: int) -> str:
+        """Return how messages refer to ``models[k]``."""
+        return describe(self.positions[k], self.names[k], thaw(self.models[k]))
 
     def require_kind(self, classifiers: bool) -> None:
         """Refuse regressors in a classifier, and the reverse."""

@@ -4,6 +4,7 @@ Other models, such as linear ones and networks, show nothing.
 """
 
 import math
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
@@ -50,11 +51,35 @@ def _innermost(model: Any, X: Any) -> Iterator[tuple[Any, Any]]:
         yield model, np.asarray(X) if unnamed else X
 
 
+def _leaf_counts(model: Any, X: Any) -> Iterator[tuple[NDArray[Any], NDArray[np.intp]]]:
+    """Yield, for some of a model's trees, the rows that each leaf counted, and those of X there."""
+    library = type(model).__module__.partition(".")[0]
+    if hasattr(model, "tree_"):
+        leaves = model.tree_.children_left < 0
+        reached = np.bincount(model.apply(X), minlength=len(leaves))
+        yield model.tree_.n_node_samples[leaves], reached[leaves]
+    elif library == "lightgbm":
+        found = model.predict(X, pred_leaf=True, num_iteration=_MEMBERS_CHECKED)
+        text = model.booster_.model_to_string(num_iteration=_MEMBERS_CHECKED)
+        for listed, leaves in zip(re.findall(r"(?m)^leaf_count=(.*)", text), found.T, strict=True):
+            if len(counts := np.array(listed.split(), np.intp)) > 1:
+                yield counts, np.bincount(leaves, minlength=len(counts))
+    elif library == "xgboost" and model.booster != "gblinear":
+        # A leaf holds the sum of its rows' curvatures, which are all equal in the first tree.
+        first = model.get_booster()[:1].get_dump(with_stats=True)[0]
+        leaves, covers = np.array(re.findall(r"(\d+):leaf=.*cover=(\S+)", first), float).T
+        found = model.apply(X, iteration_range=(0, 1)).reshape(count_rows(X), -1)[:, 0]
+        reached = np.sum(found[:, None] == leaves, axis=0)
+        scaled = covers * (reached.sum() / covers.sum())
+        if np.allclose(scaled, reached, 1e-3):
+            yield reached, reached
+        elif np.all(covers % 1 == 0):  # Squared error counts rows, even on a subsample.
+            yield covers, reached
+
+
 def _shortfall(model: Any, X: Any) -> int:
     """Return how many of the rows that a tree counted in its leaves are lacking from X."""
-    tree = model.tree_
-    reached = np.bincount(model.apply(X), minlength=tree.node_count)
-    return int(np.maximum(tree.n_node_samples - reached, 0)[tree.children_left < 0].sum())
+    return sum(int(np.maximum(own - reached, 0).sum()) for own, reached in _leaf_counts(model, X))
 
 
 def _kept_rows(model: Any, X: Any) -> tuple[NDArray[Any], NDArray[Any]] | None:
@@ -83,13 +108,12 @@ def shows_these_rows(model: Any, X: Any) -> bool:
     chances: dict[bytes, float] = {}  # Boosting repeats trees, which must count once.
     with suppress(TypeError, ValueError, AttributeError):  # Prediction will name the fault in X.
         for inner, own in _innermost(model, X):
-            if hasattr(inner, "tree_"):
-                if _shortfall(inner, own):
+            for counts, reached in _leaf_counts(inner, own):
+                if np.any(counts > reached):
                     return False
-                counts = inner.tree_.n_node_samples[inner.tree_.children_left < 0]
                 expected = counts * (count_rows(own) / counts.sum())
                 chances[counts.tobytes()] = poisson.logsf(counts - 1, expected).sum()
-            elif (found := _kept_rows(inner, own)) is not None:
+            if (found := _kept_rows(inner, own)) is not None:
                 shared = _share_among(*sorted(found, key=len)) >= _NEARLY_ALL
                 return shared and all(are_rarely_equal(each, len(each)) for each in found)
     # A design that repeats, such as hours by weekdays, fills the leaves alike on new rows.

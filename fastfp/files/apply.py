@@ -1,83 +1,91 @@
 """Applying a blend to files: find the kept members, and blend them a block at a time."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from ..blending.blend import Blend, blender, wanted_by, warn_of_other_scale
-from ..tables.columns import Why, leave_out
-from ..tables.keys import checking_witnesses, find_key, find_witnesses
+from ..blending.apply import Blender, Located
 from ..tables.labels import ranks
-from ..tables.new_predictions import in_one_table, in_own_table
-from ..tables.table import Member, Place, Request, find_place
+from ..tables.new_predictions import in_one_table
+from ..tables.table import Place, Request, find_place
 from ..tables.totals import cut_footer
 from .align import aligned
 from .buffers import text_to_arrow, to_arrow
 from .decimals import settle_marks
-from .file import File
 from .formats import Dialect, open_table
-from .paths import member_files, member_names
-
-_CARRIED = (Why.ID, Why.DATES, Why.TEXT, Why.GROUPS)  # To the output, where there is no key.
+from .paths import is_file_of, member_files, member_names
 
 
-def locate(
-    blend: Blend, paths: list[Path], request: Request, dialect: Dialect
-) -> tuple[list[File], list[Member], Request]:
-    """Return the files to read, of which the first sets the order, the members, and the key."""
-    wanted, classes, found = wanted_by(blend), blend.classes, None
-    expected = [*(request.id or blend.key or ["id"]), *blend.weights, *request.members]
-    expected += [
+def _own_files(blender: Blender, paths: list[Path], request: Request) -> list[Path]:
+    """Return each kept member's file. Any other must be that of a member that got no weight."""
+    own, names = (
+        member_files([w.name for w in blender.wanted], paths),
+        [*blender.offered, *request.ignore],
+    )
+    for path in (path for path in paths if path not in own):
+        # An older blend file has no record of the others.
+        if not any(is_file_of(name, path) for name in names) and (
+            blender.offered or len(set(paths)) > blender.n_offered
+        ):
+            raise ValueError(
+                f"{path} is not the file of a member of this blend, so it would not be used"
+            )
+    return own
+
+
+def locate(blender: Blender, paths: list[Path], request: Request, dialect: Dialect) -> Located:
+    """Open the files that are needed, of which the first sets the order, and find the members."""
+    wanted, found = blender.wanted, None
+    expected = [
+        *(request.id or blender.fitted.id or ["id"]),
+        *request.members,
         *request.ignore,
         *request.by,
-        *(name for each in wanted for name in each.columns[:1]),
     ]
-    if len(paths) == 1 and list(blend.weights) != member_names(paths):
+    expected += [name for each in wanted for name in (each.name, *each.columns[:1])]
+    if len(paths) == 1 and [each.name for each in wanted] != member_names(paths):
         tables = [open_table(paths[0], expected, dialect)]
-        found = in_one_table(wanted, tables[0], classes, blend.n_offered)
+        found = in_one_table(wanted, tables[0], blender.classes, blender.n_offered)
     if found is None:
-        own = member_files(list(blend.weights), paths)
-        tables = [open_table(path, expected, dialect) for path in own]
-    for table in tables if classes else ():  # A total of values is blended, as any row is.
+        tables = [
+            open_table(path, expected, dialect) for path in _own_files(blender, paths, request)
+        ]
+    for table in tables if blender.classes else ():  # A total of values is blended, as any row is.
         cut_footer(table)
-    known = blend.key if any(table.has(blend.key) for table in tables) else ()
-    request = request._replace(target=blend.target, id=request.id or known)
-    request = request._replace(id=find_key(tables, request, labelled=False))
-    found = found or [
-        in_own_table(each, table, classes, request, blend.by_column)
-        for each, table in zip(wanted, tables, strict=True)
-    ]
-    settle_marks([place for member in found for place in member.places])
-    warn_of_other_scale(blend, found)
-    return sorted(tables, key=lambda t: (not t.named, paths.index(t.path))), found, request
+    request = blender.with_key(tables, request)
+    members = blender.locate(tables, found, request)
+    settle_marks(
+        [place for member in members for place in member.places], [w.size for w in wanted if w.size]
+    )
+    tables.sort(key=lambda table: (not table.named, paths.index(table.path)))
+    return Located(tables, members, [find_place(tables, name) for name in request.by], request)
 
 
-def blended(
-    blend: Blend, files: list[File], members: list[Member], request: Request, hard: bool, ids: bool
-) -> Iterator[Any]:
+def blended(blender: Blender, located: Located, hard: bool, ids: bool) -> Iterator[Any]:
     """Yield the output's rows as Arrow tables, with the columns that identify them if `ids`."""
-    first, classes, used = files[0], blend.classes, [p for m in members for p in m.places]
-    left_out: dict[Any, dict[int, Why]] = {}
-    for table in files:
-        reasons = {} if request.id else leave_out(table, request._replace(members=()), classes)
-        left_out[table] = {i: why for i, why in reasons.items() if (table, i) not in used}
-    carried = [i for i, why in sorted(left_out[first].items()) if why in _CARRIED]
-    carried = list(map(first.require, request.id)) or carried if ids and first.named else []
-    witnesses, by = find_witnesses(left_out), [find_place(files, name) for name in request.by]
-    carried += [i for table, i in by if ids and table is first and i not in carried]
-    mean_of, used = blender(blend, members, by), used + by
-    used += [Place(first, i) for i in carried] + [place for each in witnesses for place in each]
+    files: Any = located.tables
+    (_, members, by, request), first, classes, carried = (
+        located,
+        files[0],
+        blender.classes,
+        list[int](),
+    )
+    if ids and first.named:
+        carried = list(map(first.require, request.id)) or blender.identifying(located)
+        carried += [i for table, i in by if table is first and i not in carried]
     # Two classes get a column each only if every member had a column for each.
-    by_class = len(classes) > 2 or all(len(member.columns) == 2 for member in members)
+    pairs = blender.output != "score" and all(len(member.columns) == 2 for member in members)
+    by_class = len(classes) > 2 or pairs
     by_rank = np.argsort(ranks(classes))
-    single = [blend.target or "prediction"]
+    single = [blender.fitted.target or "prediction"]
     names = [classes[i] for i in by_rank] if by_class and not hard else single
-    blocks = aligned(files, request.id, used, len(members) * max(len(classes), 1))
-    for rows in checking_witnesses(blocks, witnesses):
-        mean = mean_of(rows)
+    read, more = partial(aligned, files, request.id), [Place(first, i) for i in carried]
+    for rows, values, weights in blender.blocks(located, read, more):
+        mean = blender.mix(values, weights)
         if len(classes) == 2 and (by_class or hard):
             mean = np.column_stack([1 - mean, mean])
         if hard:

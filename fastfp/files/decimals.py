@@ -22,11 +22,12 @@ def _digits(words: Sequence[str], mark: str) -> float:
     return median(sum(map(str.isdigit, word.partition(mark)[0])) for word in words[:99])
 
 
-def settle_marks(used: Sequence[Any]) -> None:
+def settle_marks(used: Sequence[Any], fitted: Sequence[float] = ()) -> None:
     """Give each file the marks of its used columns, which are `Place`s. "" is for two readings.
 
-    A column takes the only mark that reads its first rows. If both do, the other columns' size
-    says whether it is in the thousands. Nothing but the format's usual mark is assumed.
+    A column takes the only mark that reads its first rows. If both do, the size of the other
+    columns, or else the `fitted` sizes, says whether it is in the thousands. Nothing but the
+    format's usual mark is assumed.
     """
     marks, undecided, sizes = {}, {}, []
     for place in (place for place in used if not (place.table.typed or place.table.decimal)):
@@ -38,7 +39,7 @@ def settle_marks(used: Sequence[Any]) -> None:
         else:
             marks[place] = shown
             sizes.append(_digits(words, shown or "."))
-    shown_marks = set(marks.values())
+    shown_marks, sizes = set(marks.values()), sizes or [len(f"{size:.0f}") for size in fitted]
     for place, (words, own) in undecided.items():
         thousands = bool(sizes) and median(sizes) > _digits(words, own) + 1.5
         if own == place.table.usual_mark:

@@ -9,12 +9,13 @@ from ..common import resources
 from ..tables.columns import Why, leave_out
 from ..tables.keys import find_key
 from ..tables.layout import find_target, lay_out
-from ..tables.table import Request, find_place
+from ..tables.table import Place, Request, find_place
 from ..tables.totals import cut_footer
 from .align import aligned
 from .decimals import settle_marks
 from .file import File
 from .formats import Dialect, open_table
+from .ids import refuse_repeats
 from .paths import member_names
 
 _MOST_THREADS = 4  # Each holds a block.
@@ -44,11 +45,7 @@ def _open(
 
 
 def source_in_files(
-    paths: Sequence[Path],
-    labels: Path | None,
-    request: Request,
-    dialect: Dialect,
-    logarithmic: bool,
+    paths: Sequence[Path], labels: Path | None, request: Request, dialect: Dialect
 ) -> TableSource:
     """Decide what the files hold, reading past their first rows only where a rule needs it."""
     tables, holder = _open(paths, labels, request, dialect)
@@ -69,7 +66,22 @@ def source_in_files(
         None if request.weight is None else locate(request.weight),
         "auto" if request.folds is None else locate(request.folds),
         list(map(locate, request.by)),
-        logarithmic=logarithmic,
         threads=min(resources.thread_limit(), _MOST_THREADS),
         quiet=None,
     )
+
+
+def costs_in_file(path: Path, dialect: Dialect) -> dict[str, float]:
+    """Read a table with a row for each member: its name, and its cost."""
+    table = open_table(path, ["cost"], dialect)
+    if len(table.names) != 2:
+        raise ValueError(
+            f"{path} needs two columns, the member and its cost, but has {len(table.names)}"
+        )
+    refuse_repeats(table, [0])
+    settle_marks([Place(table, 1)])
+    pairs = (
+        zip(cells.ids([0]).to_pylist(), cells.numbers(1), strict=True)
+        for cells in table.scan([0, 1])
+    )
+    return {str(name): float(cost) for each in pairs for name, cost in each}

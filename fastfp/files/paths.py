@@ -1,17 +1,13 @@
 """Naming members after their files, and finding their files again by those names."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ..common.text import listing
-from ..tables.names import folded
+from ..tables.names import folded, without_role
 from .formats import split_name
-
-# Words that tell a member's out-of-fold file from its test file, and not one member from another.
-_ROLE = re.compile(r"oof|train|val|valid|test|sub|submission|pred|preds|predictions?")
 
 
 def _endings(path: Path) -> list[str]:
@@ -31,20 +27,16 @@ def member_names(paths: Sequence[Path]) -> list[str]:
     return [next(name for name in names if counts[name] == 1) for names in endings]
 
 
-def _without_role(name: str) -> str:
-    return " ".join(w for w in re.split(r"[-_./ ]+", name.casefold()) if not _ROLE.fullmatch(w))
-
-
 def is_file_of(name: str, path: Path) -> bool:
     """Return whether `member_files` could take this file for the member's."""
-    keys: list[Callable[[str], str]] = [folded, _without_role]
+    keys: list[Callable[[str], str]] = [folded, without_role]
     return any(key(name) and key(name) in map(key, _endings(path)) for key in keys)
 
 
 def member_files(names: Sequence[str], paths: Sequence[Path]) -> list[Path]:
     """Return each member's file: by its name or, failing that, as test_svm goes with oof_svm."""
     paths = list(dict.fromkeys(paths))
-    keys: list[Callable[[str], str]] = [str, folded, _without_role]
+    keys: list[Callable[[str], str]] = [str, folded, without_role]
     endings = [_endings(path) for path in paths]
     spellings = [[set(map(key, each)) for each in endings] for key in keys]
     found: dict[str, Path] = {}

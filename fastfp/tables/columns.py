@@ -43,6 +43,8 @@ class Why(StrEnum):
     EMPTY = "empty"
     BOUND = "a bound of an interval"
     CONFIDENCE = "the confidence in a label"
+    WHOLE = "whole numbers that a constant beats, as a key's"
+    WILD = "errors vastly above the other members'"
     NO_CLASS = "not a class"
 
 
@@ -72,7 +74,9 @@ def _by_content(table: Table, column: int, classes: Sequence[str]) -> Why | None
         if words is None:
             return None
         if filled := [word for word in map(folded, words) if word not in MISSING]:
-            known = {*map(folded, classes), "true", "false"}
+            # Unless there are two classes, True and False describe the rows.
+            flags = len(classes) != 2 and table.named and len(table.names) > 1
+            known = {*map(folded, classes), *(() if flags else ("true", "false"))}
             predicting = [w for w in filled if w in known or (is_amount(w) and not is_date(w))]
             if 2 * len(predicting) >= len(filled):
                 return None

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ..common import validation
 from ..common.dask_order import is_dask
 from ..common.pairing import is_pandas
-from ..common.spelling import plain_id
+from ..common.spelling import TYPED_MISSING, plain_id
 from .table import SCAN_ROWS, TOP_ROWS, Cells, Place, Table
 from .totals import FOOTER_ROWS
 
@@ -162,6 +162,11 @@ class FrameCells(Cells):
         numbers = values.dtype.kind in "fiu" or (len(values) and type(values[0]) in (int, float))
         filled = not len(values) or values[0] == values[0] or np.any(values == values)
         return None if numbers and filled else _as_text(values).tolist()
+
+    def missing(self, column: int) -> NDArray[np.bool_]:
+        if (values := self._values(column)).dtype.kind in "OSUT":
+            return np.isin(_as_text(values), list(TYPED_MISSING))
+        return np.asarray(values != values)
 
     def differs(self, column: int, other: "FrameCells", other_column: int) -> NDArray[np.bool_]:
         a, b = self._values(column), other._values(other_column)  # noqa: SLF001

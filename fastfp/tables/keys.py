@@ -38,17 +38,23 @@ def find_key(tables: Sequence[Table], request: Request, *, labelled: bool) -> Se
         return list({folded(name): name for name in request.id}.values())
     if not named or (labelled and named[0] is not tables[0]):
         return []
-    if all(table.has(["id"]) for table in named) and "id" not in map(folded, request.ignore):
-        return ["id"]
-    if len(named) == 1:
+    called_id = all(t.has(["id"]) for t in named) and "id" not in map(folded, request.ignore)
+    if len(named) == 1 and not called_id:
         return []
     left_out = leave_out(named[0], request._replace(members=()), ())
     ids = _shared(named, request, left_out, Why.GROUPS, Why.ID, Why.DATES)
+    # Beside dates, other ids or the models' names, "id" may be that of a series or of a sample.
+    alone = len(ids) < 2 and "id" not in map(folded, request.by)
+    alone = alone and (len(named) > 1 or Why.TEXT not in left_out.values())
+    if called_id and (alone or named[0].is_distinct([named[0].require("id")])):
+        return ["id"]
+    if len(named) == 1:
+        return []
     others = _shared(named, request, left_out, Why.TEXT, *[None] * (labelled and named[0].named))
     additions = [[], *([name] for name in others), *([others] if len(others) > 1 else [])]
     choices = filter(None, (ids + more for more in additions))
     distinct = (key for key in choices if named[0].is_distinct(list(map(named[0].require, key))))
-    return next(distinct, [])
+    return next(distinct, ["id"] if called_id else [])
 
 
 def find_witnesses(left_out: Mapping[Any, Mapping[int, Why]]) -> list[list[Place]]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..common import resources
-from ..common.spelling import MISSING, is_fraction
+from ..common.spelling import MISSING, TYPED_MISSING, is_fraction
 from ..common.text import listing
 from .columns import Why, is_nameless, leave_out, matching, remaining
 from .labels import class_indices, is_numeric, sorted_classes
@@ -73,7 +73,8 @@ def count_labels(place: Place, known: Sequence[str] = ()) -> dict[str, int] | No
         if len(seen) > most:
             return None
         for i, label in enumerate(map(str, distinct)):
-            if label.lower() in MISSING and label not in known:
+            missing = label in TYPED_MISSING if table.typed else label.lower() in MISSING
+            if missing and label not in known:
                 cells.fail(int(np.argmax(which == i)), column, "{} is a missing value")
     classes = sorted_classes(seen, typed=table.typed)
     counts = np.bincount(class_indices(seen, classes), list(seen.values()), len(classes))

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
 
 from .labels import label_key, ranks
@@ -12,6 +12,8 @@ _GENERIC = re.compile(
     r"[pyxv]|y?hat|pred\w*|prob\w*|score|value|target|label|output|response|mean|class|forecast"
     r"|fcst|estimate|fitted|result|oof|train|val|valid|validation|test|sub|submission|column|of|is"
 )
+# Words that tell a member's out-of-fold predictions from its new ones, and not one from another.
+_ROLE = re.compile(r"oof|train|val|valid|test|sub|submission|pred|preds|predictions?")
 _SEPARATORS = "_-.:/= "
 _LONGEST_SPELLING = 32  # What zeros and spaces may add to a class's name.
 
@@ -19,6 +21,11 @@ _LONGEST_SPELLING = 32  # What zeros and spaces may add to a class's name.
 def folded(name: str) -> str:
     """Return `name` without its letter case and stray spaces."""
     return " ".join(name.split()).casefold()
+
+
+def without_role(name: str) -> str:
+    """Return the words that oof_svm and test_svm share."""
+    return " ".join(w for w in re.split(r"[-_./ ]+", name.casefold()) if not _ROLE.fullmatch(w))
 
 
 def find(name: str, names: Sequence[str]) -> int | None:
@@ -75,7 +82,7 @@ def named_class(column: str, classes: Sequence[str]) -> int | None:
     return None
 
 
-def class_groups(columns: Sequence[str], classes: Sequence[str]) -> dict[str, list[int]]:
+def _by_prefix(columns: Sequence[str], classes: Sequence[str]) -> dict[str, list[int]]:
     """Return each prefix that has a column for every class, with those columns in class order.
 
     ``cat, dog`` has the prefix "", and ``rf_cat, rf_dog, svm_cat, svm_dog`` has "rf" and "svm".
@@ -100,19 +107,37 @@ def class_groups(columns: Sequence[str], classes: Sequence[str]) -> dict[str, li
     return groups
 
 
+def class_groups(columns: Sequence[str], classes: Sequence[str]) -> list[dict[str, list[int]]]:
+    """Return the members that have a column for every class: at the end of its name, or inside.
+
+    ``p0_rf, p1_rf`` is the member "p_rf". A table may allow both readings, as with m0_c0 and m0_c1.
+    """
+    inside: dict[str, list[int]] = {}
+    first = re.compile(rf"(?i){re.escape(classes[0])}(?=([\W_].*))")
+    for suffix in dict.fromkeys(found[1] for name in columns for found in first.finditer(name)):
+        own = [i for i, name in enumerate(columns) if name.endswith(suffix)]
+        for prefix, group in _by_prefix([columns[i][: -len(suffix)] for i in own], classes).items():
+            inside.setdefault((prefix + suffix).strip(_SEPARATORS), [own[i] for i in group])
+    return [_by_prefix(columns, classes), inside]
+
+
 def class_columns(columns: Sequence[str], classes: Sequence[str]) -> list[int] | None:
     """Return one member's column for each class: by name, or by number in their sorted order."""
-    groups = class_groups(columns, classes)
-    if not groups and len(columns) == len(classes):
-        groups = class_groups(columns, [str(i) for i in ranks(classes)])
+    numbers = [[str(i) for i in ranks(classes)]] * (len(columns) == len(classes))
+    readings = (groups for each in (classes, *numbers) for groups in class_groups(columns, each))
+    groups = next(filter(None, readings), {})
     return next(iter(groups.values())) if len(groups) == 1 else None
 
 
 def member_columns(
-    members: Iterable[str], columns: Sequence[str], classes: Sequence[str]
+    members: Sequence[str], columns: Sequence[str], classes: Sequence[str], *, renamed: bool = False
 ) -> dict[str, list[int]]:
-    """Return the columns, in one table of them all, of each member that is there."""
-    groups = class_groups(columns, classes) if classes else {}
+    """Return the columns, in one table of them all, of each member that is there.
+
+    If they may be `renamed`, test_svm serves for oof_svm.
+    """
+    last, inside = class_groups(columns, classes) if classes else ({}, {})
+    groups = inside | last
     unique = {name: i for i, name in enumerate(columns)}
     unique = unique if len(unique) == len(columns) else {}  # `find` refuses a repeated name.
     found = {}
@@ -121,4 +146,12 @@ def member_columns(
             found[name] = [column]
         elif (group := find(name, list(groups))) is not None:
             found[name] = list(groups.values())[group]
+    if missing := [
+        name for name in members if renamed and name not in found and without_role(name)
+    ]:
+        free = {name: [i] for i, name in enumerate(columns)} | groups
+        free = {name: own for name, own in free.items() if own not in found.values()}
+        for name in missing:
+            if len(alike := [k for k in free if without_role(k) == without_role(name)]) == 1:
+                found[name] = free.pop(alike[0])
     return found

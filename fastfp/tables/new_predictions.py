@@ -13,12 +13,13 @@ from .table import Member, Request, Table
 
 
 class Wanted(NamedTuple):
-    """A kept member as it was at the fit. An older blend file has no record of its `columns`."""
+    """A kept member as it was at the fit. An older blend file has no `columns` or `size`."""
 
     name: str
     output: str
     position: int
-    columns: Sequence[str]
+    columns: Sequence[str] = ()
+    size: float | None = None
 
 
 def in_one_table(
@@ -26,7 +27,9 @@ def in_one_table(
 ) -> list[Member] | None:
     """Return the members in a table of them all; None if it has none of them."""
     with naming(table.origin):
-        found = names.member_columns([each.name for each in wanted], table.names, classes)
+        found = names.member_columns(
+            [each.name for each in wanted], table.names, classes, renamed=True
+        )
     if not table.named and found and len(table.names) != n_offered:
         raise ValueError(
             f"{table.origin} has {len(table.names)} unnamed columns, but the blend was fitted to "
@@ -47,7 +50,9 @@ def _member(wanted: Wanted, table: Table, columns: list[int], classes: Sequence[
             f"{table.origin}: the member {wanted.name!r} needs a column for each class "
             f"({listing(classes)})"
         )
-    output = wanted.output if len(columns) == 1 or wanted.output == "logit" else "probability"
+    output = (
+        wanted.output if len(columns) == 1 or wanted.output in ("logit", "score") else "probability"
+    )
     return Member(wanted.name, table, columns, output)
 
 

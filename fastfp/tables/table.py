@@ -37,6 +37,12 @@ class Request(NamedTuple):
     positive: str | None = None
     logits: bool = False
     by: Sequence[str] = ()
+    metric: str = "squared_error"
+
+    @property
+    def bounds(self) -> bool:
+        """Whether the bounds of intervals are members too."""
+        return self.metric == "pinball"
 
 
 class Table(ABC):
@@ -128,6 +134,10 @@ class Cells(ABC):
     @abstractmethod
     def numbers(self, column: int, *, check: bool = True) -> NDArray[Any]:
         """Return a column as numbers. Without `check`, the caller looks for NaN and infinity."""
+
+    @abstractmethod
+    def missing(self, column: int) -> NDArray[np.bool_]:
+        """Mark the cells that are empty, NaN or, in a text file, a word such as NA."""
 
     @abstractmethod
     def differs(self, column: int, other: Any, other_column: int) -> NDArray[np.bool_]:

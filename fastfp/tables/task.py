@@ -6,13 +6,13 @@ import numpy as np
 
 from ..common.spelling import MISSING, is_number
 from ..common.text import listing
+from ..weighting.outputs import PROBABILITY_SLACK
 from . import names
 from .columns import by_class
 from .labels import class_indices, is_numeric, is_whole, label_key, sorted_classes
 from .layout import Layout
 from .table import TOP_ROWS, Cells, Member, Place, Read, Request, are_whole
 
-PROBABILITY_SLACK = 1e-5  # Probabilities that were averaged in float32 can pass 1.
 _FEW_CLASSES = 20
 # Shares of the way from always naming the commonest class to always naming the right one.
 _SOME_SKILL, _GREAT_SKILL = 0.2, 0.85
@@ -43,12 +43,16 @@ def _split(whole: Member, classes: Sequence[str], logits: bool) -> list[Member]:
         table.find(name)  # Refuses a repeated name.
     numbered = all(map(str.isdigit, found)) and len(found) > len(classes)
     possible = 1 < len(classes) <= len(found) and not numbered
-    grouped = [
-        Member(prefix or whole.name, table, [whole.columns[i] for i in group])
-        for prefix, group in (names.class_groups(found, classes) if possible else {}).items()
-    ]
+    readings = (
+        [
+            Member(name or whole.name, table, [whole.columns[i] for i in own])
+            for name, own in groups.items()
+        ]
+        for groups in (names.class_groups(found, classes) if possible else ())
+    )
     # Without this evidence, rf_0 and rf_1 may as well be two seeds.
-    grouped = grouped if any(map(_could_be_logits if logits else _sums_to_one, grouped)) else []
+    shows = _could_be_logits if logits else _sums_to_one
+    grouped = next((members for members in readings if any(map(shows, members))), [])
     taken = {i for member in grouped for i in member.columns}
     single = [Member(table.names[i], table, [i]) for i in whole.columns if i not in taken]
     return sorted(grouped + single, key=lambda member: min(member.columns))
@@ -64,7 +68,9 @@ def _with_unseen_classes(members: Sequence[Member], classes: tuple[str, ...]) ->
         return classes
     prefix = names.class_prefix([found[i] for i in order], classes)
     unseen = [name.removeprefix(prefix) for i, name in enumerate(found) if i not in order]
-    return sorted_classes([*classes, *unseen])
+    # H2O's predict,p0,p1 has no class "redict".
+    numeric = all(map(is_numeric, classes))
+    return sorted_classes([*classes, *(name for name in unseen if is_numeric(name) or not numeric)])
 
 
 def _holds_words(member: Member) -> bool:
@@ -120,6 +126,19 @@ def _are_labels(
     return False
 
 
+def _is_share(member: Member) -> bool:
+    """Return whether a member's first rows are fractions from 0 to 1."""
+    values = member.table.top.numbers_or_none(member.columns[0])
+    return values is not None and 0 <= values.min() <= values.max() <= 1 + PROBABILITY_SLACK
+
+
+def _runs_sum_to_one(members: list[Member], classes: int) -> bool:
+    """Return whether single columns add up as the probabilities of some members' classes do."""
+    total = np.sum([member.table.top.numbers(member.columns[0]) for member in members], axis=0)
+    fractions = not all(are_whole(m.table.top.numbers(m.columns[0])) for m in members)
+    return fractions and len(members) >= classes and bool(np.ptp(total) < 0.02 * total.mean())
+
+
 def _has_classes(members: list[Member], layout: Layout, read: Read) -> bool:
     if (counts := layout.counts) is None:
         return False
@@ -139,6 +158,22 @@ def _has_classes(members: list[Member], layout: Layout, read: Read) -> bool:
         return len(counts) == 2 and not all(map(is_number, counts))
     if len(counts) == 2 and all(map(is_whole, counts)):
         return recur or set(map(label_key, counts)) <= {-1, 0, 1}
+    few = recur and len(counts) <= _FEW_CLASSES and all(map(is_whole, counts))
+    # Forecasts of rare events lie from 0 to 1 too, but then so does the targets' mean.
+    mean = few and np.average(
+        [float(label_key(name)) for name in counts], weights=[*counts.values()]
+    )
+    if (
+        few
+        and all(map(_is_share, members))
+        and (mean > 1 or _runs_sum_to_one(members, len(counts)))
+    ):
+        raise ValueError(
+            f"{layout.target} holds only {listing(counts)}, and every member lies from 0 to 1, as "
+            "the probability of a class does. Name each column after its member and class, as in "
+            f"svm_{next(iter(counts))}, or give an array of shape (rows, classes, members); for "
+            "counts, pass task='regression'"
+        )
     return recur and _are_labels(members, layout.target, counts, read)
 
 
@@ -174,22 +209,32 @@ def _readings(cells: Cells, column: int, classes: Sequence[str]) -> set[str]:
     return allowed
 
 
-def _binary_outputs(members: list[Member], classes: Sequence[str], read: Read) -> list[str]:
+def _binary_outputs(
+    members: list[Member], classes: Sequence[str], read: Read, anything: set[str]
+) -> list[str]:
     """Say what single columns of numbers hold, reading on while one still allows several things."""
-    allowed = [_readings(m.table.top, m.columns[0], classes) for m in members]
+    allowed = [_readings(m.table.top, m.columns[0], classes) | anything for m in members]
     open_ = [k for k, m in enumerate(members) if len(m.table.top) == TOP_ROWS]
     if open_ := [k for k in open_ if len(allowed[k]) > 1]:
         for block in read([members[k].places[0] for k in open_], len(open_)):
             for k in open_:
-                found = _readings(block[members[k].table], members[k].columns[0], classes)
+                found = (
+                    _readings(block[members[k].table], members[k].columns[0], classes) | anything
+                )
                 allowed[k] = allowed[k] & found or allowed[k]  # If none, the pass names the cell.
-    return [min(each, default="probability") for each in allowed]  # The narrowest sorts first.
+    narrowest_first = "label", "probability", "vote", "score"
+    return [min(each, key=narrowest_first.index, default="probability") for each in allowed]
 
 
 def _with_outputs(
     members: list[Member], classes: Sequence[str], layout: Layout, read: Read
 ) -> list[Member]:
-    logits, outputs, undecided = layout.request.logits, [], []
+    logits, ranks, outputs, undecided = (
+        layout.request.logits,
+        layout.request.metric == "roc_auc",
+        [],
+        [],
+    )
     for k, member in enumerate(members):
         single = len(member.columns) == 1
         labels = single and (len(classes) > 2 or _holds_words(member))
@@ -198,9 +243,12 @@ def _with_outputs(
                 f"the logits of the member {member.name!r} need a column for each class "
                 f"({listing(classes)})"
             )
-        outputs.append("label" if labels else "logit" if logits else "probability")
+        scores = "score" if ranks and not single and not _sums_to_one(member) else "probability"
+        outputs.append("label" if labels else "logit" if logits else scores)
         undecided += [k] * (single and outputs[k] == "probability")
-    found = _binary_outputs([members[k] for k in undecided], classes, read)
+    found = _binary_outputs(
+        [members[k] for k in undecided], classes, read, {"score"} if ranks else set()
+    )
     # A number in a name may be a seed or a fold, so only a word can name the negative class.
     by_name = not layout.lone and not is_numeric(classes[0])
     for k, output in zip(undecided, found, strict=True):

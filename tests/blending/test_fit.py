@@ -17,8 +17,8 @@ from sklearn import model_selection
 
 import fastfp
 from fastfp import Blend
-from fastfp.blending.weighting import choose_weights
 from fastfp.tables import table as tables
+from fastfp.weighting.weigh import weigh
 
 from ..support import blend_weights, clarabel_weights, run_python
 
@@ -223,11 +223,11 @@ def test_fold_labels_are_paired_by_index():
 
 def test_the_reports_gaps_are_the_solvers_in_mean_squared_error(monkeypatch):
     def loose(*arguments):
-        return dataclasses.replace(choose_weights(*arguments), gap=3.0, subset_gap=6.0)
+        return dataclasses.replace(weigh(*arguments), gap=3.0, subset_gap=6.0)
 
     assert "proved the best" in str(Blend.fit(X, y, max_members=2).report)
     assert "Choice" not in str(Blend.fit(X, y).report)
-    monkeypatch.setattr("fastfp.blending.objectives.choose_weights", loose)
+    monkeypatch.setattr("fastfp.weighting.objectives.weigh", loose)
     report = Blend.fit(X, y, max_members=2).report
     assert (report["gap"], report["subset_gap"]) == pytest.approx((0.1, 0.2))
     assert "not proved; another could gain up to 0.2" in str(report)

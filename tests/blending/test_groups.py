@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from fastfp import Blend
-from fastfp.blending.shrinkage import auto_strength
+from fastfp.weighting.weigh import auto_strength
 
 from ..cli_support import write
 from ..support import blend_weights, clarabel_weights
@@ -133,10 +133,11 @@ def test_a_table_of_forecasts_with_a_member_that_one_series_lacks(shell, name):
 
     table.loc[33, "ets"] = np.nan
     write(name, table)
-    assert "'ets'" in shell.refuse(f"fit {name} --target y --by unique_id")
-    with pytest.raises(ValueError, match=r"'ets', holds nan at row 33"):
-        Blend.fit(table, table["y"], by="unique_id")
-    with pytest.raises(ValueError, match=r"'ets', holds nan at row 33"):
+    blend = Blend.fit(table, "y", by="unique_id")
+    assert blend.group_weights["H2"]["ets"] == 0 < blend.group_weights["NA"]["ets"]
+    assert shell.fit(f"{name} --target y --by unique_id")["groups"]["lacking_a_member"] == 2
+    table.loc[33, MEMBERS] = np.nan
+    with pytest.raises(ValueError, match=r"'ets', holds nan at row 33.*every other member"):
         blend.apply(table)
 
 
@@ -178,7 +179,6 @@ def test_faults_are_named():
         ({"by": labels[1:]}, "by has 87 rows"),
         ({"by": np.where(labels, labels, np.nan)}, "no label"),
         ({"by": "shop"}, "no column 'shop'"),
-        ({"by": labels, "cv": labels}, "later rows"),
         ({"by": labels, "metric": "absolute_error"}, "by holds for squared error only"),
     ]:
         with pytest.raises(ValueError, match=message):
@@ -240,4 +240,4 @@ def test_a_forecast_that_explodes_on_one_series_is_still_a_member():
     table = forecasts()
     table.loc[:19, "arima"] *= 1e6
     weights = Blend.fit(table, table["y"], by="unique_id").group_weights
-    assert weights["NA"]["arima"] < 1e-6 < 0.05 < max(weights[k]["arima"] for k in ("H2", "007"))
+    assert weights["NA"]["arima"] == 0 < 0.05 < max(weights[k]["arima"] for k in ("H2", "007"))

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from numpy.testing import assert_allclose
 from scipy import optimize, sparse, special
 from sklearn import metrics
 from sklearn.model_selection import TimeSeriesSplit
@@ -143,7 +144,7 @@ def test_squared_log_error_matches_nnls(seed):
     root = np.sqrt(np.ones(len(y)) if s is None else s)
     E = (np.log1p(X) - np.log1p(y)[:, None]) * (root / np.linalg.norm(root))[:, None]
     w = optimize.nnls(np.vstack([E, np.ones(X.shape[1])]), np.r_[np.zeros(len(y)), 1])[0]
-    own = metrics.mean_squared_log_error(y, blend.apply(X), sample_weight=s)
+    own = metrics.mean_squared_log_error(y, blend.apply(X, members="*"), sample_weight=s)
     assert_proved(blend, own, np.sum((E @ w / w.sum()) ** 2), 1.0)
 
 
@@ -199,23 +200,19 @@ def test_the_reports_figures_are_in_the_metric(name, cv):
     mean = np.expm1(np.log1p(X).mean(-1)) if name == "squared_log_error" else X.mean(-1)
     assert len(blend.members) <= 3
     assert blend.report["best_member"] == str(best)
-    chosen = []
+    found = {"best_member": [], "plain_mean": [], "cross_validated": []}
     for train, test in splits:
         own = [score(y[train], X[train][..., j], sample_weight=s[train]) for j in range(5)]
-        chosen.append(X[test][..., np.argmax(own) if "auc" in name else np.argmin(own)])
-    honest = score(y[rows], np.concatenate(chosen), sample_weight=s[rows])
-    assert figures["best_member"] == pytest.approx(honest)
-    assert figures["plain_mean"] == pytest.approx(score(y[rows], mean[rows], sample_weight=s[rows]))
-    assert figures["fitted"] == pytest.approx(score(y, blend.apply(X), sample_weight=s))
-
-    held_out = []
-    for train, test in splits:
+        chosen = X[test][..., np.argmax(own) if "auc" in name else np.argmin(own)]
         fold = Blend.fit(X[train], y[train], sample_weight=s[train], max_members=3, **options)
-        held_out.append((y[test], fold.apply(X[test]), s[test]))
-    truth, predicted, weights = map(np.concatenate, zip(*held_out, strict=True))
-    assert figures["cross_validated"] == pytest.approx(
-        score(truth, predicted, sample_weight=weights)
-    )
+        for scores, p in zip(
+            found.values(), (chosen, mean[test], fold.apply(X[test])), strict=True
+        ):
+            scores.append(score(y[test], p, sample_weight=s[test]))
+    for key, scores in found.items():
+        shares = [s[test].sum() for _, test in splits]
+        assert figures[key] == pytest.approx(np.average(scores, weights=shares))
+    assert figures["fitted"] == pytest.approx(score(y, blend.apply(X), sample_weight=s))
     assert json.loads(json.dumps(blend.report)) == blend.report
 
 
@@ -326,13 +323,14 @@ def test_infinite_logits_are_certainty():
     assert blend.apply(Z) == pytest.approx(Blend.fit(P, y).apply(P))
 
 
-def test_probabilities_read_as_logits_draw_a_warning():
+def test_probabilities_are_refused_as_logits():
     P, y = probabilities()
-    with pytest.warns(UserWarning, match="read as logits"):
+    with pytest.raises(ValueError, match="read as logits"):
         Blend.fit(P, y, logits=True)
     blend = Blend.fit(special.logit(P), y, logits=True)
-    with pytest.warns(UserWarning, match="read as logits"):
+    with pytest.raises(ValueError, match="read as logits"):
         blend.apply(P)
+    assert_allclose(blend.apply(P, members="*"), special.expit(P) @ blend_weights(blend))
 
 
 @pytest.mark.parametrize(
@@ -342,7 +340,7 @@ def test_probabilities_read_as_logits_draw_a_warning():
         (values(), {"metric": "roc_auc"}, "'roc_auc' is for classes"),
         (probabilities(), {"metric": "pinball"}, "'pinball' is for regression.*binary.*task="),
         (probabilities(), {"metric": "squared_log_error"}, "is for regression"),
-        (values(), {"metric": "mae"}, "must be one of.*absolute_error"),
+        (values(), {"metric": "mape"}, "must be one of.*absolute_error"),
         (values(), {"metric": "pinball", "quantile": 1}, "between 0 and 1"),
         (values(), {"quantile": 0.9}, "'pinball' only"),
         (values(), {"metric": "pinball", "diversity": 0.2}, "diversity holds for squared error"),
@@ -565,6 +563,7 @@ def test_log_loss_by_products_is_the_mean_of_the_logarithms(seed, rows, share_ce
 def test_a_fault_deep_in_a_matrix_is_named_even_without_weight(metric, members, order, fault):
     P, y = probabilities(rows=2500, members=members)
     P, weights = np.array(P, order=order), np.ones(2500)
+    fault = np.inf * fault if metric == "roc_auc" else fault  # Any finite score will do for it.
     P[2400, 3], weights[2400] = fault, 0.0
     for given_weights in None, weights:
         with pytest.raises(ValueError, match=rf"3.* holds {fault} at row 2400"):

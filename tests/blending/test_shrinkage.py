@@ -80,8 +80,7 @@ def test_negative_weights_are_split_between_duplicates_and_survive_a_wild_member
         found = blend_weights(Blend.fit(X[:, [0, 1, 2, 0]], y, negative=True))
     assert_allclose(found, expected[[0, 1, 2, 0]] * [0.5, 1, 1, 0.5], atol=1e-7)
     wild = np.c_[X, 1e9 * np.random.default_rng(1).normal(size=60)]
-    error = np.sum((Blend.fit(wild, y, negative=True).apply(wild) - y) ** 2)
-    assert error <= np.sum((X @ expected - y) ** 2)
+    assert_allclose(blend_weights(Blend.fit(wild, y, negative=True)), [*expected, 0], atol=1e-7)
 
 
 @pytest.mark.parametrize("members", [3, 300])
@@ -147,7 +146,6 @@ def test_the_flags_and_the_version_of_the_file(shell):
         ({"shrinkage": "some"}, 'a number or "auto"'),
         ({"shrinkage": True}, "real number"),
         ({"shrinkage": 5, "metric": "absolute_error"}, "shrinkage holds for squared error only"),
-        ({"shrinkage": 5, "diversity": 0.1}, "cannot go with diversity"),
         ({"negative": True, "max_members": 2}, "cannot go with max_members"),
         ({"negative": True, "task": "binary", "logits": True}, "negative is for regression"),
     ],

@@ -262,11 +262,13 @@ def test_unnamed_class_columns_stay_in_sorted_order_whichever_is_positive(shell)
         assert_allclose(Blend.load("blend.json").apply(form), out["no"], atol=2e-3)
 
 
-def test_duplicate_and_backward_members_draw_warnings(shell):
+def test_duplicates_draw_a_warning_and_a_member_for_the_other_class_is_refused(shell):
     table = binary_table()
     write("oof.csv", table.assign(twin=table["a"], flipped=1 - table["b"]))
-    assert shell.fit("oof.csv --target label", warns=True)["duplicates"] == [["a", "twin"]]
-    assert re.search("'flipped'.*chance.*duplicate.*'a', 'twin'", shell.err, re.S)
+    assert re.search("'flipped'.*chance.*--positive", shell.refuse("fit oof.csv --target label"))
+    report = shell.fit("oof.csv --target label --ignore flipped", warns=True)
+    assert report["duplicates"] == [["a", "twin"]]
+    assert re.search("duplicate.*'a', 'twin'", shell.err)
 
 
 def test_too_few_rows_to_cross_validate(shell):

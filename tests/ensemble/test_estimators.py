@@ -180,13 +180,11 @@ def test_the_cap_is_hard(options):
     assert model.predict_proba(X).min() >= 0
 
 
-def test_members_worse_than_chance_are_refused_or_under_t1_fall_back():
+@pytest.mark.parametrize("t1", [None, 1.0])
+def test_members_that_score_the_other_class_are_refused(t1):
     labels = y == 1
-    with pytest.raises(ValueError, match="times the squared error of a constant"):
-        prefit(forest(labels=~labels), labels)
-    with pytest.warns(UserWarning, match="better than chance"):
-        model = prefit(forest(labels=~labels), labels, t1=1.0)
-    assert_allclose(model.predict_proba(X).sum(axis=1), 1)
+    with pytest.raises(ValueError, match="times the error of a constant"):
+        prefit(forest(labels=~labels), labels, t1=t1)
 
 
 def test_duplicate_members_resolve_to_the_first():

@@ -112,7 +112,7 @@ def test_a_frozen_forest_is_refused_its_training_rows_as_unseen():
 
 def test_a_frozen_model_with_no_error_on_some_of_its_rows_is_refused():
     models = [FrozenEstimator(each.fit(X, y)) for each in (Ridge(), DecisionTreeRegressor())]
-    with pytest.raises(ValueError, match=r"member 1 .* no error at all"):
+    with pytest.raises(ValueError, match=r"member 1 .* no error"):
         weights(models, X[:50], y[:50], "prefit")
 
 

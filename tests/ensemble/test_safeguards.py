@@ -114,7 +114,7 @@ def test_a_frozen_forest_that_is_not_fitted_is_refused(forest):
 def test_a_blend_far_worse_than_a_constant_says_how_far():
     stage = GradientBoostingRegressor(n_estimators=1).fit(X, amounts).estimators_[0, 0]
     ratio = np.mean((stage.predict(X) - amounts) ** 2) / amounts.var()
-    with pytest.raises(ValueError, match=f"{ratio:.3g} times the squared error of a constant"):
+    with pytest.raises(ValueError, match=f"{ratio:.3g} times the error of a constant"):
         SparseEnsembleRegressor([FrozenEstimator(stage)], cv="prefit").fit(X, amounts)
     balanced = FrozenEstimator(LogisticRegression(class_weight="balanced").fit(X[:, 1:], RARE))
     assert SparseEnsembleClassifier([balanced], cv="prefit").fit(X[:, 1:], RARE).weights_ == [1]

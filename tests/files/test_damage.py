@@ -123,7 +123,7 @@ def test_long_cells_and_many_names_take_no_quadratic_time():
     label = "1" * 1_000_000 + "x"
     assert label_key(label) == label
     names = [f"M{i}_{name}" for i in range(20_000) for name in ("no", "yes")]
-    groups = class_groups(names, ["no", "yes"])
+    groups, _ = class_groups(names, ["no", "yes"])
     assert groups == {f"M{i}": [2 * i, 2 * i + 1] for i in range(20_000)}
 
 

@@ -87,7 +87,7 @@ def test_bookkeeping_is_listed_without_a_warning(shell, name):
     assert Blend.fit(table, table["y"]).report == report
 
 
-@pytest.mark.parametrize("names", [["level_0", "level_1"], ["index", "fold"], ["year", "error"]])
+@pytest.mark.parametrize("names", [["level_0", "level_1"], ["index", "fold"], ["year", "weight"]])
 def test_good_predictions_are_members_whatever_their_names(names):
     table = TABLE[["a", "b"]].set_axis(names, axis=1)
     assert Blend.fit(table, TABLE["y"]).weights == best_pair(TABLE, names)
@@ -100,7 +100,7 @@ BIASED = TABLE - [5, 5.4, 5.4]  # Both members are too low, so any large column 
     ("name", "values", "reason"),
     [
         ("resid", BIASED["y"] - BIASED["a"], "not named like a prediction"),
-        ("miss", BIASED["y"] - BIASED["a"], "exactly, together with 'a'"),
+        ("gap", BIASED["y"] - BIASED["a"], "exactly, together with 'a'"),
         ("b_upper", BIASED["b"] + 1, "not named like a prediction"),
         ("answer", BIASED["y"], "copy of the target"),
         ("mass", 70 + np.arange(40) / 7, "times the error of a constant"),
@@ -143,10 +143,12 @@ def test_a_header_that_ends_in_no_name_is_refused(shell):
     assert "has no name" in shell.refuse("fit t.csv --target y")
 
 
-def test_a_counter_or_a_near_copy_of_the_target_is_refused_weight():
-    for name, values in ("h", np.arange(40) % 4), ("guess", BIASED["y"].round(2)):
-        with pytest.raises(ValueError, match=f"ignore='{name}'"):
-            Blend.fit(BIASED[["a", "b"]].assign(**{name: values}), BIASED["y"])
+def test_a_counter_is_left_out_and_a_near_copy_of_the_target_is_refused_weight():
+    report = Blend.fit(BIASED[["a", "b"]].assign(h=np.arange(40) % 4), BIASED["y"]).report
+    assert report["weights"] == best_pair(BIASED)
+    assert "Left out: 'h' (whole numbers" in str(report)
+    with pytest.raises(ValueError, match="ignore='guess'"):
+        Blend.fit(BIASED[["a", "b"]].assign(guess=BIASED["y"].round(2)), BIASED["y"])
 
 
 def test_a_naive_forecast_of_intermittent_demand_is_a_member():
@@ -157,7 +159,7 @@ def test_a_naive_forecast_of_intermittent_demand_is_a_member():
 
 def test_logarithms_are_not_blended_for_the_amounts():
     price = np.exp(12 + 0.2 * TABLE["y"])
-    with pytest.raises(ValueError, match="on its scale"):
+    with pytest.raises(ValueError, match="on the target's scale"):
         Blend.fit(12 + 0.2 * TABLE[["a", "b"]], price)
 
 

@@ -30,10 +30,17 @@ def test_the_class_in_a_columns_name_is_followed(shell, at_fit, at_apply):
     assert_allclose(Blend.load("blend.json").apply(frames), [0.9, 0.2])
 
 
-def test_values_on_another_scale_at_apply():
-    blend = Blend.fit(1e4 * TABLE[["a", "b"]] + 0.5, 1e4 * TABLE["y"])
-    with pytest.warns(UserWarning, match="'b'.*another scale"):
-        blend.apply({"a": 1e4 * TABLE["a"], "b": np.log(1e4 * TABLE["b"])})
+@pytest.mark.parametrize("change", [np.log, lambda x: x / 1000, lambda x: x * 1000])
+@pytest.mark.parametrize("rows", [1, 40])
+def test_values_on_another_scale_at_apply(shell, change, rows):
+    table = 1e4 * (TABLE[["a", "b", "y"]] - TABLE["y"].min() + 20)
+    Blend.fit(table, "y").save("blend.json")
+    blend, new = Blend.load("blend.json"), table.assign(b=change(table["b"]))[:rows]
+    for form in new, new[["a", "b"]].to_numpy(), dict(new[["a", "b"]].items()):
+        with pytest.raises(ValueError, match=r"'b'.*another scale"):
+            blend.apply(form)
+    assert_allclose(blend.apply(new, members="*"), new[["a", "b"]] @ list(blend.weights.values()))
+    assert_allclose(blend.apply(1000 * table), 1000 * blend.apply(table))
 
 
 @pytest.mark.parametrize("form", ["{}_prob", "prob{}", "pred_{}_test", "{}"])

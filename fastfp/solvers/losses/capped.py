@@ -26,8 +26,7 @@ def minimise(newton: Newton, start: Floats, cap: Cap | None) -> tuple[Solution, 
     `start` is the squared error's weights under the same cap.
     """
     n = len(start)
-    everyone = np.arange(n)
-    uncapped = newton.solve(start, everyone)
+    uncapped = newton.solve(start, np.arange(n) if cap is None else cap.may_join([]).nonzero()[0])
     if cap is None:
         return uncapped, None
     if cap.allows(np.flatnonzero(uncapped.w)):

@@ -40,17 +40,25 @@ def climb(
     predictions: StoredMatrix,
     starts: Sequence[Floats],
     cap: Cap | None,
+    units: Floats,
 ) -> tuple[Floats, float]:
-    """Return weights with a loss no higher than any start's or single member's, and that loss."""
-    n, alone = predictions.n, predictions.member
+    """Return weights with a loss no higher than any start's or single member's, and that loss.
+
+    The search, and the `starts`, weight each member times its unit.
+    """
+
+    def alone(member: int) -> Floats:
+        return units[member] * predictions.member(member)
+
+    n = predictions.n
     cap = cap or Cap(n, np.zeros(n), 0.0)
     ranking = np.argsort([loss(alone(member)) for member in range(n)], kind="stable")
     ranking = ranking[cap.may_join([])[ranking]]
     starts = [*starts, np.eye(1, n, ranking[0])[0]]
     if cap.allows(np.arange(n)):
         starts.append(np.full(n, 1 / n))
-    w = first = min(starts, key=lambda start: loss(mixed(predictions, start)))
-    blended = mixed(predictions, w)
+    w = first = min(starts, key=lambda start: loss(mixed(predictions, start * units)))
+    blended = mixed(predictions, w * units)
     value = first_value = loss(blended)
     for step in _STEPS:
         for _ in range(_SWEEPS_PER_STEP):
@@ -67,8 +75,9 @@ def climb(
             if value == before:
                 break
     # Rounding in the running blend can break a tie otherwise, so score the weights themselves.
-    value = loss(mixed(predictions, w))
-    return (w, value) if value < first_value else (first, first_value)
+    value = loss(mixed(predictions, w * units))
+    w = (w if value < first_value else first) * units
+    return w / math.fsum(w) if np.any(units != 1) else w, min(value, first_value)
 
 
 def _moved(w: Floats, member: int, share: float, leaving: int | None) -> Floats:

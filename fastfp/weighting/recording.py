@@ -1,6 +1,6 @@
 """Keeping a source's rows from its one pass, for the metrics that read them many times."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,10 @@ from .source import Block, Source, Unchecked
 Transform = Callable[[Floats, Floats], Floats]
 
 
-class Recording(Source):
-    """Passes on another source's blocks, and keeps the rows that have weight.
+class Recording:
+    """Passes on a source's blocks, and keeps the rows that have weight.
 
-    So no file is parsed twice and no model is fitted twice. The attributes are whole after a pass.
+    So no file is parsed twice and no model is fitted twice.
 
     Attributes
     ----------
@@ -27,24 +27,17 @@ class Recording(Source):
 
     def __init__(self, source: Source, transforms: Sequence[Transform]) -> None:
         self._source, self._transforms = source, transforms
-        self.task, self.baseline, self.threads = source.task, source.baseline, source.threads
         self.matrices: list[StoredMatrix] = []
         self._rest: list[tuple[Floats, Floats | None, NDArray[np.intp] | None]] = []
 
-    def blocks(self) -> Iterator[Block]:
-        """Yield the source's blocks."""
-        for block in self._source.blocks():
-            self.n_members = self._source.n_members
-            # The pass that is under way will refuse whatever overflows or is not a number.
-            with np.errstate(all="ignore"):
-                predictions = _stacked(block, self.n_members)
-                self._keep(predictions, *block[1:])
-            unchecked = isinstance(block.predictions, Unchecked)  # The pass has yet to check them.
-            yield block if unchecked else block._replace(predictions=predictions)
-
-    def hidden_variance(self) -> Floats | None:
-        """Return the source's."""
-        return self._source.hidden_variance()
+    def __call__(self, block: Block) -> Block:
+        """Take in a block."""
+        # The pass that is under way will refuse whatever overflows or is not a number.
+        with np.errstate(all="ignore"):
+            predictions = _stacked(block, self._source.n_members)
+            self._keep(predictions, block.targets, block.weights, block.parts)
+        unchecked = isinstance(block.predictions, Unchecked)  # The pass has yet to check them.
+        return block if unchecked else block._replace(predictions=predictions)
 
     def _keep(
         self,
@@ -58,7 +51,7 @@ class Recording(Source):
             weights, parts = weights[used], None if parts is None else parts[used]
         if not len(targets):
             return
-        self.matrices = self.matrices or [StoredMatrix(self.n_members) for _ in self._transforms]
+        self.matrices = self.matrices or [StoredMatrix(len(predictions)) for _ in self._transforms]
         for matrix, transform in zip(self.matrices, self._transforms, strict=True):
             matrix.append(transform(predictions, targets))
         self._rest.append((targets, weights, parts))

@@ -7,10 +7,10 @@ class is a row, so a member has one weight for all classes.
 """
 
 import functools
-import itertools
 import math
 import threading
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,10 +24,12 @@ from ..statistics.core import join
 from ..statistics.folds import require_room_for_folds
 from ..statistics.gram import BLAS_FROM
 from ..statistics.weighted import WeightedRows
-from .source import Block, Source, Unchecked
+from .source import Block, Sample, Source, Unchecked
 
 TOO_LARGE = "the squared errors are too large for float64; rescale the predictions and targets"
 _MOST_PARTS_AT_ONCE = 20  # The Gram matrices of more would crowd one another out of the cache.
+_SAMPLED_ENTRIES, _SAMPLED_ROWS = 1 << 17, (300, 10_000)
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 class Sums(NamedTuple):
@@ -47,6 +49,8 @@ class Sums(NamedTuple):
         For each member, ``(predictions - baseline)ᵀ(targets - baseline)``.
     row_weight
         The sample weight that is worth one row: 1 for counts, and otherwise Σs² / Σs.
+    sample
+        Some of the rows, for the safeguards.
     """
 
     total: Statistics
@@ -57,11 +61,11 @@ class Sums(NamedTuple):
     baseline_error: float
     agreement: Floats
     row_weight: float
+    sample: Sample
 
-    @property
-    def worse_than_chance(self) -> NDArray[np.bool_]:
-        """For each member, whether it tends to the wrong side of the baseline."""
-        return self.agreement < 0
+    def weight_of(self, parts: Sequence[int] | None) -> float:
+        """Return the sample weight of some parts, or of all."""
+        return math.fsum(self.weights.get(part, 0.0) for part in parts or self.weights)
 
     def require_finite(self) -> None:
         """Refuse squared errors that overflow in the caller's units."""
@@ -88,18 +92,25 @@ class _Reducer(threading.local):
     def __init__(self, source: Source, centred: bool) -> None:
         self.source, self.centred, self.buffer = source, centred, np.empty(0)
 
-    def __call__(self, block: Block) -> list[_Piece]:
-        if not len(block.targets):
-            return []
+    def __call__(self, task: tuple[Block, NDArray[np.intp]]) -> tuple[list[_Piece], Sample]:
+        """Reduce a block, and copy the chosen rows."""
+        block, chosen = task
+        if not isinstance(block.predictions, np.ndarray | Unchecked):
+            block = block._replace(predictions=list(block.predictions))
+        pieces, given = self._reduce(block), block.predictions
+        columns: Any = given.columns() if isinstance(given, Unchecked) else given
+        whole = isinstance(columns, np.ndarray)
+        some = np.asarray(columns[:, chosen] if whole else [c[chosen] for c in columns], np.float64)
+        groups = np.zeros_like(chosen) if block.groups is None else block.groups[chosen]
+        return pieces, Sample(some, block.targets[chosen], groups)
+
+    def _reduce(self, block: Block) -> list[_Piece]:
         labels = np.zeros(len(block.targets), np.intp) if block.parts is None else block.parts
         parts, members, found = Parts.of(labels, block.weights), self.source.n_members, None
         # A block's own matrices are held beside the sums.
         require_room_for_folds(members, parts.numbers[-1] + 1, copies=2)
         fits_in_cache = members < BLAS_FROM and len(parts.numbers) <= _MOST_PARTS_AT_ONCE
         if fits_in_cache and block.targets.ndim == 1 and not self.centred:
-            if not isinstance(block.predictions, np.ndarray | Unchecked):
-                # A generator would be used up, should the buffer be needed after all.
-                block = block._replace(predictions=list(block.predictions))
             found = self._in_one_read(block, parts)
         found = found or self._through_buffer(block, labels)
         return list(map(_Piece, parts.numbers, found, parts.weights, parts.counts.tolist()))
@@ -171,27 +182,65 @@ class _WeightWatch:
         return block
 
 
+class _Sampler:
+    """Keeps an even sample of the rows that have weight, not knowing how many will come.
+
+    Each row draws a number from 0 to 1, and stays while that is under the share that fits.
+    """
+
+    def __init__(self, source: Source) -> None:
+        self._source, self._rows, self._share = source, 0, 1.0
+        self._waiting, self._draws = deque[NDArray[Any]](), np.empty(0)
+        self.sample: Any = None
+
+    def choose(self, block: Block) -> tuple[Block, NDArray[np.intp]]:
+        rows = (
+            np.arange(len(block.targets)) if block.weights is None else block.weights.nonzero()[0]
+        )
+        draws = np.arange(self._rows, self._rows + len(rows)) * _GOLDEN_RATIO
+        draws -= np.floor(draws)
+        self._rows += len(rows)
+        room = _SAMPLED_ENTRIES // (self._source.n_members * self._source.task.width)
+        self._share = sorted([room, *_SAMPLED_ROWS])[1] / max(self._rows, 1)
+        self._waiting.append(draws[kept := draws < self._share])
+        return block, rows[kept]
+
+    def add(self, new: Sample) -> None:
+        """Take in the rows that were chosen of the next block."""
+        draws = np.append(self._draws, self._waiting.popleft())
+        if self.sample is not None:
+            kept, pairs = draws < self._share, zip((1, 0, 0), self.sample, new, strict=True)
+            new = Sample(*(np.concatenate(two, axis).compress(kept, axis) for axis, *two in pairs))
+            draws = draws[kept]
+        self.sample, self._draws = new, draws
+
+
 def _with_zero_target(stats: Statistics) -> Statistics:
     gram = stats.gram.copy()
     gram[-1] = gram[:, -1] = 0.0
     return Statistics(gram, stats.exponent, stats.rows)
 
 
-def reduce_source(source: Source, *, centred: bool = False) -> Sums:
-    """Read `source` once.
+def reduce_source(
+    source: Source, watcher: Callable[[Block], Block] | None = None, *, centred: bool = False
+) -> Sums:
+    """Read `source` once. Each block first passes through the `watcher`.
 
     `centred` poses the paper's problem in place of the one on errors: on predictions and targets
     less the baseline, with two classes as ±1. Its weights need not sum to 1.
     """
     parts: dict[int, Statistics] = {}
     weights: dict[int, float] = {}
-    rows, blocks = 0, map(watch := _WeightWatch(), source.blocks())
-    pieces = map_in_order(_Reducer(source, centred), blocks, source.threads)
-    for part, stats, weight, count in itertools.chain.from_iterable(pieces):
-        rows += count
-        if weight:
-            parts[part] = join(parts[part], stats) if part in parts else stats
-            weights[part] = weights.get(part, 0.0) + weight
+    rows, sampler = 0, _Sampler(source)
+    blocks = map(watch := _WeightWatch(), (b for b in source.blocks() if len(b.targets)))
+    tasks = map(sampler.choose, blocks if watcher is None else map(watcher, blocks))
+    for pieces, sample in map_in_order(_Reducer(source, centred), tasks, source.threads):
+        sampler.add(sample)
+        for part, stats, weight, count in pieces:
+            rows += count
+            if weight:
+                parts[part] = join(parts[part], stats) if part in parts else stats
+                weights[part] = weights.get(part, 0.0) + weight
     if not parts:
         raise ValueError("the sample weights are all zero; at least one row needs weight")
     total = functools.reduce(join, (parts[part] for part in sorted(parts)))
@@ -211,4 +260,6 @@ def reduce_source(source: Source, *, centred: bool = False) -> Sums:
     d, b = total.gram.diagonal(), total.gram[-1, :-1]
     errors = total.unscaled_array(d[:-1] - 2 * b + d[-1]) / unit
     row_weight = 1.0 if watch.whole else watch.norm * (watch.norm / sum(weights.values()))
-    return Sums(total, parts, weights, rows, errors, baseline_error, agreement, row_weight)
+    return Sums(
+        total, parts, weights, rows, errors, baseline_error, agreement, row_weight, sampler.sample
+    )

@@ -1,7 +1,8 @@
-"""`Source`: where blending gets its rows. Arrays, files and the estimators each supply one."""
+"""`Source`: the rows to weight members on. Tables and the estimators each supply one."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,12 +63,44 @@ class Block(NamedTuple):
         Sample weights; None for equal ones.
     parts
         Each sample's fold, or its part if the source has `splits`. None puts all in part 0.
+    groups
+        Each sample's place among the source's `groups`. With those, a prediction may be NaN.
     """
 
     predictions: Iterable[NDArray[Any]]
     targets: Floats
     weights: Floats | None = None
     parts: NDArray[np.intp] | None = None
+    groups: NDArray[np.intp] | None = None
+
+
+class Sample(NamedTuple):
+    """Some of the samples that have weight, spread evenly and in their order. See `Block`."""
+
+    predictions: Floats
+    targets: Floats
+    groups: NDArray[np.intp]
+
+
+class Kind(Enum):
+    """The kinds of doubt. `BACKWARD` and `ZEROS` count even if the member gets no weight."""
+
+    NAME = auto()
+    COPY = auto()  # It surely gives the target away.
+    LEAK = auto()  # It may.
+    SCALE = auto()
+    ZEROS = auto()
+    BACKWARD = auto()  # It surely scores the wrong classes.
+    WEAK = auto()  # It may.
+    UNRELATED = auto()
+
+
+class Doubt(NamedTuple):
+    """What speaks against a member, or against the blend if `member` is None."""
+
+    member: Any
+    reason: str
+    kind: Kind
 
 
 class Source(ABC):
@@ -81,6 +114,10 @@ class Source(ABC):
         A constant prediction that any useful member beats.
     splits
         How cross-validation combines the parts; None holds out each in turn.
+    groups, n_parts
+        The labels of any groups with weights of their own, and how many parts each has.
+    unscaled
+        Whether some members give scores, which only rank the rows.
     threads
         How many threads should reduce blocks while the next is being read.
     labels
@@ -93,6 +130,9 @@ class Source(ABC):
     n_members: int
     baseline: float
     splits: Sequence[Split] | None = None
+    groups: Sequence[Any] = ()
+    n_parts = 1
+    unscaled = False
     threads: int = 1
     labels: NDArray[Any] | None = None
     quiet: bool | None = True
@@ -100,6 +140,26 @@ class Source(ABC):
     @abstractmethod
     def blocks(self) -> Iterator[Block]:
         """Yield every sample once."""
+
+    @abstractmethod
+    def name(self, member: int) -> str:
+        """Return what messages call a member."""
+
+    @abstractmethod
+    def overrules(self, doubt: Doubt) -> bool:
+        """Return whether the user has settled a doubt, or it cannot arise here."""
+
+    @abstractmethod
+    def refusal(self, doubt: Doubt) -> str:
+        """Return the message for a doubt, with its remedy."""
+
+    def doubts(self, sample: Sample) -> list[Doubt]:
+        """Return the doubts that only the source can have, as of a member's name."""
+        return []
+
+    def bookkeeping(self, sample: Sample) -> list[int]:
+        """Return the members that turn out to be no predictions, and so may have no weight."""
+        return []
 
     def hidden_variance(self) -> Floats | None:
         """Return, after a pass, each member's squared error that its predictions do not show."""

@@ -40,6 +40,11 @@ METRICS = {
     "pinball": Metric("Mean pinball loss", _VALUES, loss=lambda q: Pinball(q, 1 - q)),
     "roc_auc": Metric("Area under the ROC curve (higher is better)", _CLASSES),
 }
+_SPELLINGS = {
+    **dict.fromkeys(["mse", "rmse"], "squared_error"),
+    **dict.fromkeys(["msle", "rmsle"], "squared_log_error"),
+    **{"logloss": "log_loss", "mae": "absolute_error", "auc": "roc_auc"},
+}
 CALLABLE = "custom"  # What the report calls a metric that the user wrote.
 
 
@@ -52,12 +57,13 @@ def name_of(metric: Any) -> str:
     """Return the name of the `metric` argument, which may be a callable."""
     if callable(metric):
         return CALLABLE
-    if not isinstance(metric, str) or metric not in METRICS:
+    name = metric.lower() if isinstance(metric, str) else ""
+    if (name := _SPELLINGS.get(name, name)) not in METRICS:
         raise ValueError(
             f"metric must be one of {listing(METRICS)} or a callable (y, prediction) -> loss, "
             f"not {metric!r}"
         )
-    return metric
+    return name
 
 
 def checked_quantile(quantile: Any, name: str) -> float:
@@ -68,6 +74,12 @@ def checked_quantile(quantile: Any, name: str) -> float:
     if value != 0.5 and name != "pinball":
         raise ValueError(f"quantile is for the metric 'pinball' only, but the metric is {name!r}")
     return value
+
+
+def require_squared(options: dict[str, Any], name: str) -> None:
+    """Refuse any of these options that is set, unless the metric is a squared error."""
+    for option in () if metric_named(name).squared else filter(options.get, options):
+        raise ValueError(f"{option} holds for squared error only, but the metric is {name!r}")
 
 
 def require_suited(name: str, task: Task, *, inferred: bool = False) -> None:

@@ -10,17 +10,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..common.arrays import Floats
-from ..tables.task import PROBABILITY_SLACK as _SLACK
+from ..common.arrays import Flags, Floats
 
-# What one member may predict in each task. A "complement" is the negative class's probability.
+PROBABILITY_SLACK = 1e-5  # Probabilities that were averaged in float32 can pass 1.
+# What one member may predict in each task. A "complement" is the negative class's probability, and
+# a "score" is any number that only has to rank the rows.
 OUTPUTS = {
-    "binary": ("probability", "complement", "vote", "label", "logit"),
-    "multiclass": ("probability", "label", "logit"),
+    "binary": ("probability", "complement", "vote", "label", "logit", "score"),
+    "multiclass": ("probability", "label", "logit", "score"),
     "regression": ("value", "log1p"),
 }
 # The outputs that are on the common scale as they are, and the least and greatest of each.
-LIMITS_AS_STORED = {"value": (-np.inf, np.inf), "probability": (-_SLACK, 1 + _SLACK)}
+LIMITS_AS_STORED = {
+    "value": (-np.inf, np.inf),
+    "probability": (-PROBABILITY_SLACK, 1 + PROBABILITY_SLACK),
+}
 _CERTAIN = 1e300  # Stands for an infinite logit.
 NO_LOGARITHM = "squared log error needs values above -1"
 
@@ -34,14 +38,14 @@ def _is_from_zero_to(values: NDArray[Any], high: float) -> bool:
 
 def first_out_of_range(values: NDArray[Any], output: str) -> int | None:
     """Return the flat index of the first value that such an output cannot take, if any."""
-    if output == "value":
+    if output in ("value", "score"):
         valid = np.isfinite(values)
     elif output == "log1p":
         valid = (values > -1) & (values < np.inf)
     elif output == "logit":  # That of a probability of 0 or 1 is infinite.
         valid = ~np.isnan(values)
     else:
-        low, high = (-1 if output == "vote" else 0) - _SLACK, 1 + _SLACK
+        low, high = (-1 if output == "vote" else 0) - PROBABILITY_SLACK, 1 + PROBABILITY_SLACK
         if (
             not values.size
             or _is_from_zero_to(values, high)
@@ -96,3 +100,15 @@ def weighted_sum(outputs: Iterable[NDArray[Any]], weights: Iterable[float]) -> F
     for term in terms:
         total += term
     return total
+
+
+def among(weights: Floats, present: Flags) -> Floats:
+    """Return the weights of the members that are present, scaled to sum to 1 along the last axis.
+
+    They are equal if no weight is left, or if the weights had both signs and offset each other.
+    """
+    rest = np.where(present, weights, 0.0)
+    total, signed = rest.sum(axis=-1, keepdims=True), (weights < 0).any(axis=-1, keepdims=True)
+    sound = (rest == weights).all(axis=-1, keepdims=True) | ((total > 0) & ~signed)
+    equal = present / np.maximum(present.sum(axis=-1, keepdims=True), 1)
+    return np.where(sound, rest / np.where(sound, total, 1.0), equal)

@@ -23,8 +23,11 @@ def _misranked(scores: Floats, positive: Floats, negative: Floats) -> float:
     return float(negatives @ (positives.cumsum() - positives / 2))
 
 
-def one_minus_auc(targets: Floats, weights: Floats | None) -> Score:
-    """Return 1 - AUC; for more than two classes, the mean of each class against the rest."""
+def one_minus_auc(targets: Floats, weights: Floats | None, clip: bool = True) -> Score:
+    """Return 1 - AUC; for more than two classes, the mean of each class against the rest.
+
+    `clip` holds probabilities from 0 to 1, as `Blend.apply` does.
+    """
     weights = np.ones(len(targets)) if weights is None else weights
     sides = {}
     for k, column in enumerate(targets.reshape(len(targets), -1).T):
@@ -35,7 +38,7 @@ def one_minus_auc(targets: Floats, weights: Floats | None) -> Score:
         raise ValueError("the metric 'roc_auc' needs rows of two classes that have weight")
 
     def score(prediction: Floats) -> float:
-        columns = prediction.clip(0.0, 1.0).reshape(len(targets), -1).T  # As `Blend.apply` does.
+        columns = (prediction.clip(0.0, 1.0) if clip else prediction).reshape(len(targets), -1).T
         losses = [_misranked(columns[k], *pair) for k, pair in sides.items()]
         return math.fsum(losses) / len(losses)
 
