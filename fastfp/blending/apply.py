@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..common.arrays import Floats
+from ..common.arrays import Floats, Indices
 from ..common.text import listing
 from ..tables.columns import Why, leave_out, matching
 from ..tables.keys import checking_witnesses, find_key, find_witnesses
 from ..tables.names import folded
 from ..tables.new_predictions import Wanted, in_own_table
 from ..tables.table import Member, Place, Read, Request, Rows, Table, are_whole
-from ..weighting.outputs import among
+from ..weighting.outputs import LIMITS_AS_STORED, among
 from .groups import GroupWeights, labels_of
 from .member import read_all, refuse_probabilities
 
@@ -27,8 +27,9 @@ _log = logging.getLogger("fastfp")
 
 def _extremes(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """Return, in each row, the least and the greatest of the members that have weight there."""
-    used = weights != 0
-    return values.min(0, initial=np.inf, where=used), values.max(0, initial=-np.inf, where=used)
+    if (used := weights != 0).all():
+        return values.min(axis=0), values.max(axis=0)
+    return np.where(used, values, np.inf).min(axis=0), np.where(used, values, -np.inf).max(axis=0)
 
 
 def largest_factor(values: Floats, weights: Floats) -> float | None:
@@ -73,9 +74,39 @@ class Blender:
         return ("score" if "score" in outputs else "probability") if self.classes else outputs.pop()
 
     @cached_property
-    def factor(self) -> float:
-        """How many times one member may be another, in a row that is like the fitted ones."""
-        return _LEAST_FACTOR * self.disagreement**2 if self.disagreement else np.inf
+    def positions(self) -> Indices:
+        """The kept members' places among all that were offered."""
+        return np.array([each.position for each in self.wanted])
+
+    @cached_property
+    def limits(self) -> tuple[float, float] | None:
+        """The least and the greatest prediction, if members are mixed just as they are given."""
+        outputs = {each.output for each in self.wanted}
+        plain = len(outputs) == 1 and len(self.classes) < 3 and not self.groups
+        return LIMITS_AS_STORED.get(outputs.pop()) if plain else None
+
+    @cached_property
+    def _by_group(self) -> Floats:
+        """A column of weights for each group, and last the shared ones."""
+        assert self.groups is not None
+        return np.vstack([self.groups.matrix, self.weights.T]).T.copy()
+
+    def _unlike_the_fit(self, values: Floats, weights: Floats) -> Sequence[int]:
+        """Return the rows in which members disagree far more than they did at the fit."""
+        if not self.disagreement:
+            return ()
+        values = np.expm1(values) if self.output == "log1p" else values
+        factor = _LEAST_FACTOR * self.disagreement**2
+        if np.maximum.reduce(values, None) / factor <= np.minimum.reduce(values, None):
+            return ()
+        low, high = _extremes(values, weights)
+        return np.flatnonzero((low > 0) & (high / factor > low)).tolist()
+
+    def are_sound(self, values: Floats) -> bool:
+        """Return whether `blocks` would take these rows as they are."""
+        low, high = np.minimum.reduce(values, None), np.maximum.reduce(values, None)
+        within = self.limits is not None and self.limits[0] < low <= high < self.limits[1]
+        return within and not self._unlike_the_fit(values, self.weights)
 
     def with_key(self, tables: Sequence[Table], request: Request) -> Request:
         """Fill in the target and the key: the user's, or the fit's, or what the tables share."""
@@ -124,7 +155,7 @@ class Blender:
     def mix(self, values: Floats, weights: Floats) -> Floats:
         """Return the weighted mean. The members are added in turn, whatever the number of rows."""
         terms = np.multiply(values, weights if values.ndim == 2 else weights[..., None], order="C")
-        total = np.add.reduce(terms) if terms[0].size > 1 else np.add.accumulate(terms)[-1]
+        total = np.add.reduce(terms) if terms.size > len(terms) else np.add.accumulate(terms)[-1]
         if self.output == "log1p":
             return np.expm1(total)
         # Rounding must not leave a probability above 1, which scoring functions refuse.
@@ -133,14 +164,12 @@ class Blender:
     def _refuse_disagreement(
         self, values: Floats, weights: Floats, members: Sequence[Member], rows: Rows
     ) -> None:
-        values = np.expm1(values) if self.output == "log1p" else values
-        low, high = _extremes(values, weights)
-        for row in np.flatnonzero((low > 0) & (high / self.factor > low))[:1]:
-            least, greatest = (
-                members[values[:, row].tolist().index(end[row])] for end in (low, high)
-            )
+        for row in self._unlike_the_fit(values, weights)[:1]:
+            used = np.flatnonzero(np.broadcast_to(weights, values.shape)[:, row])
+            least, greatest = (members[j] for j in used[values[used, row].argsort()[[0, -1]]])
+            high = rows[greatest.table].take(np.array([row])).numbers(greatest.columns[0])[0]
             fault = (
-                f"{{}} is for {least.name!r}, and {greatest.name!r} has {high[row]:g}. At the fit "
+                f"{{}} is for {least.name!r}, and {greatest.name!r} has {high:g}. At the fit "
                 f"none was over {self.disagreement:.3g} times another, so one may be on another "
                 "scale now. If both are right, confirm them with members='*'"
             )
@@ -178,7 +207,7 @@ class Blender:
             if groups:
                 distinct, which = labels_of(rows, by)
                 codes = np.array([groups.place(label) for label in distinct], np.intp)[which]
-                weights = np.where(codes < 0, self.weights, groups.matrix.take(codes, 0).T)
+                weights = self._by_group.take(codes, 1)
                 total, new = total + len(codes), new + int(np.count_nonzero(codes < 0))
                 if (gaps := np.isnan(values.reshape(*weights.shape, -1)[..., 0])).any():
                     values[gaps], short = 0.0, gaps.any(axis=0)

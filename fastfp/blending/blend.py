@@ -328,6 +328,27 @@ class Blend:
         """
         return in_memory.blend(self._blender, predictions, by, id, ignore, members)
 
+    def forecast(
+        self, table: Any, *, alias: str = "Blend", by: Any = None, members: Any = None
+    ) -> Any:
+        """Blend a table of forecasts, with an interval for each level that its members have.
+
+        Parameters
+        ----------
+        table : pandas or Polars DataFrame
+            A column for each member, and any bounds as Nixtla names them: ``AutoETS-lo-80``.
+        alias : str
+            The name of the blend's column.
+        by, members
+            As in `apply`.
+
+        Returns
+        -------
+        DataFrame
+            The table's ids, dates and any target; then ``Blend``, ``Blend-lo-80``, ...
+        """
+        return in_memory.forecast(self._blender, table, alias, by, members)
+
 
 def _listed(value: Any) -> tuple[Any, ...]:
     if not isinstance(value, list):

@@ -56,7 +56,7 @@ def of_names(
         for name in (name for name in {member.name, *own} if not name.isdigit()):
             words = " ".join(word for word in words_of(name) if word not in taken)
             doubted = bool(_FROM_TARGET.search(words) or (not classes and _TRUTH.search(words)))
-            if not (doubted or layout.request.bounds or taken >= telling_words(name)):
+            if not (doubted or layout.request.metric == "pinball" or taken >= telling_words(name)):
                 doubted = bool(_BOUND.search(words)) if classes else is_bound(name, names)
             if doubted or (
                 _BOOKKEEPING.search(words) and times_constant(sample.predictions[[j]], sample) > 1

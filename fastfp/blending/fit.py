@@ -60,12 +60,12 @@ def fit_fields(source: TableSource, settings: Settings) -> dict[str, Any]:
         own = GroupWeights(
             source.groups, [members[j].name for j in used], weights.by_group[:, used]
         )
-    disagreement, kept = None, {}
+    disagreement, sizes = None, {}
     if not source.task.classes:
         values = sample.predictions[used]
         values = np.expm1(values) if members[0].output == "log1p" else values
         disagreement = largest_factor(values, weights.of_rows(sample.groups)[:, used].T)
-        kept = dict(zip(used, values, strict=True))
+        sizes = dict(zip(used, np.median(np.abs(values[:, :99]), axis=1).tolist(), strict=True))
     return {
         "task": source.task.name,
         "members": [
@@ -77,7 +77,7 @@ def fit_fields(source: TableSource, settings: Settings) -> dict[str, Any]:
         "id": tuple(key) if isinstance(key, list) else key,
         "report": _report(source, objective, weights),
         "seen": tuple(
-            describe(members[j], kept.get(j)) for j in np.flatnonzero(~objective.bookkeeping)
+            describe(members[j], sizes.get(j)) for j in np.flatnonzero(~objective.bookkeeping)
         ),
         "by_column": not layout.lone and bool(layout.places(Why.UNSELECTED)),
         "by": tuple(layout.request.by),
@@ -133,6 +133,7 @@ def _report(source: TableSource, objective: Objective, weights: Weights) -> Repo
         task=source.task.name,
         classes=list(source.task.classes),
         rows=objective.sums.rows,
+        rows_left_out=source.blanks.count,
         target=source.layout.request.target,
         id=_key(source) if source.layout.keyed else None,
         members=names,

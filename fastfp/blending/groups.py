@@ -1,5 +1,6 @@
 """Groups of rows with weights of their own: their labels, and a blend's weights for them."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -10,9 +11,15 @@ from numpy.typing import NDArray
 from ..common import resources
 from ..common.arrays import Floats, read_only
 from ..common.spelling import TYPED_MISSING, plain_id
+from ..common.text import listing
+from ..tables.names import folded
 from ..tables.table import Cells, Place, Read, Rows
+from .dates import Dates
 
 MOST_WEIGHTS = 10_000_000  # Of all groups together.
+_FRACTION = re.compile(r"-?\d+[.,]\d+")
+_TIME_OF_DAY = re.compile(r"(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))?")
+_SEVERAL = -2
 
 Label = Any  # A number or a text; for several columns, a tuple of them.
 Codes = NDArray[np.intp]
@@ -22,8 +29,11 @@ def _by_value(label: Label) -> Label:
     """Return one spelling of a label, however a frame or a file stores it."""
     if isinstance(label, tuple):
         return tuple(map(_by_value, label))
-    fraction = isinstance(label, float) and label % 1  # It may have been a float32.
-    text = plain_id(f"{label:.7g}" if fraction else str(label).strip())
+    text = folded(plain_id(str(label).strip()))
+    if _FRACTION.fullmatch(text):  # It may have been a float32.
+        return f"{float(text.replace(',', '.')):.7g}"
+    if found := _TIME_OF_DAY.fullmatch(text):
+        return tuple(float(part or 0) for part in found.groups())
     return text.lstrip("0") if text.isdecimal() else text  # pandas reads 007 as 7.
 
 
@@ -67,7 +77,10 @@ class GroupWeights(Mapping[Label, dict[str, float]]):
 
     @cached_property
     def _places_by_value(self) -> dict[Label, int]:
-        return {_by_value(label): i for i, label in enumerate(self.labels)}
+        places: dict[Label, int] = {}
+        for i, value in enumerate(map(_by_value, self.labels)):
+            places[value] = _SEVERAL if value in places else i
+        return places
 
     @property
     def width(self) -> int:
@@ -76,8 +89,12 @@ class GroupWeights(Mapping[Label, dict[str, float]]):
 
     def place(self, label: Label) -> int:
         """Return a group's row, by its label as it is or else by the label's value; or -1."""
-        found = self._places.get(label)
-        return self._places_by_value.get(_by_value(label), -1) if found is None else found
+        if (found := self._places.get(label)) is None:
+            found = self._places_by_value.get(value := _by_value(label), -1)
+            if found == _SEVERAL:
+                alike = listing(own for own in self.labels if _by_value(own) == value)
+                raise ValueError(f"the group {label!r} could be any of {alike}; spell it as one")
+        return found
 
     def require_sound(self, signed: bool) -> None:
         """Refuse what `Blend.fit` could not have found."""
@@ -107,14 +124,36 @@ class GroupWeights(Mapping[Label, dict[str, float]]):
 
 
 class Groups:
-    """The groups of the rows that `read` gives, numbered in the order of their first rows."""
+    """The groups of the rows that `read` gives, numbered in the order of their first rows.
 
-    def __init__(self, places: Sequence[Place], read: Read, members: int) -> None:
+    Attributes
+    ----------
+    labels, counts
+        Each group's label and number of rows.
+    spans
+        For each of the `dates`' columns, each group's first and last time.
+    """
+
+    def __init__(
+        self, places: Sequence[Place], read: Read, members: int, dates: Dates | None
+    ) -> None:
         self.places, self._codes, self.counts = places, dict[Label, int](), np.zeros(0, np.intp)
-        for rows in read(places, len(places)):
-            new = np.bincount(self.codes(rows), minlength=len(self._codes))
-            self.counts = np.pad(self.counts, (0, len(new) - len(self.counts))) + new
-            self.require_room(members, 2)
+        timed = dates.places if dates else ()
+        self.spans = np.zeros((len(timed), 2, 0))
+        for rows in read([*places, *timed], len(places) + len(timed)):
+            codes = self.codes(rows)
+            if (new := len(self._codes) - len(self.counts)) > 0:
+                self.counts = np.pad(self.counts, (0, new))
+                self.require_room(members, 2)
+                self.spans = np.dstack(
+                    [self.spans, np.tile([[np.inf], [-np.inf]], (len(timed), 1, new))]
+                )
+            np.add.at(self.counts, codes, 1)
+            for (first, last), place in zip(self.spans, timed, strict=True):
+                times = dates.read(rows, place)  # type: ignore[union-attr]
+                with np.errstate(invalid="ignore"):
+                    np.minimum.at(first, codes, times)
+                    np.maximum.at(last, codes, times)
         self.labels = list(self._codes)
 
     def codes(self, rows: Rows) -> Codes:

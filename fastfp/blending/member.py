@@ -1,6 +1,7 @@
 """Reading a member's predictions from its table, and what a blend records of them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,6 @@ from ..tables.labels import label_key
 from ..tables.table import Cells, Member, Request, Rows
 from ..weighting.outputs import NO_LOGARITHM, first_out_of_range, on_common_scale
 
-_SIZE_SAMPLE = 300
 _LEAST_LOGITS = 20  # Fewer may lie from 0 to 1 by chance.
 _ROUNDING = 0.005  # Of a probability that was saved with two decimals.
 _FAULTS = {
@@ -45,11 +45,10 @@ class Seen(NamedTuple):
     whole: bool | None = None
 
 
-def describe(member: Member, values: Floats | None) -> Seen:
-    """Return the record of a member, given some of its values if it is kept in a regression."""
+def describe(member: Member, size: float | None) -> Seen:
+    """Return the record of a member."""
     columns = tuple(place.name for place in member.places) if member.table.named else ()
-    size = None if values is None else float(f"{np.median(np.abs(values[:_SIZE_SAMPLE])):.2g}")
-    return Seen(member.name, columns, size)
+    return Seen(member.name, columns, size and float(f"{size:.2g}"))
 
 
 def refuse_probabilities(members: Sequence[Member], request: Request) -> None:
@@ -73,7 +72,7 @@ def read(member: Member, cells: Cells, classes: Sequence[str]) -> NDArray[Any]:
     _, _, columns, output = member
     if output == "label":
         return on_common_scale(cells.codes(columns[0], classes), "label", len(classes))
-    vectors = [cells.numbers(column, check=False) for column in columns]
+    vectors = [np.ascontiguousarray(cells.numbers(column, check=False)) for column in columns]
     for column, vector in zip(columns, vectors, strict=True):
         if (index := first_out_of_range(vector, output)) is not None:
             kind = output if np.isfinite(vector[index]) else "value"
@@ -96,8 +95,9 @@ def read(member: Member, cells: Cells, classes: Sequence[str]) -> NDArray[Any]:
 
 def read_with_gaps(member: Member, cells: Cells, classes: Sequence[str]) -> NDArray[Any]:
     """As `read`, with NaN where the member has no prediction."""
-    if not (missing := cells.missing(member.columns[0])).any():
+    with suppress(ValueError):  # Any other fault is met again below.
         return read(member, cells, classes)
+    missing = cells.missing(member.columns[0])
     values = np.full((len(cells), len(classes)) if len(classes) > 2 else len(cells), np.nan)
     if len(present := np.flatnonzero(~missing)):
         values[present] = read(member, cells.take(present), classes)

@@ -7,6 +7,7 @@ from ..weighting.metrics import metric_named
 
 _MOST_NAMES = 50  # In a line of the text. The dict has them all.
 _WINS = "The blend is better than the plain mean in {:.0%} of the groups."
+_BLANK = "Rows left out: {:,} (no target, or no prediction at all)"
 _COVERS = "The blend is at or above {:.1%} of the targets."
 
 
@@ -33,6 +34,7 @@ class Report(dict[str, Any]):
                 f"Task: {self['task']}{detail}",
                 *([] if self["target"] is None else [f"Target: {self['target']!r}"]),
                 f"Rows: {self['rows']:,}, aligned {pairing}",
+                *([_BLANK.format(self["rows_left_out"])] if self.get("rows_left_out") else []),
                 f"Members: {listing(self['members'], _MOST_NAMES)}",
                 *(f"Left out: {listing(c, _MOST_NAMES)} ({why})" for why, c in left_out.items()),
                 *self._groups(),

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..common.arrays import Floats
+from ..tables.blanks import Blanks
 from ..tables.columns import Why
 from ..tables.keys import TargetCopy, checking_witnesses, find_witnesses
 from ..tables.labels import class_indices
@@ -19,6 +20,7 @@ from ..weighting.source import Block, Doubt, Kind, Sample, Source, Unchecked
 from ..weighting.task import Task
 from . import doubts
 from . import member as members
+from .dates import find_dates
 from .folds import find_folds
 from .groups import Groups
 
@@ -30,7 +32,7 @@ class TableSource(Source):
 
     Attributes
     ----------
-    members, folds
+    members, folds, blanks
         What was found in the tables.
     """
 
@@ -46,7 +48,7 @@ class TableSource(Source):
         quiet: bool | None = True,
         y: NDArray[Any] | None = None,
     ) -> None:
-        self.layout, self._read, self._weight = layout, read, weight
+        self.layout, self.blanks, self._weight = layout, Blanks(layout, read), weight
         self._witnesses = [] if layout.request.id else find_witnesses(layout.left_out)
         classes, self.members = find_members(layout, self._paired)
         doubts.refuse_units(layout, self.members, classes)
@@ -60,8 +62,9 @@ class TableSource(Source):
         self.n_members, self.baseline = len(self.members), self.task.chance
         self.threads, self.quiet = threads, quiet
         self.unscaled = any(member.output == "score" for member in self.members)
-        self._groups = Groups(by, self._paired, self.n_members) if by else None
-        self.folds = find_folds(cv, layout, classes, self._groups)
+        dates = None if cv is None else find_dates(layout)
+        self._groups = Groups(by, self._paired, self.n_members, dates) if by else None
+        self.folds = find_folds(cv, layout, classes, self._groups, dates)
         if self.folds:
             self.splits, self.n_parts = self.folds.splits, self.folds.n_parts
         if self._groups:
@@ -74,7 +77,7 @@ class TableSource(Source):
 
     def _paired(self, places: Iterable[Place], width: int) -> Iterator[Rows]:
         witnesses = [place for each in self._witnesses for place in each]
-        return checking_witnesses(self._read([*places, *witnesses], width), self._witnesses)
+        return checking_witnesses(self.blanks.read([*places, *witnesses], width), self._witnesses)
 
     def blocks(self) -> Iterator[Block]:
         """Yield every sample once, checking each cell that is used."""
@@ -159,7 +162,11 @@ class TableSource(Source):
             return request.positive is not None
         if doubt.kind is Kind.LEAK and not self.members[member].table.named:
             return True  # Only a table with names is likely to hold other things than members.
-        bound = request.bounds and member is not None and doubts.is_bound(self.members[member].name)
+        bound = (
+            request.metric == "pinball"
+            and member is not None
+            and doubts.is_bound(self.members[member].name)
+        )
         return bool(request.members) or (bound and doubt.kind is Kind.SCALE)
 
     def refusal(self, doubt: Doubt) -> str:

@@ -24,6 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="CSV, TSV, their gzip, Parquet or .npy, by its name",
     )
     add("--hard", action="store_true", help="write the likeliest class, not probabilities")
+    add("--intervals", action="store_true", help="blend bounds such as ETS-lo-80 too")
     add_reading_flags(parser, default_key="as in the fit")
 
 
@@ -42,7 +43,7 @@ def _require_not_a_member(output: Path, blend: Blend, paths: list[Path]) -> None
 
 def run(args: argparse.Namespace) -> None:
     """Stream the kept members' files into the output."""
-    from ..files.apply import blended, locate
+    from ..files.apply import blended, locate, with_intervals
     from ..files.formats import split_name
     from ..files.formats.write import write_table
 
@@ -57,7 +58,10 @@ def run(args: argparse.Namespace) -> None:
     _require_not_a_member(args.output, blend, paths)
     request = Request(id=args.id, ignore=args.ignore, members=args.members, by=args.by or blend.by)
     located = locate(blender, paths, request, dialect_of(args))
-    write_table(args.output, blended(blender, located, args.hard, not numbers_only))
+    if args.intervals:
+        write_table(args.output, with_intervals(blender, located, not numbers_only))
+    else:
+        write_table(args.output, blended(blender, located, args.hard, not numbers_only))
 
     # Standard output stays clean, since it may be the output file.
     for member in located.members:

@@ -73,7 +73,7 @@ def run(args: argparse.Namespace) -> None:
         atomic.require_writable(args.output, [*paths, *filter(None, [args.labels, args.costs])])
         require_replaceable(args.output)
 
-    request = Request(**{flag: getattr(args, flag) for flag in Request._fields})
+    request = Request(**{flag: getattr(args, flag) for flag in Request._fields if flag in args})
     source = source_in_files(
         paths, args.labels, request._replace(metric=settings.metric_name), dialect_of(args)
     )

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..blending.apply import Blender, Located
+from ..blending.intervals import Intervals
 from ..tables.labels import ranks
 from ..tables.new_predictions import in_one_table
 from ..tables.table import Place, Request, find_place
@@ -94,6 +95,23 @@ def blended(blender: Blender, located: Located, hard: bool, ids: bool) -> Iterat
             columns = [to_arrow(mean[:, i]) for i in by_rank] if by_class else [to_arrow(mean)]
         own = [rows[first].for_output(i) for i in carried]  # type: ignore[attr-defined]
         yield pa.Table.from_arrays([*own, *columns], [*(first.names[i] for i in carried), *names])
+    _require_no_empty_row(first, carried)
+
+
+def with_intervals(blender: Blender, located: Located, ids: bool) -> Iterator[Any]:
+    """As `blended`, in the columns that `Blend.forecast` gives."""
+    file: Any = located.tables[0]
+    if not (intervals := Intervals(blender, located)).ends:
+        raise ValueError(f"--intervals needs columns such as ETS-lo-80, and {file.path} has none")
+    carried = intervals.carried if ids else []
+    for rows, found in intervals.blocks(partial(aligned, [file], located.request.id)):
+        own = [rows[file].for_output(i) for i in carried]  # type: ignore[attr-defined]
+        names = [*(file.names[i] for i in carried), *(f"Blend{suffix}" for suffix in found)]
+        yield pa.Table.from_arrays([*own, *map(to_arrow, found.values())], names)
+    _require_no_empty_row(file, carried)
+
+
+def _require_no_empty_row(first: Any, carried: list[int]) -> None:
     if not carried and (row := first.empty_row()):
         raise ValueError(
             f"{first.path}, row {row}: every cell is empty, and without an id the rows below "

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ..common.spelling import MISSING, TYPED_MISSING, WITH_COMMA, WITH_POINT, plain_id
+from ..common.spelling import MISSING, WITH_COMMA, WITH_POINT, plain_id
 from ..tables.table import Cells
 from .buffers import is_text, text_to_arrow, to_arrow, to_numpy, whole
 from .decimals import as_floats
@@ -81,8 +81,10 @@ class FileCells(Cells):
     def missing(self, column: int) -> NDArray[np.bool_]:
         if not is_text(array := self.stored(column)):
             return to_numpy(array.is_null(nan_is_null=True))
-        text = self._trim(array) if self.table.typed else pc.ascii_lower(self._trim(array))
-        words = text_to_arrow(list(TYPED_MISSING if self.table.typed else MISSING))
+        text, words = (
+            pc.ascii_lower(self._trim(array)),
+            text_to_arrow([""] if self.table.typed else [*MISSING]),
+        )
         return to_numpy(pc.or_(pc.is_in(text, words), text.is_null()))
 
     def differs(self, column: int, other: "FileCells", other_column: int) -> NDArray[np.bool_]:

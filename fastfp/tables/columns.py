@@ -18,6 +18,7 @@ from .table import Request, Table, are_whole
 _NAMELESS = re.compile(r"|unnamed: \d+(\.\d+)?|__index_level_\d+__|\.\.\.\d+")
 _INTERVAL = re.compile(
     r".+-(lo|hi)-[\d.]+|(lo|hi)[ .]\d\d|lwr|upr|(yhat|\.pred|(mean|obs)_ci)_(lower|upper)"
+    r"|.+[-_]ql(?!0\.50*$)0\.\d+"
 )
 _INDEX = re.compile(r"index|level \d|row( ?(index|nr|no|num|number|names?))?")
 _FOLD = re.compile(r"(.*\D )?(k|cv)?fold( ?(id|idx|index|no|num|number))?")
@@ -137,7 +138,12 @@ def leave_out(table: Table, request: Request, classes: Sequence[str]) -> dict[in
                 why = why if why and found is Why.TEXT else found
         if why is not None:
             left_out[i] = why
-    selected = set(chain(*matching(table, request.members, classes).values()))
+    matches = matching(table, request.members, classes).values()
+    selected, bounds = set(chain(*matches)), {i for i, why in left_out.items() if why is Why.BOUND}
+    # Bounds are members for a quantile, and for a pattern of bounds alone.
+    wanted = bounds if request.bounds else set()
+    for i in wanted.union(*(found for found in matches if bounds >= set(found))):
+        del left_out[i]
     beside_others = truth not in left_out and len(left_out) + 1 < len(table.names)
     if truth is not None and beside_others and folded(table.names[truth]) not in chosen:
         left_out[truth] = Why.TARGET

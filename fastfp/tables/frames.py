@@ -1,5 +1,6 @@
 """Tables in memory: pandas and Polars frames, arrays and lists. Neither library is imported."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from ..common import validation
 from ..common.dask_order import is_dask
 from ..common.pairing import is_pandas
-from ..common.spelling import TYPED_MISSING, plain_id
+from ..common.spelling import plain_id
 from .table import SCAN_ROWS, TOP_ROWS, Cells, Place, Table
 from .totals import FOOTER_ROWS
 
@@ -24,12 +25,17 @@ def _as_array(value: Any, name: str) -> NDArray[Any]:
         return np.ma.filled(value.astype(object), "")
     if isinstance(value, np.ma.MaskedArray) or hasattr(type(value), "tocsr"):
         return validation.real_array(value, name)
-    if getattr(value, "hasnans", False) and not isinstance(value.dtype, np.dtype):
+    if getattr(value, "hasnans", False) and (
+        value.dtype == object or not isinstance(value.dtype, np.dtype)
+    ):
         return value.to_numpy(dtype=object, na_value=None)
     try:
-        return np.asarray(value)
+        array = np.asarray(value)
     except ValueError as error:
         raise ValueError(f"{name} is not rectangular: its rows differ in length") from error
+    if array.dtype.kind == "O" and (pandas := sys.modules.get("pandas")) and not is_pandas(value):
+        return np.where(pandas.isna(array), None, array)  # type: ignore[call-overload]
+    return array
 
 
 def is_frame(value: Any) -> bool:
@@ -164,9 +170,10 @@ class FrameCells(Cells):
         return None if numbers and filled else _as_text(values).tolist()
 
     def missing(self, column: int) -> NDArray[np.bool_]:
-        if (values := self._values(column)).dtype.kind in "OSUT":
-            return np.isin(_as_text(values), list(TYPED_MISSING))
-        return np.asarray(values != values)
+        missing = (values := self._values(column)) != values
+        if values.dtype.kind in "OUT":
+            missing |= (values == "") | (values == None)  # noqa: E711
+        return np.asarray(missing)
 
     def differs(self, column: int, other: "FrameCells", other_column: int) -> NDArray[np.bool_]:
         a, b = self._values(column), other._values(other_column)  # noqa: SLF001
@@ -179,12 +186,12 @@ class FrameCells(Cells):
         if 4 * len(starts) < len(values):  # In runs, as the rows of series are.
             labels, of_runs = self.take(starts).labels(column)
             return labels, of_runs.repeat(np.diff(starts, append=len(values)))
-        values = values if values.dtype.kind in "fiub" else _as_text(values)
+        values = values if values.dtype.kind in "fiubM" else _as_text(values)
         distinct = np.unique(values[:_FIRST_LABELS])  # Mostly that is all, which saves a sort.
         which = distinct.searchsorted(values)
         if not np.array_equal(distinct.take(which, mode="clip"), values):
             distinct, which = np.unique(values, return_inverse=True)
-        return distinct.tolist(), which
+        return (_as_text(distinct) if values.dtype.kind == "M" else distinct).tolist(), which
 
     def matrix(self, columns: Sequence[int]) -> NDArray[Any] | None:
         array = self.table.array

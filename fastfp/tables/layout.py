@@ -57,16 +57,23 @@ class Layout(NamedTuple):
         return [place for place in found if place != self.target]
 
 
-def count_labels(place: Place, known: Sequence[str] = ()) -> dict[str, int] | None:
+def count_labels(
+    place: Place, known: Sequence[str] = (), *, gaps: bool = False
+) -> dict[str, int] | None:
     """Read a column for the rows of each of its values. Stop, with None, if there are too many.
 
-    `known` holds the names of columns, which show that a label such as NA is a class.
+    `known` holds the names of columns, which show that a label such as NA is a class. A missing
+    value is refused, unless there may be `gaps`.
     """
     seen, (table, column), most = Counter[str](), place, max(_MOST_CLASSES, len(known))
-    if len(table.top.labels(column)[0]) > most:
+    named = {name.rpartition("_")[2] for name in known} - {""}
+    gaps = gaps and not any(word.lower() in MISSING for word in named)
+    if not table.top.missing(column).any() and len(table.top.labels(column)[0]) > most:
         return None
     for cells in table.scan([column]):
-        distinct, which = cells.labels(column)
+        if gaps and (absent := cells.missing(column)).any():
+            cells = cells.take(np.flatnonzero(~absent))
+        distinct, which = cells.labels(column) if len(cells) else ([], np.zeros(0, np.intp))
         if len(distinct) > most:
             return None
         seen.update(dict(zip(map(str, distinct), np.bincount(which).tolist(), strict=True)))
@@ -74,8 +81,10 @@ def count_labels(place: Place, known: Sequence[str] = ()) -> dict[str, int] | No
             return None
         for i, label in enumerate(map(str, distinct)):
             missing = label in TYPED_MISSING if table.typed else label.lower() in MISSING
-            if missing and label not in known:
+            if missing and label not in named:
                 cells.fail(int(np.argmax(which == i)), column, "{} is a missing value")
+    if not seen:
+        raise ValueError(f"{place} has no values")
     classes = sorted_classes(seen, typed=table.typed)
     counts = np.bincount(class_indices(seen, classes), list(seen.values()), len(classes))
     return dict(zip(classes, map(int, counts), strict=True))
@@ -157,9 +166,10 @@ def lay_out(
 ) -> Layout:
     """Give each column its role. `tables` hold predictions, and `request.id` is the key."""
     labels, known = target.table, list({name for t in tables.values() for name in t.names})
-    counts = None if request.task == "regression" else count_labels(target, known)
+    counts = None if request.task == "regression" else count_labels(target, known, gaps=True)
     classes = tuple(counts or ())
     request = request._replace(target=target.name if labels.named else request.target)
+    request = request._replace(bounds=lone and request.metric == "pinball")
     tables, own = _select(tables, labels, request, classes)
     apart = not lone and labels not in tables.values()
     left_out = {t: _own_columns(name, t, target, own, classes, apart) for name, t in tables.items()}

@@ -38,11 +38,7 @@ class Request(NamedTuple):
     logits: bool = False
     by: Sequence[str] = ()
     metric: str = "squared_error"
-
-    @property
-    def bounds(self) -> bool:
-        """Whether the bounds of intervals are members too."""
-        return self.metric == "pinball"
+    bounds: bool = False  # Whether the bounds of intervals are members too.
 
 
 class Table(ABC):

@@ -11,7 +11,7 @@ from . import names
 from .columns import by_class
 from .labels import class_indices, is_numeric, is_whole, label_key, sorted_classes
 from .layout import Layout
-from .table import TOP_ROWS, Cells, Member, Place, Read, Request, are_whole
+from .table import Cells, Member, Place, Read, Request, are_whole
 
 _FEW_CLASSES = 20
 # Shares of the way from always naming the commonest class to always naming the right one.
@@ -214,7 +214,7 @@ def _binary_outputs(
 ) -> list[str]:
     """Say what single columns of numbers hold, reading on while one still allows several things."""
     allowed = [_readings(m.table.top, m.columns[0], classes) | anything for m in members]
-    open_ = [k for k, m in enumerate(members) if len(m.table.top) == TOP_ROWS]
+    open_ = [k for k, m in enumerate(members) if len(m.table.top) != m.table.n_rows]
     if open_ := [k for k in open_ if len(allowed[k]) > 1]:
         for block in read([members[k].places[0] for k in open_], len(open_)):
             for k in open_:

@@ -28,6 +28,10 @@ def _diagonals(C: Floats) -> Floats:
     return np.einsum("gjj->gj", C)
 
 
+def _or_one(values: Floats) -> Floats:
+    return np.where(values > 0, values, 1.0)
+
+
 def _patterns(present: Flags) -> tuple[Flags, NDArray[np.intp]]:
     """Return the distinct rows, and which of them each row is."""
     if (present == present[0]).all():
@@ -55,8 +59,10 @@ class ByGroup(Objective):
     def __init__(self, source: Source, settings: Settings) -> None:
         self._groups = groups = GroupSums(source)
         super().__init__(source, settings, reduce_source(source, groups))
-        errors = np.concatenate([_diagonals(groups.errors(s, None)[0]) for s in groups.spans()])
-        self._scales = errors[:, ~self.barred].mean(axis=1)
+        self.sums.require_finite()
+        sums = (groups.errors(span, None) for span in groups.spans())
+        errors = np.concatenate([_diagonals(C) / _or_one(weight)[:, None] for C, weight in sums])
+        self._scales, self._worth = errors[:, ~self.barred].mean(axis=1), groups.rows_per_weight()
         self._present = ~groups.lacking & ~self.barred
         if not source.task.classes:
             self._present &= ~are_wild(errors, self._present, _WILD)
@@ -76,12 +82,10 @@ class ByGroup(Objective):
         if (key := tuple(parts or ())) not in self._pooled:
             total, rows = np.zeros((len(self.barred) + 1,) * 2), 0.0
             for span in self._groups.spans():
-                C, own = self._groups.errors(span, parts, True)
+                C, weight = self._groups.errors(span, parts)
                 scales = _diagonals(C)[:, ~self.bookkeeping].mean(axis=1)
-                total[:-1, :-1] += (C / np.where(scales > 0, scales, 1.0)[:, None, None]).sum(
-                    axis=0
-                )
-                rows += float(own.sum())
+                total[:-1, :-1] += np.einsum("g,gij->ij", 1 / _or_one(scales), C)
+                rows += float(weight @ self._worth[span])
             self._pooled[key] = Statistics(total), rows
         return self._pooled[key]
 
@@ -108,9 +112,10 @@ class ByGroup(Objective):
 
         def solve(span: slice) -> tuple[Floats, float]:
             (C, rows), present = (
-                self._groups.errors(span, parts, auto),
+                self._groups.errors(span, parts),
                 allowed & self._present[span],
             )
+            rows = rows * self._worth[span] if auto else rows
             weights, gap = among(shared.weights, present), 0.0
             patterns, which = _patterns(present)
             for k, members in enumerate(map(np.flatnonzero, patterns)):
@@ -120,7 +125,8 @@ class ByGroup(Objective):
                     scales = squares[erring].mean(axis=1)
                     # On few rows a member may be exact by luck, as a naive one is on zeros.
                     noise = np.where(squares > 0, squares, np.inf)[erring].min(axis=1) / scales
-                    own = C[at][:, members[:, None], members] / scales[:, None, None]
+                    own = C[at] if len(members) == len(allowed) else C[np.ix_(at, members, members)]
+                    own /= scales[:, None, None]
                     found, gaps = weigh_each(
                         own, settings, strength * noise / rows[at], weights[at[0], members]
                     )
@@ -136,10 +142,11 @@ class ByGroup(Objective):
         """Return the error in each group that has such rows."""
         found = []
         for span in self._groups.spans():
-            (C, rows), scales = self._groups.errors(span, parts), self._scales[span]
-            W = w[span] if w.ndim == 2 else among(w, self._present[span])
-            tested = (rows > 0) & (scales > 0)
-            found.append(np.vecdot(W, np.vecdot(C, W[:, None]))[tested] / scales[tested])
+            (C, weight), present = self._groups.errors(span, parts), self._present[span]
+            W = w[span] if w.ndim == 2 else w if present.all() else among(w, present)
+            squares = np.einsum("...j,...j->...", W, np.einsum("...ij,...j->...i", C, W))
+            scales = weight * self._scales[span]
+            found.append(squares[scales > 0] / scales[scales > 0])
         return np.concatenate(found)
 
     def score(self, w: Floats, parts: Parts) -> float:

@@ -28,7 +28,7 @@ from .source import Block, Sample, Source, Unchecked
 
 TOO_LARGE = "the squared errors are too large for float64; rescale the predictions and targets"
 _MOST_PARTS_AT_ONCE = 20  # The Gram matrices of more would crowd one another out of the cache.
-_SAMPLED_ENTRIES, _SAMPLED_ROWS = 1 << 17, (300, 10_000)
+_SAMPLED_ENTRIES, _SAMPLED_ROWS = 1 << 16, (400, 10_000)
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 

@@ -185,7 +185,9 @@ def _is_unrelated(blend: Floats, sample: Sample, chance: float) -> bool:
     if chance:  # A model that balances rare classes overstates them, and so has less slope.
         mean = blend.mean(axis=0)
         slope *= min(constant_error(sample) / np.sum(mean * (1 - mean)), 1.0)
-        hopeless = np.mean((blend - y) ** 2) > 2 * chance * (1 - chance)  # Twice a blind guess's.
+        hopeless = float(np.mean((blend - y) ** 2)) > 2 * chance * (
+            1 - chance
+        )  # Twice a blind guess's.
     x, y = _centred(blend, 0), _centred(y, 0)
     flat = rows >= _LEAST_PAIRED_ROWS and x @ y < slope * (x @ x) - 3 * math.sqrt(
         (x @ x) * (y @ y) / rows

@@ -30,23 +30,26 @@ def _best_member(objective: Objective, parts: Parts) -> int:
     return int(np.where(allowed, objective.member_scores(parts), np.inf).argmin())
 
 
-def _rivals(objective: Objective, ours: Weights, parts: Parts) -> dict[str, Floats]:
+def _rivals(objective: Objective, ours: Weights, best: int) -> dict[str, Floats]:
     """Return the baselines. A member in doubt would spoil them, and so flatter the blend."""
-    sound, best = objective.sound, _best_member(objective, parts)
+    sound = objective.sound
     rivals = {"best_member": np.eye(1, len(sound), best)[0], "plain_mean": sound / sound.sum()}
     return rivals if ours.by_group is None else rivals | {"shared": ours.result.weights}
 
 
-def _on_split(objective: Objective, train: Train, test: Parts) -> dict[str, float]:
+def _on_split(objective: Objective, train: Train, test: Parts) -> tuple[dict[str, float], ...]:
+    """Return the scores and the remarks."""
     settings = objective.settings
     ours = objective.weigh(settings, train)
-    blends = {"cross_validated": ours.own} | _rivals(objective, ours, train.parts)
+    blends = {"cross_validated": ours.own} | _rivals(
+        objective, ours, _best_member(objective, train.parts)
+    )
     if settings.shrinkage:
         blends["without_shrinkage"] = objective.weigh(settings._replace(shrinkage=0.0), train).own
     elif metric_named(settings.metric_name).squared and len(objective.sound) <= _MOST_SHRUNK:
         blends["with_shrinkage"] = objective.weigh(settings._replace(shrinkage="auto"), train).own
     scores = {name: objective.score(w, test) for name, w in blends.items()}
-    return scores | objective.remarks(ours.own, test)
+    return scores, objective.remarks(ours.own, test)
 
 
 def cross_validate(objective: Objective, fitted: Weights, *, has_folds: bool) -> Figures:
@@ -55,7 +58,8 @@ def cross_validate(objective: Objective, fitted: Weights, *, has_folds: bool) ->
     A ranking cannot be pooled, since each fold's blend has a scale of its own. A fold on which the
     metric is undefined, as when it lacks a class, does not count.
     """
-    sums, totals, tested, folds, fault = objective.sums, Counter[str](), list[int](), 0, None
+    sums, tested, folds, fault = objective.sums, list[int](), 0, None
+    totals, remarked = Counter[str](), Counter[str]()
     undefined = ValueError if isinstance(objective, LocalSearch) else ()
     for errors, _, split in (
         train_and_test(sums.parts, objective.source.splits) if has_folds else ()
@@ -66,18 +70,19 @@ def cross_validate(objective: Objective, fitted: Weights, *, has_folds: bool) ->
             fault = error
             continue
         share = sums.weight_of(split.test) / sums.weight_of(None)
-        totals.update({name: share * value for name, value in found.items()})
+        for total, own in zip((totals, remarked), found, strict=True):
+            total.update({name: share * value for name, value in own.items()})
         tested, folds = [*tested, *split.test], folds + 1
 
-    remarks = objective.remarks(fitted.own, None)
     scores: dict[str, float | None] = {"cross_validated": None}
     scores["fitted"] = objective.score(fitted.own, None)
     if not folds:
         if fault is not None:
             validation.warn(f"there is no cross-validated score, since on each fold: {fault}")
-        scores |= {k: objective.score(w, None) for k, w in _rivals(objective, fitted, None).items()}
-        return Figures(int(has_folds), scores, remarks, _best_member(objective, None))
+        rivals = _rivals(objective, fitted, best := _best_member(objective, None))
+        scores |= {name: objective.score(w, None) for name, w in rivals.items()}
+        return Figures(int(has_folds), scores, objective.remarks(fitted.own, None), best)
     share = sums.weight_of(tested) / sums.weight_of(None)
-    for name, total in totals.items():
-        (remarks if name in remarks else scores)[name] = total / share
+    scores |= {name: total / share for name, total in totals.items()}
+    remarks = {name: total / share for name, total in remarked.items()}
     return Figures(folds, scores, remarks, _best_member(objective, tested))

@@ -153,7 +153,7 @@ def spoiled(values, at, value):
     ("change", "message"),
     [
         ({"predictions": spoiled(X, (7, 1), np.nan)}, "column '1', holds nan at row 7"),
-        ({"predictions": FRAME.astype("Float64").shift()}, "column 'a', holds .* at row 0"),
+        ({"predictions": FRAME.astype("Float64").shift(40)}, "column 'a', holds .* at row 0"),
         ({"predictions": X.T}, "y has 60 rows, but predictions has 3.*transpose"),
         ({"predictions": y}, r"shape \(60,\)"),
         ({"predictions": {}}, "at least one member"),
@@ -162,7 +162,7 @@ def spoiled(values, at, value):
         ({"predictions": {"a": X}}, "member 'a' has the columns"),
         ({"predictions": pl.LazyFrame({"a": y})}, "collect"),
         ({"predictions": 1e200 * X, "y": 1e200 * y}, "too large"),
-        ({"y": spoiled(y, 3, np.nan)}, "y holds nan at row 3"),
+        ({"y": spoiled(y, 3, np.inf)}, "y holds inf at row 3"),
         ({"y": spoiled(np.resize(["no", "yes"], 60), 5, None)}, "y holds None at row 5"),
         ({"y": X}, "y must be a vector"),
         ({"y": y > 0, "task": "binary"}, "not a probability"),

@@ -132,8 +132,6 @@ def test_every_float_is_read_exactly(tmp_path_factory, values, commas):
         ("oof/b.csv", "30,0.5", "the id '030' is missing"),
         ("oof/b.csv", "002,0.5", "b.csv, row 32, column 'id': the id '002' is repeated from row 4"),
         ("oof/b.csv", "030,1\nx,1", "b.csv, row 33, .* the id 'x' is missing from train.csv"),
-        ("train.csv", "030,", "train.csv, row 32, column 'label': the cell is empty"),
-        ("train.csv", "030,NaN", "train.csv, row 32, column 'label': 'NaN' is a missing value"),
         ("train.csv", "030,?", r"train.csv, row 32, column 'label': '\?' is not a number"),
         ("train.csv", "002,1", "train.csv, row 32, column 'id': the id '002' is repeated"),
     ],
@@ -325,14 +323,15 @@ def test_a_faulty_probability_far_down_is_named(shell, value, fault):
     assert f"row {tables.TOP_ROWS + 401}, column 'b': '{value}' {fault}" in message
 
 
-def test_an_empty_label_is_named_before_the_ids_are_compared(shell):
-    table = binary_table()
-    write("a.parquet", table[["id", "a", "b"]][:-5])
-    labels = table[["id", "label"]].astype({"label": "Int64"})
-    labels.loc[len(table) - 5 :, "label"] = None
-    write("y.parquet", labels)
-    message = shell.refuse("fit a.parquet --labels y.parquet --target label")
-    assert f"row {len(table) - 4}, column 'label': the cell is empty" in message
+@pytest.mark.parametrize("suffix", [".csv", ".parquet"])
+def test_rows_with_an_empty_label_are_left_out_and_counted(shell, suffix):
+    table = binary_table().astype({"label": "Int64"})
+    write_members(table[:-5], suffix)
+    expected = shell.fit(f"oof/* --labels train{suffix}")
+    write_members(table.assign(label=table["label"][:-5]), suffix)
+    found = shell.fit(f"oof/* --labels train{suffix}")
+    assert (found["rows"], found["rows_left_out"]) == (35, 5)
+    assert found["weights"] == pytest.approx(expected["weights"])
 
 
 def test_parquet_pages_of_any_size_are_read_exactly(tmp_path):

@@ -95,6 +95,8 @@ def test_an_empty_row_that_would_move_others_up_is_refused(shell):
 def test_a_period_is_not_written_as_its_storage(shell):
     TABLE.assign(id=pd.period_range("2020-01", periods=40, freq="M")).to_parquet("t.parquet")
     assert shell.fit("t.parquet --target y")["weights"] == BEST
+    assert shell.apply("t.parquet")["id"][:2].tolist() == ["2020-01", "2020-02"]
+    TABLE.assign(id=pd.to_timedelta(range(40), "D")).to_parquet("t.parquet")
     assert "a period or a duration" in shell.refuse("apply blend.json t.parquet -o out.csv")
 
 

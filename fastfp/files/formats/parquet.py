@@ -1,8 +1,11 @@
 """Parquet files. Their rows count from 1."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ...tables.totals import FOOTER_ROWS
-from ..buffers import is_text, to_arrow
+from ..buffers import is_text, to_arrow, to_numpy, whole
 from ..cells import naming_file
 from ..file import File, require_few_columns
 
@@ -33,10 +36,22 @@ def _named_range(schema: Any, rows: int) -> tuple[str, range] | None:
     return None
 
 
-def _is_opaque(field: Any) -> bool:
-    """Return whether a column holds periods or durations, which are stored as plain counts."""
-    kind = getattr(field.type, "extension_name", "") + str(field.metadata)
-    return "pandas.period" in kind or bool(pa.types.is_duration(field.type))
+def _frequency(field: Any) -> str | None:
+    """Return that of a column of pandas' periods, which are stored as plain counts."""
+    found = re.search(
+        r'pandas\.period.*"freq": "([^"]*)"|"freq": "([^"]*)".*pandas\.period', str(field.metadata)
+    )
+    return getattr(field.type, "freq", None) or (found and (found[1] or found[2]))
+
+
+def _as_periods(counts: Any, frequency: str) -> Any:
+    """Spell periods as pandas does in a frame or a CSV file."""
+    counts = getattr(counts := whole(counts), "storage", counts)
+    pandas = import_module("pandas")
+    ordinals = to_numpy(counts.fill_null(pandas.NaT.value))
+    return pa.array(
+        pandas.PeriodIndex.from_ordinals(ordinals, freq=frequency).astype(str), pa.string()
+    )
 
 
 class ParquetFile(File):
@@ -55,7 +70,10 @@ class ParquetFile(File):
                 self.index_columns = [len(self.names)]
                 self.names.append(self._range[0].strip())
             self.n_rows = self._stored_rows = rows
-            self.opaque_columns = [i for i, field in enumerate(schema) if _is_opaque(field)]
+            periods = {i: own for i, own in enumerate(map(_frequency, schema)) if own}
+            self._periods = periods if find_spec("pandas") else {}
+            durations = [i for i, field in enumerate(schema) if pa.types.is_duration(field.type)]
+            self.opaque_columns = [*durations, *periods.keys() - self._periods.keys()]
             self._text = [field.name for field in schema if is_text(field)]
 
     @contextmanager
@@ -81,6 +99,8 @@ class ParquetFile(File):
             for batch in file.iter_batches(size, columns=fields, use_threads=False):
                 stop = start + len(batch)
                 arrays = [batch.column(self._fields[column]) for column in stored]
+                for k in (k for k, column in enumerate(stored) if column in self._periods):
+                    arrays[k] = _as_periods(arrays[k], self._periods[stored[k]])
                 if self._range is not None and len(stored) < len(columns):
                     ids = self._range[1][start:stop]
                     arrays.append(to_arrow(ids.start + ids.step * np.arange(len(ids))))
