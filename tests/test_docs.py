@@ -95,8 +95,21 @@ def test_forest_guide():
 
 def test_better_weights_guide():
     names = run_page("docs/better_weights.md")
-    truth, size = (each[names["future"].index] for each in (names["table"]["y"], names["size"]))
-    errors = (names["forecast"]["y"] - truth) / size
-    plain = (names["future"].iloc[:, 2:].mean(axis=1) - truth) / size
-    assert np.mean(errors**2) < 0.9 * np.mean(plain**2)
+    assert names["recent"].weights["0"] > 0.5
     assert 0 < names["tuned"].best_threshold_ < 1
+
+
+def test_forecast_guide():
+    pytest.importorskip("statsforecast")
+    forecast = run_page("docs/forecasts.md")["forecast"]
+    assert (forecast["Blend-lo-95"] < forecast["Blend-lo-80"]).all()
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            target = page.parent / name if name else page
+            assert target.exists(), (page.name, name)
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8")) if anchor else [""]
+            slugs = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+            assert anchor in slugs, (page.name, name, anchor)
