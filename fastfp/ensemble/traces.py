@@ -3,6 +3,7 @@
 Other models, such as linear ones and networks, show nothing.
 """
 
+import itertools
 import math
 import re
 from collections.abc import Iterable, Iterator
@@ -65,16 +66,18 @@ def _leaf_counts(model: Any, X: Any) -> Iterator[tuple[NDArray[Any], NDArray[np.
             if len(counts := np.array(listed.split(), np.intp)) > 1:
                 yield counts, np.bincount(leaves, minlength=len(counts))
     elif library == "xgboost" and model.booster != "gblinear":
-        # A leaf holds the sum of its rows' curvatures, which are all equal in the first tree.
-        first = model.get_booster()[:1].get_dump(with_stats=True)[0]
-        leaves, covers = np.array(re.findall(r"(\d+):leaf=.*cover=(\S+)", first), float).T
-        found = model.apply(X, iteration_range=(0, 1)).reshape(count_rows(X), -1)[:, 0]
-        reached = np.sum(found[:, None] == leaves, axis=0)
-        scaled = covers * (reached.sum() / covers.sum())
-        if np.allclose(scaled, reached, 1e-3):
-            yield reached, reached
-        elif np.all(covers % 1 == 0):  # Squared error counts rows, even on a subsample.
-            yield covers, reached
+        found = model.apply(X).reshape(count_rows(X), -1).T
+        trees = zip(model.get_booster().get_dump(with_stats=True), found, strict=False)
+        for text, own in itertools.islice(trees, _MEMBERS_CHECKED):
+            leaves, covers = np.array(re.findall(r"(\d+):leaf=.*cover=(\S+)", text), float).T
+            reached = np.bincount(own.astype(np.intp), minlength=int(leaves.max()) + 1)[
+                leaves.astype(np.intp)
+            ]
+            # A leaf sums its rows' curvatures: equal in the first tree, and 1 for squared error.
+            if np.allclose(covers * (len(own) / covers.sum()), reached, 1e-3):
+                yield reached, reached
+            elif np.all(covers % 1 == 0):
+                yield covers, reached
 
 
 def _shortfall(model: Any, X: Any) -> int:
@@ -112,7 +115,16 @@ def shows_these_rows(model: Any, X: Any) -> bool:
                 if np.any(counts > reached):
                     return False
                 expected = counts * (count_rows(own) / counts.sum())
-                chances[counts.tobytes()] = poisson.logsf(counts - 1, expected).sum()
+                exact = np.array_equal(counts, reached)
+                logs = (
+                    poisson.logpmf(counts, expected)
+                    if exact
+                    else poisson.logsf(counts - 1, expected)
+                )
+                # Of exact counts, the last follows from the others.
+                chances[counts.tobytes()] = logs.sum() - exact * poisson.logpmf(
+                    counts.sum(), counts.sum()
+                )
             if (found := _kept_rows(inner, own)) is not None:
                 shared = _share_among(*sorted(found, key=len)) >= _NEARLY_ALL
                 return shared and all(are_rarely_equal(each, len(each)) for each in found)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..blending.table_source import TableSource
 from ..common import resources
+from ..common.spelling import is_number
 from ..tables.columns import Why, leave_out
 from ..tables.keys import find_key
 from ..tables.layout import find_target, lay_out
@@ -78,6 +79,8 @@ def costs_in_file(path: Path, dialect: Dialect) -> dict[str, float]:
         raise ValueError(
             f"{path} needs two columns, the member and its cost, but has {len(table.names)}"
         )
+    if is_number(table.names[1]):  # The first row is a member's too.
+        table = open_table(path, [], dialect._replace(header=False))
     refuse_repeats(table, [0])
     settle_marks([Place(table, 1)])
     pairs = (

@@ -19,6 +19,8 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from fastfp import SparseEnsembleClassifier, SparseEnsembleRegressor
 from fastfp.ensemble.copies import find_copies
 
+from ..trees.support import converter
+
 rng = np.random.default_rng(0)
 X, NEW = rng.normal(size=(2, 200, 4))
 y, NEW_Y = (rows[:, 0] + rng.normal(size=200) for rows in (X, NEW))
@@ -162,3 +164,33 @@ def test_a_missing_group_and_a_class_of_one_row_are_named():
     rows = np.r_[np.arange(100), np.zeros(60, int)]
     with pytest.raises(ValueError, match="class True are all copies of one"):
         weights([LogisticRegression()], X[rows], rows == 0)
+
+
+@pytest.mark.parametrize(
+    ("library", "kind", "options"),
+    [
+        ("lightgbm", "LGBMRegressor", {"verbose": -1}),
+        ("lightgbm", "LGBMClassifier", {"verbose": -1, "subsample": 0.8, "subsample_freq": 1}),
+        ("xgboost", "XGBRegressor", {}),
+        ("xgboost", "XGBRegressor", {"subsample": 0.7}),
+        ("xgboost", "XGBClassifier", {}),
+    ],
+)
+def test_a_frozen_booster_shows_its_rows_by_its_leaves(library, kind, options):
+    rows, new = np.random.default_rng(1).normal(size=(2, 1000, 4))
+    truth, new_truth = (each[:, 0] + np.sin(99 * each[:, 1]) for each in (rows, new))
+    blend = SparseEnsembleRegressor
+    if "Classifier" in kind:
+        truth, new_truth, blend = truth > 0, new_truth > 0, SparseEnsembleClassifier
+    model = getattr(converter(library), kind)(n_estimators=20, n_jobs=1, **options).fit(rows, truth)
+    with pytest.raises(ValueError, match="has seen these rows"):
+        blend([FrozenEstimator(model)], cv="prefit").fit(rows, truth)
+    assert blend([FrozenEstimator(model)], cv="prefit").fit(new, new_truth).weights_ == [1]
+
+
+def test_a_frozen_model_on_another_scale_is_refused_and_one_that_is_fitted_here_is_not():
+    price, new_price = 500 + 50 * y, 500 + 50 * NEW_Y
+    logs, high = Ridge().fit(X, np.log(price)), Ridge().fit(X, 1.1 * price)
+    with pytest.raises(ValueError, match=r"member 0 .* not on the target's scale"):
+        weights([FrozenEstimator(logs), FrozenEstimator(high)], NEW, new_price, "prefit")
+    assert weights([Ridge(fit_intercept=False), FrozenEstimator(high)], NEW, new_price, 3)[0] > 0
