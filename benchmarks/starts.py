@@ -23,8 +23,9 @@ def _least_errors(rows: WeightedRows, t1: float, _: object) -> np.ndarray:
     return t1 * (errors <= np.sort(errors)[35]) / 36
 
 
+_rough_pass = incremental.rough_pass
 STARTS: dict[str, Callable[..., np.ndarray]] = {
-    "the per-sample loop": incremental.rough_weights,
+    "the per-sample loop": lambda *given: _rough_pass(*given)["raw_weights"],
     "equal weights": _equal_weights,
     "the 36 best members": _least_errors,
 }
@@ -39,7 +40,7 @@ def _solve(start: Callable[..., np.ndarray], *arguments: object) -> int:
         return moments(pool, *rest, **options)
 
     with (
-        mock.patch.object(incremental, "rough_weights", start),
+        mock.patch.object(incremental, "rough_pass", lambda *given: {"raw_weights": start(*given)}),
         mock.patch.object(WidePool, "moments", counted),
     ):
         fastfp.solve_incremental(*arguments)

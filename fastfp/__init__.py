@@ -9,12 +9,12 @@ if TYPE_CHECKING:
     from .blending.blend import Blend
     from .ensemble.display import PruningCurveDisplay
     from .ensemble.estimators import SparseEnsembleClassifier, SparseEnsembleRegressor
-    from .many import bootstrap, solve_many
+    from .many import Bootstrap, bootstrap, solve_many
     from .problem import Problem
-    from .result import AccuracyWarning, History, InfeasibleError, Result, Status
+    from .result import AccuracyWarning, Grid, History, InfeasibleError, Result, Status
     from .solvers.iterative import PAPER_SETTINGS
     from .trees.compress import compress_forest
-    from .tuning import tune
+    from .tuning import Tuning, tune
 
 __version__ = "0.3.0"
 
@@ -22,6 +22,8 @@ __all__ = [
     "PAPER_SETTINGS",
     "AccuracyWarning",
     "Blend",
+    "Bootstrap",
+    "Grid",
     "History",
     "InfeasibleError",
     "Problem",
@@ -30,6 +32,7 @@ __all__ = [
     "SparseEnsembleClassifier",
     "SparseEnsembleRegressor",
     "Status",
+    "Tuning",
     "bootstrap",
     "compress_forest",
     "general",
@@ -49,11 +52,11 @@ _MODULES = {
     "blending.blend": ("Blend",),
     "ensemble.display": ("PruningCurveDisplay",),
     "ensemble.estimators": ("SparseEnsembleClassifier", "SparseEnsembleRegressor"),
-    "many": ("bootstrap", "solve_many"),
+    "many": ("Bootstrap", "bootstrap", "solve_many"),
     "problem": ("Problem",),
-    "result": ("AccuracyWarning", "History", "InfeasibleError", "Result", "Status"),
+    "result": ("AccuracyWarning", "Grid", "History", "InfeasibleError", "Result", "Status"),
     "solvers.iterative": ("PAPER_SETTINGS",),
-    "tuning": ("tune",),
+    "tuning": ("Tuning", "tune"),
     "trees.compress": ("compress_forest",),
 }
 

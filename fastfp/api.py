@@ -20,8 +20,8 @@ from .problem import Problem, statistics_for_rows, statistics_of
 from .result import Result, Status
 from .solvers import driver, incremental, on_dask, routes
 from .solvers.constraints import Limits, check_values
-from .solvers.iterative import Options
 from .solvers.on_gram import GramOptions
+from .solvers.schedule import Options
 from .statistics.rows import from_rows
 from .statistics.weighted import WeightedRows
 
@@ -98,7 +98,8 @@ def solve_incremental(
     """Run the paper's Algorithm 3.2, with one operator and one step a row, then finish exactly.
 
     By default it visits a sample of the rows, which starts the same route that `solve` takes.
-    With `max_iter`, `history`, `callback` or ``polish=False`` it makes whole passes.
+    With `max_iter`, `history`, `callback`, `resume`, a schedule of steps or ``polish=False`` it
+    makes whole passes.
 
     Parameters
     ----------
@@ -111,20 +112,24 @@ def solve_incremental(
         result is the last iterate, neither exactly feasible nor sparse, and the run is longer.
     w0 : array-like of shape (N,), default zeros
         The first iterate.
+    resume : Result, optional
+        Go on from an earlier run's iterate, count and steps. Give its other settings again.
     step, decay : float
-        Pass n takes steps of ``step / (1 + n / decay)``. The defaults follow the data's scale.
+        Pass n = 0, 1, ... takes steps of ``step / (1 + n / decay)``. The defaults follow the data's
+        scale. `step` may instead be a function of n, or an array with an entry for each pass.
     alpha : float, default 0.5
         Each operator Q is relaxed to ``alpha Id + (1 - alpha) Q``.
     radius : float, default 10 t1
         The radius of the ball K that bounds the iterates.
     max_iter : int
-        The number of whole passes. Without `polish`, the default is enough for 10⁷ visits.
+        The number of whole passes in all. Without `polish`, the default makes 10⁷ visits.
     step_tol : float, default 0
         Stop when a pass moves w by less than this.
     history : bool, default False
-        Record each pass in ``Result.history``.
+        Record each pass in ``Result.history``; by default 100 of them.
     callback : callable, optional
-        Called as ``callback(n, w)`` after pass n = 1, 2, ..., with a copy of the iterate.
+        Called as ``callback(n, w)`` after pass n = 1, 2, ..., with a copy of the iterate. It
+        may raise `StopIteration` to end the passes.
     """
     values = check_values(t1, t2, False, diversity)
     known = None if problem is None else statistics_of(problem)

@@ -22,7 +22,6 @@ from .kernels.compiler.untyped import first_byte, untyped
 from .kernels.exact import driver
 from .kernels.exact.certificate import (
     DIVERSITY,
-    FIGURES,
     FRACTION,
     GAP,
     NEAR_Y,
@@ -33,6 +32,7 @@ from .kernels.exact.certificate import (
     THETA,
     VERDICT,
 )
+from .kernels.exact.driver import VISIT_FIGURES
 from .kernels.gram import dense, votes
 from .kernels.gram.matrix import READABLE, Rows, read_entry
 from .kernels.paper.incremental import DEFAULT_VISIT
@@ -103,8 +103,11 @@ def _drive(
     """Solve from w, and return the verdict. `room` holds G, the figures and the workspace."""
     (X, _, _), (sum_to_t1, keep, visit), n = rows, how, len(w)
     gram, rest, none = room[: (n + 1) ** 2].reshape(n + 1, n + 1), room[(n + 1) ** 2 :], room[:0]
-    figures, order = rest[:FIGURES], rest[FIGURES : FIGURES + 1].view(np.int64)
-    iterate, space = rest[FIGURES + 1 : FIGURES + 1 + n * visit], rest[FIGURES + 1 + n :]
+    figures, order = rest[:VISIT_FIGURES], rest[VISIT_FIGURES : VISIT_FIGURES + 1].view(np.int64)
+    iterate, space = (
+        rest[VISIT_FIGURES + 1 : VISIT_FIGURES + 1 + n * visit],
+        rest[VISIT_FIGURES + 1 + n :],
+    )
     figures[T1], figures[T2], figures[FRACTION] = limits
     figures[THETA], order[0], resume = 0.0, 0, False
     known = driver.FROM_ROWS if driver.takes_rows(len(X), n) else driver.LOWER_HALF
@@ -130,7 +133,7 @@ def _solve(
     (X, _, _), n = rows, len(w)
     if 0.0 < limits[0] < math.inf and X.size:
         size = (n + 1) ** 2
-        room = np.empty(size + FIGURES + 1 + n + driver.workspace_size(n))
+        room = np.empty(size + VISIT_FIGURES + 1 + n + driver.workspace_size(n))
         if not driver.takes_rows(len(X), n):
             _reduce(rows, room[:size].reshape(1, n + 1, n + 1))
         if _drive(rows, limits, how, w, room) == OPTIMAL:

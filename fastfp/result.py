@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .common.plotting import pyplot
+
 
 class Status(StrEnum):
     """How a solve ended. Members compare equal to their strings."""
@@ -15,6 +17,7 @@ class Status(StrEnum):
     INACCURATE = "inaccurate"
     STALLED = "stalled"
     MAX_ITER = "max_iter"
+    STOPPED = "stopped"  # By a callback.
     INFEASIBLE = "infeasible"  # In a grid only; a single solve raises `InfeasibleError`.
     UNRESOLVED = "unresolved"  # In `solve_many` only; a single solve raises `ValueError`.
     HEURISTIC = "heuristic"  # A local search on a metric that is not convex.
@@ -47,15 +50,41 @@ class History:
 
     Attributes
     ----------
-    objective, violation
+    objective, violation, gap, diversity
         As in `Result`.
     residual
         ``‖w - Q(w)‖``, for the averaged operator Q of eq. (2.7).
+    step
+        λ_n, the step that the iteration took.
     """
 
     objective: NDArray[np.float64]
     violation: NDArray[np.float64]
     residual: NDArray[np.float64]
+    # These are None in a pickle from before 0.3.0.
+    step: NDArray[np.float64] = None  # type: ignore[assignment]
+    gap: NDArray[np.float64] = None  # type: ignore[assignment]
+    diversity: NDArray[np.float64] = None  # type: ignore[assignment]
+
+    def plot(self, *fields: str, ax: Any = None, label: str | None = None) -> Any:
+        """Draw the size of some fields against the iterations, and return the matplotlib Axes.
+
+        The default is the gap, the violation and the residual. To compare runs, draw each on the
+        same `ax`, with its `label`.
+        """
+        held = [name for name, values in vars(self).items() if values is not None]
+        fields = fields or tuple(name for name in ("gap", "violation", "residual") if name in held)
+        if unknown := [name for name in fields if name not in held]:
+            raise ValueError(f"this history has no {unknown[0]!r}, only {', '.join(held)}")
+        ax = pyplot().subplots(layout="constrained")[1] if ax is None else ax
+        for name in fields:
+            sizes = np.abs(getattr(self, name))
+            own = name if label is None else label if len(fields) == 1 else f"{label}: {name}"
+            ax.plot(np.arange(1, len(sizes) + 1), np.where(sizes > 0, sizes, np.nan), label=own)
+        ylabel = f"|{fields[0]}|" if len(fields) == 1 else "absolute value"
+        ax.set(xscale="log", yscale="log", xlabel="iteration", ylabel=ylabel)
+        ax.legend()
+        return ax
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -92,6 +121,12 @@ class Result:
     subset_gap
         Under a cap, how much better another choice of members could be: 0 once the choice is
         proved the best. None without a cap.
+    step, decay
+        Those that the paper's algorithm took, whether given or by default. `decay` is None if
+        `step` is an array or a function, or if only a sample of the rows was visited.
+    capped
+        For `solve_incremental`, the share of the rows' steps that were cut to fit their row
+        exactly. Where it is 1, a longer `step` changes nothing.
     """
 
     weights: NDArray[np.float64]
@@ -106,6 +141,9 @@ class Result:
     n_exact_steps: int = 0
     history: History | None = None
     subset_gap: float | None = None
+    step: Any = None
+    decay: float | None = None
+    capped: float | None = None
 
     @property
     def success(self) -> bool:

@@ -1,6 +1,7 @@
 """The Python in the manual runs as printed."""
 
 import re
+import runpy
 from pathlib import Path
 
 import matplotlib
@@ -113,3 +114,23 @@ def test_every_link_leads_to_a_file_and_a_heading():
             headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8")) if anchor else [""]
             slugs = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
             assert anchor in slugs, (page.name, name, anchor)
+
+
+def test_tutorial():
+    names = run_page("docs/tutorial.md")
+    accuracy, X, y = names["accuracy"], names["X"], names["y"]
+    assert len(names["result"].support) < 50
+    assert accuracy(names["result"].weights) > accuracy(np.ones(100)) - 0.01
+    expected = [result.objective for result in names["batches"]]
+    assert names["objectives"](X[:, :8], y, 200) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    "path", sorted((ROOT / "docs" / "examples").glob("*.py")), ids=lambda p: p.stem
+)
+def test_each_example_ends_in_a_picture(path, monkeypatch):
+    shown = []
+    monkeypatch.setattr(pyplot, "show", lambda: shown.extend(pyplot.gcf().axes))
+    runpy.run_path(str(path))
+    assert shown
+    assert all(ax.has_data() and ax.get_xlabel() and ax.get_legend() for ax in shown)

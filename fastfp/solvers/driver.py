@@ -40,6 +40,7 @@ STATUSES: dict[float, Status] = {
     certificate.INACCURATE: Status.INACCURATE,
     certificate.MAX_ITER: Status.MAX_ITER,
     certificate.STALLED: Status.STALLED,
+    certificate.STOPPED: Status.STOPPED,
     certificate.UNRESOLVED: Status.UNRESOLVED,
 }
 _NO_ROWS, _NO_VISIT = (np.empty((0, 0)), EMPTY, EMPTY), (0.0, 0.0, 0.0, 0.0)
@@ -61,7 +62,7 @@ def known_of(stats: Statistics) -> int:
 
 
 def _allocate(n: int) -> tuple[Callable[..., bool], Floats, Floats, Any, Floats]:
-    figures, size = np.empty(FIGURES), n + 1 if n <= MOST_NARROW else 0
+    figures, size = np.empty(driver.VISIT_FIGURES), n + 1 if n <= MOST_NARROW else 0
     space, gram = np.empty(driver.workspace_size(n)), np.empty((size, size))
     return machine_code(drive), space, figures, figures.data, gram
 
@@ -70,7 +71,7 @@ def result_of(
     w: Floats, figures: list[float], stats: Statistics | None, iterate: Floats = EMPTY
 ) -> Result:
     """Return a point's weights, which become read-only, and its figures in the caller's units."""
-    _, t2, _, _, objective, diversity, gap, multiplier, violation, steps, verdict = figures
+    _, t2, _, _, objective, diversity, gap, multiplier, violation, steps, verdict, *visit = figures
     shortfall = t2 - diversity
     if stats is not None and stats.exponent:
         scaled = objective, diversity, gap, shortfall
@@ -83,7 +84,9 @@ def result_of(
     result.n_exact_steps = int(steps)
     if iterate is not EMPTY:
         iterate.setflags(False)  # type: ignore[call-arg]
-        result.raw_weights, result.n_iter = iterate, 1
+        result.raw_weights, result.n_iter, (result.step, result.capped) = iterate, 1, visit
+        if stats is not None:
+            result.step = stats.scaled(result.step)  # It has the units of one over the objective.
     result.__class__ = Result
     return result
 

@@ -52,7 +52,10 @@ def solve(
         w, figures = np.zeros((1, n)), table(1, limits.t1, limits.t2)
         rescue.solve_blurred(stats.gram, stats.errors, w, figures, limits.sum_to_t1)
         found = result_of(w[0], figures[0].tolist(), stats)
-        result = dataclasses.replace(found, raw_weights=result.raw_weights, n_iter=result.n_iter)
+        visited = {
+            name: getattr(result, name) for name in ("raw_weights", "n_iter", "step", "capped")
+        }
+        result = dataclasses.replace(found, **visited)
     return rescue.conclude(stats, limits, result, doubts)
 
 

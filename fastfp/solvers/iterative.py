@@ -1,25 +1,23 @@
-"""What the paper's three algorithms share: their settings, and the loop that drives them."""
+"""What the paper's three algorithms share: the loop that drives them, and its record."""
 
 import dataclasses
 import math
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ..common import validation
 from ..common.arrays import Floats, frozen
-from ..kernels.exact.certificate import MAX_ITER, STALLED
-from ..kernels.paper.incremental import ALPHA, RADIUS
-from ..kernels.paper.iterations import Schedule, default_steps, fixed_point_residual
+from ..kernels.exact.certificate import MAX_ITER, STALLED, STOPPED
+from ..kernels.paper.iterations import Settings, default_steps, fixed_point_residual
 from ..result import History, Result
 from ..statistics import Statistics
-from ..statistics.core import shift
 from . import exact
 from .certify import measure
 from .constraints import Limits
 from .driver import result_of
+from .schedule import Options, Schedule, schedule_of, settings_of, start_of
 
 
 class _ReadOnly(Mapping[str, Any]):
@@ -51,22 +49,8 @@ PAPER_SETTINGS: Mapping[str, Any] = _ReadOnly(
 _EQUAL_OMEGA = (1 / 3, 1 / 3, 1 / 3)
 _POLISH_FROM = 8  # How many of the iterate's largest weights the exact method starts from.
 
-# Advances w from iteration `first` towards `last`; returns the next one, and whether it stalled.
-Advance = Callable[[Floats, Schedule, int, int], tuple[int, bool]]
-
-
-class Options(TypedDict, total=False):
-    """The keywords that the three algorithms share. None asks for the default."""
-
-    w0: ArrayLike | None
-    step: float | None
-    decay: float | None
-    alpha: float | None
-    radius: float | None
-    max_iter: int | None
-    step_tol: float | None
-    history: bool
-    callback: Callable[[int, Floats], object] | None
+# Advances w by an iteration for each step. Returns how many it made, and whether it stalled.
+Advance = Callable[[Floats, Settings, Floats], tuple[int, bool]]
 
 
 class Defaults(NamedTuple):
@@ -76,35 +60,29 @@ class Defaults(NamedTuple):
     decay: float
     decay_gain: float  # How much sooner steps shrink when t1 is tight.
     polished_iterations: int
+    recorded_iterations: int  # For a history.
     unpolished_iterations: int
 
 
-def make_schedule(
-    limits: Limits, options: Options, step: float, decay: float, exponent: int
-) -> Schedule:
-    """Check the options. `step` and `decay` are the defaults, for rows over ``2**exponent``."""
-    alpha, radius, step_tol = ALPHA, RADIUS * limits.t1, 0.0
-    for name, value in options.items():
-        if name not in Options.__annotations__:
-            known = ", ".join(Options.__annotations__)
-            raise TypeError(f"unexpected keyword argument {name!r}; the settings are {known}")
-        if value is None:
-            continue
-        if name == "step":  # A step has the units of one over the objective.
-            step = shift(validation.positive(value, name), 2 * exponent)
-        elif name == "decay":
-            decay = validation.positive(value, name)
-        elif name == "alpha":
-            alpha = validation.fraction(value, name, allow_one=False)
-        elif name == "callback" and not callable(value):
-            raise TypeError(f"callback must be a function of n and w, not {value!r}")
-        elif name == "step_tol":
-            step_tol = validation.non_negative(value, name)
-        elif name == "radius":
-            radius = validation.positive(value, name)
-            if radius < limits.t1:
-                raise ValueError(f"radius must be at least t1={limits.t1:g}, not {radius:g}")
-    return Schedule(limits.t1, limits.t2, step, decay, alpha, radius, step_tol)
+def _total(options: Options, schedule: Schedule, done: int, usual: int) -> int:
+    """Return the number of the iteration to stop at."""
+    listed = len(schedule.step) if isinstance(schedule.step, np.ndarray) else None
+    if (total := options.get("max_iter")) is None:
+        total = listed or done + usual
+    if validation.count(total, "max_iter") < done:
+        raise ValueError(
+            f"max_iter is the total, so it cannot be under the {done} that resume has made"
+        )
+    if listed is not None and total > listed:
+        raise ValueError(f"step has {listed} entries, but max_iter is {total}")
+    return int(total)
+
+
+def _history(records: list[tuple[float, ...]], earlier: Result | None) -> History:
+    columns = np.array(records).reshape(-1, len(dataclasses.fields(History))).T
+    if earlier is not None and earlier.history is not None:
+        columns = np.hstack([dataclasses.astuple(earlier.history), columns])
+    return History(*columns)
 
 
 def iterate(
@@ -119,31 +97,36 @@ def iterate(
 ) -> Result:
     """Run an algorithm, `slice_length` iterations a call so that Ctrl-C is seen, then polish."""
     limits = exact.with_t2(stats, limits)
-    schedule = make_schedule(
-        limits, options, *default_steps(stats.gram, limits.t1, *defaults[:3]), stats.exponent
-    )
+    settings, (w, done) = settings_of(limits, options), start_of(options, len(stats.gram) - 1)
+    step, decay = default_steps(stats.gram, limits.t1, *defaults[:3])
+    schedule = schedule_of(options, Schedule(stats.scaled(step), decay))
     polish = validation.flag(polish, "polish")
     record = validation.flag(options.get("history", False), "history")
-    total = defaults.polished_iterations if polish else defaults.unpolished_iterations
-    max_iter = options.get("max_iter")
-    if max_iter is not None:
-        total = validation.count(max_iter, "max_iter")
-    w = validation.start_weights(options.get("w0"), len(stats.gram) - 1)
-    if not polish or max_iter is not None:
+    usual = defaults.recorded_iterations if record else defaults.polished_iterations
+    total = _total(options, schedule, done, usual if polish else defaults.unpolished_iterations)
+    if not polish or total > defaults.polished_iterations:
         exact.require_feasible(stats, limits)
 
-    callback = options.get("callback")
-    done, stalled, length = 0, False, 1 if record or callback else slice_length
-    records: list[tuple[float, float, float]] = []
-    while done < total and not stalled:
-        done, stalled = advance(w, schedule, done, min(total, done + length))
-        if callback is not None:
-            callback(done, w.copy())
+    callback, outcome, records = options.get("callback"), MAX_ITER, list[tuple[float, ...]]()
+    length = 1 if record or callback else slice_length
+    while done < total and outcome == MAX_ITER:
+        steps = schedule.steps(done, min(total, done + length))
+        count, stalled = advance(
+            w, settings, stats.unscaled_array(steps) if stats.exponent else steps
+        )
+        done, outcome = done + count, STALLED if stalled else MAX_ITER
         if record:
-            now = result_of(w.copy(), measure(stats, limits, w, 0.0), stats)
+            now = result_of(w.copy(), measure(stats, limits, w), stats)
             residual = fixed_point_residual(stats.gram, w, limits[:2], omega, np.empty((2, len(w))))
-            records.append((now.objective, now.violation, residual))
-    history = History(*np.array(records).T) if record else None
+            records.append(
+                (now.objective, now.violation, residual, steps[0], now.gap, now.diversity)
+            )
+        if callback is not None:
+            try:
+                callback(done, w.copy())
+            except StopIteration:
+                outcome = STOPPED
+    history = _history(records, options.get("resume")) if record else None
 
     if polish:
         largest = np.argsort(-w, kind="stable")[:_POLISH_FROM]
@@ -151,8 +134,10 @@ def iterate(
         start[largest] = np.where(np.isfinite(w[largest]), w[largest], 0.0)
         result = exact.solve(stats, limits, start)
     else:
-        figures = measure(stats, limits, w, otherwise=STALLED if stalled else MAX_ITER)
+        figures = measure(stats, limits, w, otherwise=outcome)
         result = result_of(w, figures, stats)
         if not math.isfinite(result.gap) and not np.isfinite(w).all():
             raise ValueError("the iterations overflowed; lower step, radius or w0")
-    return dataclasses.replace(result, raw_weights=frozen(w), n_iter=done, history=history)
+    return dataclasses.replace(
+        result, raw_weights=frozen(w), n_iter=done, history=history, **schedule._asdict()
+    )

@@ -13,7 +13,7 @@ from ..statistics.dask_pool import DaskPool, rows_of, sample_of
 from ..statistics.weighted import WeightedRows
 from . import exact, incremental, routes
 from .constraints import Limits
-from .iterative import Options
+from .schedule import Options
 from .wide.warm_start import sample_size
 
 _LEAST_WIDE = 512  # Members. A read may be slow, and a working set takes three or more.

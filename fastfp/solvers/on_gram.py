@@ -5,11 +5,12 @@ from numpy.typing import ArrayLike
 
 from ..common import validation
 from ..common.arrays import Floats
-from ..kernels.paper.iterations import Schedule, cyclic_iterations, fixed_point_iterations
+from ..kernels.paper.iterations import Settings, cyclic_iterations, fixed_point_iterations
 from ..result import Result
 from ..statistics import Statistics
 from .constraints import Limits
-from .iterative import Defaults, Options, iterate
+from .iterative import Defaults, iterate
+from .schedule import Options
 
 _WORK_PER_SLICE = 20_000_000  # Entries of G.
 _UNPOLISHED_WORK = 2_000_000_000
@@ -29,8 +30,8 @@ def solve(
     shares, scratch = validation.shares(options.pop("omega", None), 3), np.empty((2, n))
     kernel = cyclic_iterations if cyclic else fixed_point_iterations
 
-    def advance(w: Floats, schedule: Schedule, first: int, last: int) -> tuple[int, bool]:
-        return kernel(gram, w, schedule, shares, first, last, scratch)
+    def advance(w: Floats, settings: Settings, steps: Floats) -> tuple[int, bool]:
+        return kernel(gram, w, settings, shares, steps, scratch)
 
     work = (n + 16) ** 2
     unpolished = max(1000, min(100_000, _UNPOLISHED_WORK // work))
@@ -39,6 +40,7 @@ def solve(
         decay=700.0,
         decay_gain=6.0 if cyclic else 20.0,
         polished_iterations=10,
+        recorded_iterations=1000,
         unpolished_iterations=unpolished,
     )
     return iterate(

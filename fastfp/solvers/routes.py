@@ -3,12 +3,8 @@
 import dataclasses
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
-
-import numpy as np
 
 from ..common import resources, validation
-from ..common.arrays import read_only
 from ..kernels.compiler.policy import COMPILED
 from ..kernels.exact.certificate import INACCURATE, INFEASIBLE, OPTIMAL, STEPS, THETA, VERDICT
 from ..kernels.exact.driver import MOST_ENTRIES
@@ -23,7 +19,7 @@ from ..statistics.wide import DenseOptimumError, WidePool
 from . import driver, exact, incremental, rescue
 from .certify import measure
 from .constraints import Limits
-from .iterative import Options
+from .schedule import Options
 from .wide.warm_start import first_set, sample_size
 
 MOST_MEMBERS = 1_000_000
@@ -89,13 +85,12 @@ def on_working_set(
     doubts: rescue.Doubts = "warn",
 ) -> Result:
     """As `solve`, on a working set, given a sample of the rows and a way to get all of G."""
-    n = pool.n
+    n, stages = pool.n, {}
     if iterate or options.get("w0") is None:
-        start = incremental.rough_weights(sampled.cut(slice(_MOST_VISITS)), limits.t1, options)
+        rough = incremental.rough_pass(sampled.cut(slice(_MOST_VISITS)), limits.t1, options)
+        start, stages = rough["raw_weights"], rough if iterate else {}
     else:
         start = validation.start_weights(options["w0"], n)
-    start = read_only(np.where(np.isfinite(start), start, 0.0))
-    stages: dict[str, Any] = {"raw_weights": start, "n_iter": 1} if iterate else {}
 
     has_room = resources.has_room_for_gram(n)
     with suppress(DenseOptimumError):

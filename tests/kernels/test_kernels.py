@@ -32,8 +32,8 @@ def stats(pool):
 
 
 @pytest.fixture(scope="module")
-def schedule(pool):
-    return iterations.Schedule(pool.t1, pool.t2, 1 / pool.X.size, 50.0, 0.5, 10 * pool.t1, 0.0)
+def limits(pool):
+    return iterations.Settings(pool.t1, pool.t2, 0.5, 10 * pool.t1, 0.0)
 
 
 def filled(benchmark, shape, kernel):
@@ -72,20 +72,24 @@ def test_tiled_gram(benchmark, members):
 
 
 @pytest.mark.parametrize("name", ["fixed_point", "cyclic"])
-def test_100_iterations_on_gram(benchmark, pool, stats, schedule, name):
+def test_100_iterations_on_gram(benchmark, pool, stats, limits, name):
     kernel = getattr(iterations, f"{name}_iterations")
-    settings = schedule, (1 / 3,) * 3, 0, 100, np.empty((2, MEMBERS))
+    settings = (
+        limits,
+        (1 / 3,) * 3,
+        1 / pool.X.size / (1 + np.arange(100) / 50),
+        np.empty((2, MEMBERS)),
+    )
     found = filled(benchmark, MEMBERS, lambda w: kernel(stats.gram, w, *settings))
-    reference = plain.Iterations(pool, schedule.step, schedule.decay)
+    reference = plain.Iterations(pool, 1 / pool.X.size, 50.0)
     assert_allclose(found, getattr(reference, f"solve_{name}")(100), atol=1e-10)
 
 
-def test_per_sample_pass(benchmark, pool, stats, schedule):
+def test_per_sample_pass(benchmark, pool, stats, limits):
     inputs = *map(as_floats, (pool.X.ravel(), pool.y, [])), 0, stats.gram
-    limits = schedule.t1, schedule.t2, schedule.alpha, schedule.radius, schedule.step
-    settings = limits, np.empty(2 * MEMBERS + 14)
+    settings = (*limits[:4], 1 / pool.X.size), np.empty(2 * MEMBERS + 14)
     found = filled(benchmark, MEMBERS, lambda w: incremental.visit_rows(*inputs, w, *settings))
-    reference = plain.Iterations(pool, schedule.step, schedule.decay)
+    reference = plain.Iterations(pool, 1 / pool.X.size, 50.0)
     assert_allclose(found, reference.solve_incremental(1), atol=1e-10)
 
 

@@ -30,7 +30,7 @@ BLURRED_OBJECTIVE = 1e-7
 T1, T2, FRACTION, THETA = range(4)
 OBJECTIVE, DIVERSITY, GAP, MULTIPLIER, VIOLATION, STEPS, VERDICT, FIGURES = range(4, 12)
 # The verdicts. The guards leave a point unsolved, and say so if a member is parallel to y.
-UNSOLVED, NEAR_Y, OPTIMAL, INFEASIBLE, INACCURATE, MAX_ITER, STALLED, UNRESOLVED = range(8)
+UNSOLVED, NEAR_Y, OPTIMAL, INFEASIBLE, INACCURATE, MAX_ITER, STALLED, STOPPED, UNRESOLVED = range(9)
 
 Moments = tuple[Floats, Floats, Floats]  # Pointers to d, b and Gw.
 

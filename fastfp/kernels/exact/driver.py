@@ -43,6 +43,7 @@ from .search import RAISE, REPOSE, RESUME, exact_steps, multiplier_at
 # The solves that find the range: the greatest diversity, and then the greatest that costs no loss.
 # Where many weights fit equally well, a small θ picks the most diverse, and θ = 0 then keeps them.
 RANGE_THETAS = (1.0, 1e-7, 0.0)
+VISIT_FIGURES = FIGURES + 2
 _TOP_OF_RANGE = 1.0 - 1e-6  # At the very top the multiplier is infinite, and nothing certifies.
 MOST_ENTRIES = 1 << 14  # Of rows in place of G. With more, a pass of its own costs little extra.
 _WORK_PER_SLICE, _WORK_PER_POINT = 20_000_000, 500  # Entries of G.
@@ -177,7 +178,8 @@ def drive(
     """Work for a fraction of a second at most. Return whether to call again, with `resume`.
 
     `rows` are those of a single solve, or empty. If `iterate` is not empty, the per-sample loop
-    visits them with the settings `visit`, and leaves its iterate there.
+    visits them with the settings `visit`, and leaves its iterate there. Its step and its
+    share of capped steps follow the point's figures, which need `VISIT_FIGURES` entries.
     """
     grams, borders, all_d, order, weights, figures = points
     size, n, work, state = grams.shape[1], grams.shape[1] - 1, 0, pointer(workspace, 0)
@@ -213,7 +215,9 @@ def drive(
 
         keep = method.keep
         if len(iterate) and not state[_PAUSED]:
-            keep = incremental.visit_briefly(rows, gram, row[T1], row[T2], visit, w, scratch)
+            keep = incremental.WORTH_KEEPING
+            visited = incremental.visit_briefly(rows, gram, row[T1], row[T2], visit, w, scratch)
+            row[FIGURES], row[FIGURES + 1] = visited
             _copy_scaled(pointer(w, 0), 1.0, iterate)
             if method.known == CLAIMED and math.isnan(w[0]):  # No pass has looked for NaN.
                 row[VERDICT] = UNSOLVED

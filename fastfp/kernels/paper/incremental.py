@@ -32,7 +32,7 @@ ALPHA, RADIUS = 0.5, 10.0  # The defaults. The radius is in units of t1.
 STEP = 250.0  # The default for a whole pass, in units of 1 / L; see `iterative.Defaults`.
 LEAST_VISITS = 3  # One for each operator. Rows of zeros make up for any that are lacking.
 BRIEF_VISITS = 48  # The first rows: all that is visited where the exact method has G anyway.
-_WORTH_KEEPING = 4  # Of that iterate's largest weights. The exact method drops most of any more.
+WORTH_KEEPING = 4  # Of that iterate's largest weights. The exact method drops most of any more.
 
 # α; the radius of K and the step, or NaN for their defaults; and how many rows there are in all, if
 # that is more than are given.
@@ -130,20 +130,20 @@ def visit_rows(
     iterate: Floats,
     settings: tuple[float, float, float, float, float],
     scratch: Floats,
-) -> bool:
+) -> int:
     """For each row in turn, ``w ← P_K[Q_α(w) - λ ∇f_m(Q_α(w))]``.
 
     X is flat. `settings` are t1, t2, α, the radius of K and the step.
     λ is the step, but at most ``1 / (2 s_m ‖x_m‖²)``: that step fits the row exactly, and one twice
     as long diverges. Empty `sample_weight` stands for ones. `scratch` has 2N + 14 entries.
-    Return whether w is still finite.
+    Return how many steps were capped, or -1 if w is no longer finite.
     """
     n, (t1, t2, alpha, radius, step) = len(iterate), settings
     start = first_aligned(scratch)
     w, ascent = scratch[start : start + n], scratch[start + (n + 7) // 8 * 8 :]
     copy(iterate, w)
     share, period = 1.0 - alpha, diversity_period(n)
-    phase = first_row % period
+    phase, capped = first_row % period, 0
     length, previous = 0.0, pointer(X, 0)  # The gradient step that is still to be taken.
     reach = math.sqrt(dot(w, w))  # A bound on ‖w‖, so that it need seldom be computed.
     for m in range(len(y)):
@@ -165,7 +165,7 @@ def visit_rows(
 
         rate = 2.0 * step * (sample_weight[m] if len(sample_weight) else 1.0)
         if rate * square > 1.0:
-            rate = 1.0 / square
+            rate, capped = 1.0 / square, capped + 1
         length, previous = rate * (fit - y[m]), x
         reach += abs(length) * math.sqrt(square)
 
@@ -173,7 +173,7 @@ def visit_rows(
         w[j] -= length * previous[j]
     project_ball(w, radius)
     copy(w, iterate)
-    return math.isfinite(dot(w, w))
+    return capped if math.isfinite(dot(w, w)) else -1
 
 
 @helper
@@ -185,13 +185,11 @@ def _copy(source: Bytes, size: int, stride: int, count: int, out: Floats, apart:
 @inlined
 def visit_briefly(
     rows: Rows, gram: Floats, t1: float, t2: float, visit: Visit, w: Floats, scratch: Floats
-) -> int:
-    """Move w through the first rows. Return how many of its weights are worth starting from."""
+) -> tuple[float, float]:
+    """Move w through the first rows. Return the step, and the share of them that was capped."""
     (X, y, weights), (alpha, radius, step, total), n = rows, visit, len(w)
-    given, one = (
-        min(len(y), BRIEF_VISITS),
-        int(np.int64(1)),
-    )  # A literal would compile `_copy` again.
+    given = min(len(y), BRIEF_VISITS)
+    one, zero = int(np.int64(1)), int(np.int64(0))  # Literals would compile the helpers again.
     total, radius = max(total, len(y)), RADIUS * t1 if math.isnan(radius) else radius
     count = given if total >= LEAST_VISITS else LEAST_VISITS
     if math.isnan(step):
@@ -201,26 +199,11 @@ def visit_briefly(
     targets, shares = scratch[:count], scratch[count : 2 * count if len(weights) else count]
     _copy(first_byte(y), y.itemsize, y.strides[0], given, pointer(targets, 0), one)
     if len(weights):
-        _copy(
-            first_byte(weights),
-            weights.itemsize,
-            weights.strides[0],
-            given,
-            pointer(shares, 0),
-            one,
-        )
+        source, stride = first_byte(weights), weights.strides[0]
+        _copy(source, weights.itemsize, stride, given, pointer(shares, 0), one)
     for j in range(n):
         source, column = pointer(first_byte(X), j * X.strides[1]), pointer(scratch, 2 * count + j)
         _copy(source, X.itemsize, X.strides[0], given, column, n)
     end, settings = count * (n + 2), (t1, t2, alpha, radius, step)
-    visit_rows(
-        scratch[2 * count : end],
-        targets,
-        shares,
-        int(np.int64(0)),
-        gram,
-        w,
-        settings,
-        scratch[end:],
-    )
-    return _WORTH_KEEPING
+    copied, rest = scratch[2 * count : end], scratch[end:]
+    return step, visit_rows(copied, targets, shares, zero, gram, w, settings, rest) / given

@@ -1,7 +1,7 @@
 """The paper's iterations on G, eqs. (3.2) and (3.3).
 
-A kernel advances w in place through iterations `first` to ``last - 1``. It returns the number of
-the next iteration and whether it stopped early on a move shorter than `step_tol`.
+A kernel advances w in place by one iteration for each of `steps`. It returns how many it made, and
+whether it stopped early on a move shorter than `step_tol`.
 """
 
 import math
@@ -10,7 +10,7 @@ from typing import NamedTuple
 from numba import types
 
 from ...common.arrays import Floats
-from ..compiler.policy import entry, helper, inlined, kernel
+from ..compiler.policy import entry, helper, kernel
 from ..compiler.simd import pointer
 from ..linalg import copy, dot, gram_product
 from .operators import (
@@ -25,22 +25,14 @@ _FREE_SUM_EXCESS = 1.1  # Equal weights want a larger sum than the best weights,
 _MAX_PRESSURE = 1e6
 
 
-class Schedule(NamedTuple):
-    """What an iteration needs besides the data. The step is ``step / (1 + n / decay)``."""
+class Settings(NamedTuple):
+    """What an iteration needs besides the data and its step."""
 
     t1: float
     t2: float
-    step: float
-    decay: float
     alpha: float
     radius: float
     step_tol: float
-
-
-@inlined
-def step_size(schedule: Schedule, n: int) -> float:
-    """Return λ_n."""
-    return schedule.step / (1.0 + n / schedule.decay)
 
 
 @helper
@@ -66,49 +58,47 @@ def _descend(gram: Floats, w: Floats, step: float, radius: float, product: Float
 def fixed_point_iterations(
     gram: Floats,
     w: Floats,
-    schedule: Schedule,
+    settings: Settings,
     omega: tuple[float, ...],
-    first: int,
-    last: int,
+    steps: Floats,
     scratch: Floats,
 ) -> tuple[int, bool]:
     """Eq. (3.2): ``w ← P_K[Q_α(w) - λ_n ∇f(Q_α(w))]``. `scratch` is (2, N)."""
     previous, product = scratch[0], scratch[1]
-    limits = schedule.t1, schedule.t2
-    for n in range(first, last):
+    limits = settings.t1, settings.t2
+    for n in range(len(steps)):
         copy(w, previous)
-        add_averaged_move(gram, previous, limits, omega, 1.0 - schedule.alpha, w, product)
-        _descend(gram, w, step_size(schedule, n), schedule.radius, product)
-        if has_stalled(w, previous, schedule.step_tol):
+        add_averaged_move(gram, previous, limits, omega, 1.0 - settings.alpha, w, product)
+        _descend(gram, w, steps[n], settings.radius, product)
+        if has_stalled(w, previous, settings.step_tol):
             return n + 1, True
-    return last, False
+    return len(steps), False
 
 
 @kernel
 def cyclic_iterations(
     gram: Floats,
     w: Floats,
-    schedule: Schedule,
+    settings: Settings,
     omega: tuple[float, ...],
-    first: int,
-    last: int,
+    steps: Floats,
     scratch: Floats,
 ) -> tuple[int, bool]:
     """Eq. (3.3): each operator in turn, then a step on ``ω_i f``. `scratch` is (2, N)."""
     previous, product = scratch[0], scratch[1]
-    share = 1.0 - schedule.alpha
-    for n in range(first, last):
+    share = 1.0 - settings.alpha
+    for n in range(len(steps)):
         copy(w, previous)
-        step = step_size(schedule, n)
+        step = steps[n]
         add_orthant_move(w, 1.0, w)  # The paper leaves this one unrelaxed.
-        _descend(gram, w, omega[0] * step, schedule.radius, product)
-        add_l1_move(w, schedule.t1, share, w)
-        _descend(gram, w, omega[1] * step, schedule.radius, product)
-        add_diversity_move(gram, w, schedule.t2, share, w, product)
-        _descend(gram, w, omega[2] * step, schedule.radius, product)
-        if has_stalled(w, previous, schedule.step_tol):
+        _descend(gram, w, omega[0] * step, settings.radius, product)
+        add_l1_move(w, settings.t1, share, w)
+        _descend(gram, w, omega[1] * step, settings.radius, product)
+        add_diversity_move(gram, w, settings.t2, share, w, product)
+        _descend(gram, w, omega[2] * step, settings.radius, product)
+        if has_stalled(w, previous, settings.step_tol):
             return n + 1, True
-    return last, False
+    return len(steps), False
 
 
 @kernel
