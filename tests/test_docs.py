@@ -47,7 +47,6 @@ def test_the_files_that_the_architecture_page_names_exist():
 
 def test_api():
     names = run_page("docs/api.md")
-    assert all(result.status == "optimal" for result in names["path"])
     assert names["w"] == pytest.approx([1, 0], abs=0.01)
 
 

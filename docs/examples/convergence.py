@@ -5,30 +5,31 @@ from matplotlib import pyplot
 
 import fastfp
 
-# The ±1 votes of 50 members, from good to useless.
 rng = np.random.default_rng(0)
-y = np.resize([1, -1], 500)
-X = y[:, None] * np.sign(rng.normal(np.linspace(1, 0, 50), size=(500, 50)))
-limits = {"t1": 1.0, "diversity": 0.3}
+y = rng.normal(size=500)
+X = y[:, None] + rng.normal(size=(500, 20)) * np.linspace(0.5, 2, 20)
+settings = {"t1": 1.0, "diversity": 0.2, "polish": False, "max_iter": 5000}
+optimum = fastfp.solve(X, y, t1=1.0, diversity=0.2).weights
 
 figure, (left, right) = pyplot.subplots(1, 2, figsize=(10, 4), layout="constrained")
 for solver in fastfp.solve_fixed_point, fastfp.solve_cyclic, fastfp.solve_incremental:
-    result = solver(X, y, **limits, polish=False, history=True, max_iter=3000)
-    result.history.plot("residual", ax=left, label=solver.__name__)
-    print(f"{solver.__name__}: step {result.step:.1e}, decay {result.decay:.0f}, {result}")
-left.set(title="The default steps", ylabel="distance from the constraints, ‖w − Q(w)‖")
+    iterates = {}
+    result = solver(X, y, **settings, callback=iterates.__setitem__)
+    errors = np.linalg.norm(np.array(list(iterates.values())) - optimum, axis=1)
+    left.loglog(list(iterates), errors, label=solver.__name__)
+    print(f"{solver.__name__}: step {result.step:.2g}, decay {result.decay:.3g}")
+left.set(title="The default steps", xlabel="iteration, or pass", ylabel="‖w − optimum‖")
+left.legend()
 
-# A constant step stalls at a distance from the optimum, and one that shrinks goes on.
-first = fastfp.solve_cyclic(X, y, **limits, max_iter=1).step
+# An iterate stays outside the constraints by about its step, so the steps must shrink.
+first = fastfp.solve_cyclic(X, y, 1.0).step
 schedules = {
     "constant": lambda n: first,
     "1 / √n": lambda n: first / np.sqrt(n + 1),
-    "1 / n": lambda n: first / (n + 1),
+    "100 / (100 + n)": lambda n: first * 100 / (100 + n),
 }
 for name, step in schedules.items():
-    result = fastfp.solve_cyclic(
-        X, y, **limits, polish=False, history=True, max_iter=3000, step=step
-    )
-    result.history.plot("gap", ax=right, label=name)
-right.set(title="solve_cyclic, with three schedules")
+    result = fastfp.solve_cyclic(X, y, **settings, step=step, history=True)
+    result.history.plot("residual", ax=right, label=name)
+right.set(title="solve_cyclic, with three schedules", ylabel="residual ‖w − Q(w)‖")
 pyplot.show()

@@ -15,30 +15,37 @@ from ..tables.columns import Why, leave_out, matching
 from ..tables.keys import checking_witnesses, find_key, find_witnesses
 from ..tables.names import folded
 from ..tables.new_predictions import Wanted, in_own_table
-from ..tables.table import Member, Place, Read, Request, Rows, Table, are_whole
+from ..tables.table import Member, Place, Read, Request, Rows, Table, are_whole, find_place
 from ..weighting.outputs import LIMITS_AS_STORED, among
 from .groups import GroupWeights, labels_of
 from .member import read_all, refuse_probabilities
 
-_IDENTIFYING = (Why.ID, Why.DATES, Why.TEXT, Why.GROUPS)
-_LEAST_FACTOR = 10.0  # Members that are nearer to each other are on one scale.
+_CARRIED = (Why.KEY, Why.ID, Why.DATES, Why.TEXT, Why.GROUPS)
+_FAR_MORE, _LEAST_ROWS = 10.0, 10
 _log = logging.getLogger("fastfp")
 
 
-def _extremes(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """Return, in each row, the least and the greatest of the members that have weight there."""
-    if (used := weights != 0).all():
-        return values.min(axis=0), values.max(axis=0)
-    return np.where(used, values, np.inf).min(axis=0), np.where(used, values, -np.inf).max(axis=0)
-
-
-def largest_factor(values: Floats, weights: Floats) -> float | None:
-    """Return the largest ratio of two members in a row, if their values are all positive."""
-    low, high = _extremes(values, weights)
-    if np.any((low < 0) | ((low == 0) & (high > 0))) or not np.any(low > 0):
-        return None
+def _spreads(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Return how far apart each row's members with weight are, and the size of the smallest."""
+    if not (used := weights != 0).all():
+        values = np.where(used, values, np.where(used, values, -np.inf).max(axis=0))
     with np.errstate(over="ignore"):
-        return min(float(np.max(high[low > 0] / low[low > 0])), 1e100)
+        return values.max(axis=0) - values.min(axis=0), np.abs(values).min(axis=0)
+
+
+def disagreement_of(values: Floats, weights: Floats) -> tuple[float, float] | None:
+    """Return a floor, and the largest of the rows' spreads over their size plus that floor.
+
+    Where all values are positive the floor is 0. Otherwise a row may be of any size by chance, and
+    the floor is the median spread.
+    """
+    spreads, sizes = _spreads(values, weights)
+    if np.count_nonzero(spreads) < _LEAST_ROWS or not np.isfinite(spreads).all():
+        return None
+    positive = np.all((values > 0) | (weights == 0))
+    floor = 0.0 if positive else float(np.median(spreads[spreads > 0]))
+    with np.errstate(over="ignore"):
+        return floor, min(float(np.max(spreads / (sizes + floor))), 1e100)
 
 
 class Located(NamedTuple):
@@ -65,7 +72,7 @@ class Blender:
     fitted: Request
     by_column: bool
     groups: GroupWeights | None
-    disagreement: float | None
+    disagreement: tuple[float, float] | None
 
     @cached_property
     def output(self) -> str:
@@ -96,11 +103,15 @@ class Blender:
         if not self.disagreement:
             return ()
         values = np.expm1(values) if self.output == "log1p" else values
-        factor = _LEAST_FACTOR * self.disagreement**2
-        if np.maximum.reduce(values, None) / factor <= np.minimum.reduce(values, None):
+        floor, most = self.disagreement
+        limit = _FAR_MORE * (1 + most) ** 2
+        low, high = float(np.minimum.reduce(values, None)), float(np.maximum.reduce(values, None))
+        if high - low <= limit * (max(low, 0.0) + floor):
             return ()
-        low, high = _extremes(values, weights)
-        return np.flatnonzero((low > 0) & (high / factor > low)).tolist()
+        spreads, sizes = _spreads(values, weights)
+        # An honest forecast may fall to 0, and a far larger series may pass through it.
+        judged = sizes < limit * floor if floor else np.all((values > 0) | (weights == 0), axis=0)
+        return np.flatnonzero(judged & (spreads / limit > sizes + floor)).tolist()
 
     def are_sound(self, values: Floats) -> bool:
         """Return whether `blocks` would take these rows as they are."""
@@ -118,12 +129,20 @@ class Blender:
         self, tables: Sequence[Table], found: list[Member] | None, request: Request
     ) -> list[Member]:
         """Return the members: those `found` in one table, or else each in its own table."""
+        for name in (name for name in request.ignore if name not in self.offered):
+            find_place(tables, name)  # Refuses a name that no table has.
         if found is None:
             own = request._replace(id=[*request.id, *self.fitted.id])
             pairs = zip(self.wanted, tables, strict=True)
             return [in_own_table(each, t, self.classes, own, self.by_column) for each, t in pairs]
         (table,), used = tables, {i for member in found for i in member.columns}
-        selected = set(chain(*matching(table, request.members, self.classes).values()))
+        matches = matching(table, request.members, self.classes)
+        for name in [
+            *request.id,
+            *(p for p in matches if not matches[p] and p not in self.offered),
+        ]:
+            table.require(name)
+        selected = set(chain(*matches.values()))
         ignored = {table.find(name) for name in request.ignore}
         if lost := (used - selected if request.members else set()) | (used & ignored):
             raise ValueError(
@@ -146,7 +165,7 @@ class Blender:
 
         def is_key(i: int) -> bool:
             if i in left_out or i in used or self.classes or not known:
-                return left_out.get(i) in (*_IDENTIFYING, Why.KEY)
+                return left_out.get(i) in _CARRIED
             values = None if folded(table.names[i]) in known else table.top.numbers_or_none(i)
             return values is not None and are_whole(values)
 
@@ -169,9 +188,9 @@ class Blender:
             least, greatest = (members[j] for j in used[values[used, row].argsort()[[0, -1]]])
             high = rows[greatest.table].take(np.array([row])).numbers(greatest.columns[0])[0]
             fault = (
-                f"{{}} is for {least.name!r}, and {greatest.name!r} has {high:g}. At the fit "
-                f"none was over {self.disagreement:.3g} times another, so one may be on another "
-                "scale now. If both are right, confirm them with members='*'"
+                f"{{}} is for {least.name!r}, and {greatest.name!r} has {high:g}. No fitted row's "
+                "members were nearly so far apart, so one may be on another scale now. If both are "
+                "right, confirm them with members='*'"
             )
             rows[least.table].fail(row, least.columns[0], fault)
 

@@ -61,8 +61,8 @@ class Blend:
         The columns that hold the labels of the groups, if they had names.
     group_weights : mapping or None
         With `by`, each group's weights: ``group_weights[label][member]``.
-    disagreement : float or None
-        The most times that one kept member's value was another's, if all were positive.
+    disagreement : tuple or None
+        How far apart a regression's members were in the fitted rows.
     """
 
     task: str
@@ -76,7 +76,7 @@ class Blend:
     by_column: bool = field(default=False, repr=False)
     by: tuple[str, ...] = field(default=(), repr=False)
     group_weights: GroupWeights | None = field(default=None, hash=False, repr=False)
-    disagreement: float | None = field(default=None, compare=False, repr=False)
+    disagreement: tuple[float, float] | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.task not in TASKS:
@@ -111,7 +111,9 @@ class Blend:
             if seen.size is not None:
                 validation.non_negative(seen.size, f"the size of {seen.name!r}")
         if self.disagreement is not None:
-            validation.positive(self.disagreement, "disagreement")
+            floor, most = self.disagreement
+            validation.non_negative(floor, "disagreement")
+            validation.positive(most, "disagreement")
 
     def __getstate__(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in fields(self)}
@@ -235,6 +237,7 @@ class Blend:
             positive=None if positive is None else str(positive),
             logits=validation.flag(logits, "logits"),
             metric=settings.metric_name,
+            quantile=settings.quantile,
         )
         given = arguments.read_arguments(predictions, y, sample_weight, cv, by, request)
         return fit_blend(source_of(given, settings), settings)
@@ -268,7 +271,7 @@ class Blend:
                 id=tuple(saved["id"]) if isinstance(saved["id"], list) else saved["id"],
                 seen=tuple(seen),
                 by_column=bool(saved.get("by_column")),
-                disagreement=saved.get("disagreement"),
+                disagreement=_listed(saved.get("disagreement", [])) or None,
             )
         except KeyError as error:
             raise ValueError(f"{path} is damaged: it lacks {error}") from error

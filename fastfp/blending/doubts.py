@@ -3,17 +3,18 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
-from ..common.arrays import Flags
 from ..common.spelling import is_amount, is_number
 from ..common.text import listing
 from ..tables.columns import Why
+from ..tables.counters import is_key
 from ..tables.labels import class_indices
 from ..tables.layout import Layout
-from ..tables.names import folded, telling_words, words_of
-from ..tables.table import Member, Place
+from ..tables.names import folded, is_bound, telling_words, words_of
+from ..tables.table import Member, Read, are_whole
 from ..weighting.residuals import Sums
 from ..weighting.safeguards import constant_error, times_constant
 from ..weighting.source import Doubt, Kind, Sample
@@ -27,22 +28,8 @@ _FROM_TARGET = re.compile(
     r"\b(resid(uals?)?|err(ors?)?|miss|deviation|std|stderr|actuals?|(diff|delta|se|sd|ae|ape)$)\b"
 )
 _TRUTH = re.compile(r"\b(true|truth|observed)\b")  # Of values. A class may be called true.
-_BOUND = re.compile(
-    r"\b(upper|lower|high|low|hi|lo|ci|[lu]?cl|bound|quantile|percentile|(min|max|lb|ub)$)\b"
-)
-_PERCENTILE = re.compile(r"(?i)(?<![a-z])[pq]_?(0?\.\d+|\d\d)(?!\d)|(?<![\d.])(\d[\d.]*)(%|th)")
+_MODELS = re.compile(r"model|method|algorithm|estimator|learner|member|variable|config|wflow")
 _BOOKKEEPING = re.compile(r"\b(id|index|weight|year|date|time|timestamp)\b")
-_COPIES_TARGETS = re.compile(r"naive|last|lag|season")  # A forecast that is whole if they are.
-
-
-def is_bound(name: str, others: Sequence[str] = ()) -> bool:
-    """Return whether a name is that of an interval's end. Beside p9 or p11, p10 is only a count."""
-    if not (found := _PERCENTILE.search(name)):
-        return bool(_BOUND.search(" ".join(words_of(name))))
-    number = found[1] or found[2]
-    neighbours = (str(int(number) + step) for step in (-1, 1) if number.isdigit())
-    counts = any(name.replace(number, each) in others for each in neighbours)
-    return not counts and number not in ("50", "0.5", "0.50")
 
 
 def of_names(
@@ -57,22 +44,31 @@ def of_names(
             words = " ".join(word for word in words_of(name) if word not in taken)
             doubted = bool(_FROM_TARGET.search(words) or (not classes and _TRUTH.search(words)))
             if not (doubted or layout.request.metric == "pinball" or taken >= telling_words(name)):
-                doubted = bool(_BOUND.search(words)) if classes else is_bound(name, names)
+                doubted = is_bound(words, numbers=False) if classes else is_bound(name, names)
             if doubted or (
                 _BOOKKEEPING.search(words) and times_constant(sample.predictions[[j]], sample) > 1
             ):
                 yield Doubt(j, "is not named like a prediction", Kind.NAME)
 
 
-def are_keys(members: Sequence[Member], sample: Sample) -> Flags:
-    """Mark whole numbers that a constant beats, beside members with fractions."""
-    values = sample.predictions
-    whole = (values[:, :_LEAST_ROWS] % 1 == 0).all(axis=1)
-    whole[whole] = (values[whole] % 1 == 0).all(axis=1)
-    if whole.all() or not whole.any() or len(sample.targets) < _LEAST_ROWS:
-        return whole & False
-    copies = [bool(_COPIES_TARGETS.search(folded(member.name))) for member in members]
-    return whole & (times_constant(values, sample) > 1) & ~np.array(copies)
+def of_counters(members: Sequence[Member], sample: Sample) -> Iterator[Doubt]:
+    """Find whole numbers that no name could set aside: in an array, or as a score."""
+    y, whole = (
+        sample.targets,
+        [j for j, own in enumerate(sample.predictions) if own.ndim == 1 and are_whole(own)],
+    )
+    for j in whole if len(whole) < len(members) and len(y) >= _LEAST_ROWS else ():
+        values = sample.predictions[j]
+        if members[j].output == "score" and np.all(np.diff(values) > 0):
+            yield Doubt(j, "counts the rows", Kind.NAME)
+        elif (
+            members[j].output == "value"
+            and not are_whole(y)
+            and is_key(members[j].name, values, y, None)
+        ):
+            yield Doubt(
+                j, "holds whole numbers, unlike the target, and a constant is better", Kind.NAME
+            )
 
 
 def refuse_units(layout: Layout, members: Sequence[Member], classes: Sequence[str]) -> None:
@@ -88,27 +84,25 @@ def refuse_units(layout: Layout, members: Sequence[Member], classes: Sequence[st
             )
 
 
-def refuse_long_format(layout: Layout, place: Place, classes: Sequence[str]) -> None:
-    """Refuse a column, beside the only member, each of whose labels has all the same targets."""
-    table, target = place.table, place.table.find(layout.request.target)
-    if target is None:
-        return
-    totals: dict[object, np.ndarray] = {}
-    for cells in table.scan([place.column, target]):
-        if cells.missing(place.column).any() or cells.missing(target).any():
-            return
-        labels, which = cells.labels(place.column)
-        y = cells.codes(target, classes) if classes else cells.numbers(target)
-        for label, *own in zip(labels, np.bincount(which), np.bincount(which, y), strict=True):
-            totals[label] = totals.get(label, 0) + np.array(own)
-        if len(totals) > _MOST_MODELS:
-            return
-    first, *others = totals.values()
-    if others and first[0] >= _LEAST_ROWS and np.allclose(others, first, 1e-9, 0.0):
-        raise ValueError(
-            f"{place} seems to name the models, as in long format: each of its labels has the same "
-            f"targets. Give each model a column, as pivot does, or pass ignore={place.name!r}"
-        )
+def refuse_long_format(layout: Layout, read: Read, classes: Sequence[str]) -> None:
+    """Refuse a column that names models, or whose labels all have the same targets."""
+    table, column = layout.target
+    for place in (p for why in (Why.TEXT, Why.ID, Why.WHOLE) for p in layout.places(why)):
+        totals: dict[object, Any] = {}
+        for rows in read([place], 1):
+            if rows[place.table].missing(place.column).any() or len(totals) > _MOST_MODELS:
+                break
+            labels, which = rows[place.table].labels(place.column)
+            y = rows[table].codes(column, classes) if classes else rows[table].numbers(column)
+            for label, *own in zip(labels, np.bincount(which), np.bincount(which, y), strict=True):
+                totals[label] = totals.get(label, 0) + np.array(own)
+        first, *others = totals.values() if 1 < len(totals) <= _MOST_MODELS else [[0]]
+        same = first[0] >= _LEAST_ROWS and np.allclose(others, first, 1e-9, 0.0)
+        if same or (others and _MODELS.search(folded(place.name))):
+            raise ValueError(
+                f"{place} seems to name the models, as in long format. Give each model a column, "
+                f"as pivot does; or if this is one model, pass ignore={place.name!r}"
+            )
 
 
 def refuse_unmatched_key(layout: Layout, members: Sequence[Member], sums: Sums) -> None:

@@ -19,7 +19,7 @@ from ..weighting.objectives import Objective, Weights
 from ..weighting.settings import Settings
 from ..weighting.validation import cross_validate
 from . import doubts
-from .apply import largest_factor
+from .apply import disagreement_of
 from .arguments import Arguments, require_one_class_order
 from .groups import GroupWeights
 from .member import describe
@@ -30,6 +30,9 @@ from .table_source import TableSource
 def source_of(given: Arguments, settings: Settings) -> TableSource:
     """Return the arguments of `Blend.fit` as a source."""
     layout, read, weight, cv, y, by = given
+    (table, column) = layout.target
+    if (missing := next(table.scan([column], len(y))).missing(column)).any():
+        y = np.where(missing, y[missing.argmin()], y)  # Those rows will be left out.
     if not (
         cv is None or isinstance(cv, int | np.integer) or (isinstance(cv, str) and cv == "auto")
     ):
@@ -48,10 +51,6 @@ def fit_fields(source: TableSource, settings: Settings) -> dict[str, Any]:
     objective = read_source(source, settings)
     objective.sums.require_finite()
     doubts.refuse_unmatched_key(layout, members, objective.sums)
-    if layout.lone and np.sum(~objective.bookkeeping) == 1:
-        keys = [members[j].places[0] for j in np.flatnonzero(objective.bookkeeping)]
-        for place in (*layout.places(Why.TEXT), *layout.places(Why.ID), *keys):
-            doubts.refuse_long_format(layout, place, source.task.classes)
     weights = fit_weights(objective, settings)
 
     key, used, shared = _key(source), np.flatnonzero(weights.used), weights.result.weights
@@ -64,7 +63,7 @@ def fit_fields(source: TableSource, settings: Settings) -> dict[str, Any]:
     if not source.task.classes:
         values = sample.predictions[used]
         values = np.expm1(values) if members[0].output == "log1p" else values
-        disagreement = largest_factor(values, weights.of_rows(sample.groups)[:, used].T)
+        disagreement = disagreement_of(values, weights.of_rows(sample.groups)[:, used].T)
         sizes = dict(zip(used, np.median(np.abs(values[:, :99]), axis=1).tolist(), strict=True))
     return {
         "task": source.task.name,
@@ -76,9 +75,7 @@ def fit_fields(source: TableSource, settings: Settings) -> dict[str, Any]:
         "target": layout.request.target,
         "id": tuple(key) if isinstance(key, list) else key,
         "report": _report(source, objective, weights),
-        "seen": tuple(
-            describe(members[j], sizes.get(j)) for j in np.flatnonzero(~objective.bookkeeping)
-        ),
+        "seen": tuple(describe(member, sizes.get(j)) for j, member in enumerate(members)),
         "by_column": not layout.lone and bool(layout.places(Why.UNSELECTED)),
         "by": tuple(layout.request.by),
         "group_weights": own,
@@ -104,7 +101,7 @@ def _duplicates(objective: Objective, names: list[str]) -> list[list[str]]:
     return found
 
 
-def _left_out(source: TableSource, keys: Flags, barred: Flags) -> list[dict[str, str | None]]:
+def _left_out(source: TableSource, barred: Flags) -> list[dict[str, str | None]]:
     """List the unused columns of the predictions' tables, and the rows of totals."""
     layout, used = source.layout, {place for member in source.members for place in member.places}
     found: list[tuple[str | None, str, str]] = []
@@ -115,7 +112,7 @@ def _left_out(source: TableSource, keys: Flags, barred: Flags) -> list[dict[str,
             if unused and why not in (Why.KEY, Why.TARGET, Why.GROUPS):
                 found.append((None if layout.lone else name, column, why.value))
     for j in np.flatnonzero(barred):
-        found.append((None, source.members[j].name, (Why.WHOLE if keys[j] else Why.WILD).value))
+        found.append((None, source.members[j].name, Why.WILD.value))
     found += [(None, row, "a row of totals") for row in dict.fromkeys(layout.footers)]
     return [dict(zip(("member", "column", "reason"), each, strict=True)) for each in found]
 
@@ -137,7 +134,7 @@ def _report(source: TableSource, objective: Objective, weights: Weights) -> Repo
         target=source.layout.request.target,
         id=_key(source) if source.layout.keyed else None,
         members=names,
-        left_out=_left_out(source, objective.bookkeeping, objective.barred),
+        left_out=_left_out(source, objective.barred),
         n_offered=len(names),
         weights={names[i]: float(result.weights[i]) for i in heaviest_first},
         status=str(result.status),

@@ -136,7 +136,10 @@ def blend(blender: Blender, predictions: Any, by: Any, id: Any, ignore: Any, mem
         and (mixed := _mix_matrix(blender, predictions)) is not None
     ):
         return mixed[0] if single else mixed
-    by = [by] if single and by is not None and np.ndim(by) == 0 else by
+    if single and isinstance(by, tuple) and len(by) > 1 and by != blender.fitted.by:
+        by = np.array([by], object)
+    elif single and by is not None and np.ndim(by) == 0:
+        by = None if by in blender.fitted.by else [by]
     located, read = locate(blender, predictions, by, arguments.as_request(id, ignore, members))
     empty = np.empty((0, len(blender.classes)) if len(blender.classes) > 2 else 0)
     mixed = np.concatenate(

@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 from ..common.arrays import Floats
 from ..tables.blanks import Blanks
 from ..tables.columns import Why
+from ..tables.counters import find_keys
 from ..tables.keys import TargetCopy, checking_witnesses, find_witnesses
 from ..tables.labels import class_indices
 from ..tables.layout import Layout
+from ..tables.names import is_bound
 from ..tables.table import Member, Place, Read, Rows
 from ..tables.task import find_members
 from ..tables.totals import TotalWatch
@@ -51,6 +53,12 @@ class TableSource(Source):
         self.layout, self.blanks, self._weight = layout, Blanks(layout, read), weight
         self._witnesses = [] if layout.request.id else find_witnesses(layout.left_out)
         classes, self.members = find_members(layout, self._paired)
+        for table, column in () if classes else find_keys(layout, self.members, self._paired):
+            layout.left_out[table][column] = Why.WHOLE
+            layout.offered[0].columns.remove(column)
+            self.members = [member for member in self.members if member.columns != [column]]
+        if layout.lone and len(self.members) == 1:
+            doubts.refuse_long_format(layout, self._paired, classes)
         doubts.refuse_units(layout, self.members, classes)
         members.refuse_probabilities(self.members, layout.request)
         self.task, self._logarithmic = (
@@ -135,21 +143,9 @@ class TableSource(Source):
         return weights
 
     def doubts(self, sample: Sample) -> list[Doubt]:
-        """Return the doubts about the members' names."""
-        return list(doubts.of_names(self.layout, self.members, self.task.classes, sample))
-
-    def bookkeeping(self, sample: Sample) -> list[int]:
-        """Return the members that are keys, unless the user has selected them."""
-        if self.task.classes or self.layout.request.members:
-            return []
-        values = (
-            sample._replace(
-                predictions=np.expm1(sample.predictions).round(6), targets=np.expm1(sample.targets)
-            )
-            if self._logarithmic
-            else sample
-        )
-        return np.flatnonzero(doubts.are_keys(self.members, values)).tolist()
+        """Return the doubts about the members' names, and about counters."""
+        named = doubts.of_names(self.layout, self.members, self.task.classes, sample)
+        return [*named, *doubts.of_counters(self.members, sample)]
 
     def name(self, member: int) -> str:
         """Return what messages call a member."""
@@ -165,7 +161,7 @@ class TableSource(Source):
         bound = (
             request.metric == "pinball"
             and member is not None
-            and doubts.is_bound(self.members[member].name)
+            and is_bound(self.members[member].name)
         )
         return bool(request.members) or (bound and doubt.kind is Kind.SCALE)
 

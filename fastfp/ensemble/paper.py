@@ -63,7 +63,7 @@ class PaperObjective(SquaredError):
 
     def __init__(self, source: Source, settings: Settings, paper: Paper) -> None:
         Objective.__init__(self, source, settings, reduce_source(source, centred=True))
-        self._paper, self.barred = paper, self.bookkeeping
+        self._paper = paper
         # These weights can undo a member's scale.
         self.doubts = [doubt for doubt in self.doubts if doubt.kind is not Kind.SCALE]
 

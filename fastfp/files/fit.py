@@ -79,12 +79,12 @@ def costs_in_file(path: Path, dialect: Dialect) -> dict[str, float]:
         raise ValueError(
             f"{path} needs two columns, the member and its cost, but has {len(table.names)}"
         )
-    if is_number(table.names[1]):  # The first row is a member's too.
+    if any(map(is_number, table.names)):  # The first row is a member's too.
         table = open_table(path, [], dialect._replace(header=False))
-    refuse_repeats(table, [0])
-    settle_marks([Place(table, 1)])
+    key = 1 if table.find("cost") == 0 else 0
+    refuse_repeats(table, [key])
+    settle_marks([Place(table, 1 - key)])
     pairs = (
-        zip(cells.ids([0]).to_pylist(), cells.numbers(1), strict=True)
-        for cells in table.scan([0, 1])
+        zip(c.ids([key]).to_pylist(), c.numbers(1 - key), strict=True) for c in table.scan([0, 1])
     )
     return {str(name): float(cost) for each in pairs for name, cost in each}

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..common import resources
-from ..common.spelling import MISSING, TYPED_MISSING, is_fraction
+from ..common.spelling import MISSING, TYPED_MISSING, is_fraction, is_number
 from ..common.text import listing
 from .columns import Why, is_nameless, leave_out, matching, remaining
 from .labels import class_indices, is_numeric, sorted_classes
@@ -67,6 +67,8 @@ def count_labels(
     """
     seen, (table, column), most = Counter[str](), place, max(_MOST_CLASSES, len(known))
     named = {name.rpartition("_")[2] for name in known} - {""}
+    if any(map(is_number, table.top.words(column, 9) or "0")):
+        named = set()
     gaps = gaps and not any(word.lower() in MISSING for word in named)
     if not table.top.missing(column).any() and len(table.top.labels(column)[0]) > most:
         return None

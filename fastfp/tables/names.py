@@ -14,6 +14,11 @@ _GENERIC = re.compile(
 )
 # Words that tell a member's out-of-fold predictions from its new ones, and not one from another.
 _ROLE = re.compile(r"oof|train|val|valid|test|sub|submission|pred|preds|predictions?")
+# A word that models' names have too must come last.
+_BOUND = re.compile(
+    r"\b(upper|lower|high|low|hi|lo|ci|[lu]?cl|bound|quantile|percentile|(min|max|lb|ub)$)\b"
+)
+_PERCENTILE = re.compile(r"(?i)(?<![a-z])[pq]_?(0?\.\d+|\d[05]|01|9[79])(?!\d)|(\d[\d.]*)(%|th)")
 _SEPARATORS = "_-.:/= "
 _LONGEST_SPELLING = 32  # What zeros and spaces may add to a class's name.
 
@@ -46,6 +51,16 @@ def words_of(name: str) -> list[str]:
 def telling_words(name: str) -> set[str]:
     """Return the words of a name that say more than "a prediction"."""
     return {word for word in words_of(name) if not _GENERIC.fullmatch(word)}
+
+
+def is_bound(name: str, others: Sequence[str] = (), *, numbers: bool = True) -> bool:
+    """Return whether a name is that of an interval's end. Beside p9 or p11, p10 is only a count."""
+    if not (numbers and (found := _PERCENTILE.search(name))):
+        return bool(_BOUND.search(" ".join(words_of(name))))
+    number = found[1] or found[2]
+    neighbours = (str(int(number) + step) for step in (-1, 1) if number.isdigit())
+    counts = any(name.replace(number, each) in others for each in neighbours)
+    return not counts and number not in ("50", "0.5", "0.50")
 
 
 def _prefixed(prefix: str, columns: Sequence[str], classes: Sequence[str]) -> list[int] | None:

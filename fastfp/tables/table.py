@@ -38,6 +38,7 @@ class Request(NamedTuple):
     logits: bool = False
     by: Sequence[str] = ()
     metric: str = "squared_error"
+    quantile: float = 0.5
     bounds: bool = False  # Whether the bounds of intervals are members too.
 
 

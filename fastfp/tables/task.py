@@ -9,6 +9,7 @@ from ..common.text import listing
 from ..weighting.outputs import PROBABILITY_SLACK
 from . import names
 from .columns import by_class
+from .counters import is_whole_column
 from .labels import class_indices, is_numeric, is_whole, label_key, sorted_classes
 from .layout import Layout
 from .table import Cells, Member, Place, Read, Request, are_whole
@@ -132,11 +133,11 @@ def _is_share(member: Member) -> bool:
     return values is not None and 0 <= values.min() <= values.max() <= 1 + PROBABILITY_SLACK
 
 
-def _runs_sum_to_one(members: list[Member], classes: int) -> bool:
+def _sum_to_whole(members: list[Member], classes: int) -> bool:
     """Return whether single columns add up as the probabilities of some members' classes do."""
     total = np.sum([member.table.top.numbers(member.columns[0]) for member in members], axis=0)
-    fractions = not all(are_whole(m.table.top.numbers(m.columns[0])) for m in members)
-    return fractions and len(members) >= classes and bool(np.ptp(total) < 0.02 * total.mean())
+    whole = max(round(total[0]), 1)
+    return len(members) >= classes and bool(np.abs(total - whole).max() < 0.02 * whole)
 
 
 def _has_classes(members: list[Member], layout: Layout, read: Read) -> bool:
@@ -163,10 +164,12 @@ def _has_classes(members: list[Member], layout: Layout, read: Read) -> bool:
     mean = few and np.average(
         [float(label_key(name)) for name in counts], weights=[*counts.values()]
     )
+    shares = [member for member in members if not is_whole_column(member)]  # The rest may be keys.
     if (
         few
-        and all(map(_is_share, members))
-        and (mean > 1 or _runs_sum_to_one(members, len(counts)))
+        and shares
+        and all(map(_is_share, shares))
+        and (mean > 1 or _sum_to_whole(shares, len(counts)))
     ):
         raise ValueError(
             f"{layout.target} holds only {listing(counts)}, and every member lies from 0 to 1, as "

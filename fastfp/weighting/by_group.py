@@ -62,8 +62,8 @@ class ByGroup(Objective):
         self.sums.require_finite()
         sums = (groups.errors(span, None) for span in groups.spans())
         errors = np.concatenate([_diagonals(C) / _or_one(weight)[:, None] for C, weight in sums])
-        self._scales, self._worth = errors[:, ~self.barred].mean(axis=1), groups.rows_per_weight()
-        self._present = ~groups.lacking & ~self.barred
+        self._scales, self._worth = errors.mean(axis=1), groups.rows_per_weight()
+        self._present = ~groups.lacking
         if not source.task.classes:
             self._present &= ~are_wild(errors, self._present, _WILD)
         for bare in np.flatnonzero(~self._present.any(axis=1))[:1]:
@@ -83,7 +83,7 @@ class ByGroup(Objective):
             total, rows = np.zeros((len(self.barred) + 1,) * 2), 0.0
             for span in self._groups.spans():
                 C, weight = self._groups.errors(span, parts)
-                scales = _diagonals(C)[:, ~self.bookkeeping].mean(axis=1)
+                scales = _diagonals(C).mean(axis=1)
                 total[:-1, :-1] += np.einsum("g,gij->ij", 1 / _or_one(scales), C)
                 rows += float(weight @ self._worth[span])
             self._pooled[key] = Statistics(total), rows

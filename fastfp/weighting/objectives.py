@@ -73,20 +73,22 @@ class Objective(ABC):
 
     Attributes
     ----------
-    bookkeeping, barred
-        The members that are no predictions; and with them any wild ones. They get no weight.
+    barred
+        The members that are too wild to have weight.
     doubts, sound
         What speaks against the others, and which members are clear of it all.
     """
 
     def __init__(self, source: Source, settings: Settings, sums: Sums) -> None:
         self.source, self.settings, self.sums = source, settings, sums
-        self.bookkeeping = np.isin(range(source.n_members), source.bookkeeping(sums.sample))
-        self.barred: Any = self.bookkeeping.copy()
+        self.barred: Any = np.zeros(source.n_members, bool)
         if not source.task.classes and not source.groups:
-            cap = settings.cap(source.n_members, self.barred)
-            present = ~self.barred if cap is None else cap.may_join([])
-            self.barred |= safeguards.are_wild(sums.total.gram.diagonal()[:-1], present, _WILD)
+            present = (
+                ~self.barred
+                if (cap := settings.cap(source.n_members)) is None
+                else cap.may_join([])
+            )
+            self.barred = safeguards.are_wild(sums.total.gram.diagonal()[:-1], present, _WILD)
         self.doubts = safeguards.of_members(source, sums, settings)
         self.sound = ~self.barred
         self.sound[[doubt.member for doubt in self.doubts]] = False

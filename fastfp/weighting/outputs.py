@@ -109,6 +109,6 @@ def among(weights: Floats, present: Flags) -> Floats:
     """
     rest = np.where(present, weights, 0.0)
     total, signed = rest.sum(axis=-1, keepdims=True), (weights < 0).any(axis=-1, keepdims=True)
-    sound = (rest == weights).all(axis=-1, keepdims=True) | ((total > 0) & ~signed)
+    sound = (total > 0) & (~signed | (rest == weights).all(axis=-1, keepdims=True))
     equal = present / np.maximum(present.sum(axis=-1, keepdims=True), 1)
     return np.where(sound, rest / np.where(sound, total, 1.0), equal)

@@ -30,10 +30,12 @@ def are_wild(errors: Floats, present: Flags, factor: float) -> Flags:
 
     Such a member has diverged, or holds a fill value. Even a weight of 1e-8 would let it through.
     """
-    middle = np.maximum(present.sum(axis=-1, keepdims=True) - 1, 0) // 2
-    ranked = np.sort(np.where(present, errors, np.inf))
-    # Where a member is exact, as on a run of zeros, any other's error is vast beside it.
-    return (errors / factor > np.take_along_axis(ranked, middle, -1)) & (ranked[..., :1] > 0)
+    erring = present & (errors > 0)
+    middle = np.maximum(erring.sum(axis=-1, keepdims=True) - 1, 0) // 2
+    typical = np.take_along_axis(np.sort(np.where(erring, errors, np.inf)), middle, -1)
+    # Where a member is exact, as on a run of zeros, honest errors differ far more.
+    exact = (present & ~erring).any(axis=-1, keepdims=True)
+    return errors / np.where(exact, factor**2, factor) > typical
 
 
 def constant_error(sample: Sample) -> float:
@@ -119,7 +121,8 @@ def _leaks(source: Source, sums: Sums) -> Iterator[Doubt]:
             yield Doubt(
                 j, "has no error, as a copy of the target has", Kind.COPY if sure else Kind.LEAK
             )
-    if values and len(errors) > 2 and _FAR_AHEAD * errors[best] < np.partition(errors, 1)[1]:
+    ranked = values and len(errors) > 2 and not source.groups  # One group may swamp the rest.
+    if ranked and _FAR_AHEAD * errors[best] < np.partition(errors, 1)[1]:
         yield Doubt(
             best, "has far less error than any other, as if it had seen the target", Kind.LEAK
         )
@@ -170,7 +173,8 @@ def of_blend(source: Source, sample: Sample, weights: Floats, settings: Settings
     """Return what speaks against the blend, given the members' weights in each sampled row."""
     departures, rows = sample.predictions - source.baseline, len(sample.targets)
     blend = source.baseline + np.einsum("mj,jm...->m...", weights, departures)
-    if rows < _LEAST_ROWS or not (ratio := times_constant(blend[None], sample)[0]) > 1:
+    ratio = times_constant(blend[None], sample)[0]
+    if rows < _LEAST_ROWS or source.unscaled or not ratio > 1:
         return []
     for doubt in () if source.task.classes else _off_scale(blend[None], sample, settings):
         return [doubt._replace(member=None)]

@@ -157,10 +157,6 @@ class Source(ABC):
         """Return the doubts that only the source can have, as of a member's name."""
         return []
 
-    def bookkeeping(self, sample: Sample) -> list[int]:
-        """Return the members that turn out to be no predictions, and so may have no weight."""
-        return []
-
     def hidden_variance(self) -> Floats | None:
         """Return, after a pass, each member's squared error that its predictions do not show."""
         return None

@@ -163,7 +163,6 @@ def spoiled(values, at, value):
         ({"predictions": pl.LazyFrame({"a": y})}, "collect"),
         ({"predictions": 1e200 * X, "y": 1e200 * y}, "too large"),
         ({"y": spoiled(y, 3, np.inf)}, "y holds inf at row 3"),
-        ({"y": spoiled(np.resize(["no", "yes"], 60), 5, None)}, "y holds None at row 5"),
         ({"y": X}, "y must be a vector"),
         ({"y": y > 0, "task": "binary"}, "not a probability"),
         ({"task": "ranking"}, "task must be"),

@@ -278,3 +278,19 @@ def test_one_row_of_a_group():
     assert blend.apply(row) == blend.apply(row.to_dict()) == expected
     assert blend.apply(row[MODELS].to_numpy(float), ["s1"]) == expected
     assert blend.apply(row[MODELS].to_dict(), "s1") == expected
+    two = Blend.fit(table.assign(k=0), "y", by=["unique_id", "k"])
+    assert two.apply(row[MODELS], ("s1", 0)) == blend.apply(row, by="unique_id") == expected
+
+
+def test_bounds_come_from_members_without_weight_if_no_others_have_any():
+    table = windows()[["y", "ets", "theta", "theta-hi-80"]]
+    found = Blend.fit(table, "y", max_members=1).forecast(table)
+    assert_allclose(found["Blend-hi-80"], table["ets"] + 1.3 * 5)
+
+
+def test_a_series_of_zeros_on_which_one_member_diverges_and_one_has_a_gap():
+    table = windows()
+    table.loc[:19, ["y", *MODELS]] = 0.0, 0.0, 0.5, 1e7
+    table.loc[20:23, "ets"], table.loc[20:39, "theta"] = np.nan, 1e7
+    weights = Blend.fit(table, "y", by="unique_id").group_weights
+    assert weights["s0"]["theta"] == weights["s1"]["theta"] == 0

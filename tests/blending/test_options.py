@@ -102,3 +102,11 @@ def test_auc_takes_scores_on_any_scale_and_saves_them_as_version_4(shell):
     assert found > roc_auc_score(y, z.sum(axis=1)) - 0.002
     with open("blend.json") as file:  # noqa: PTH123
         assert json.load(file)["version"] == 4
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_weak_scores_are_not_taken_for_shuffled_rows(seed):
+    rng = np.random.default_rng(seed)
+    y = rng.random(150) < 0.5
+    scores = 2.5 * y[:, None] + 5 * rng.normal(size=(150, 3))
+    assert Blend.fit(scores, y, metric="auc").report["roc_auc"]["fitted"] > 0.55

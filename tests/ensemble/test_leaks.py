@@ -174,6 +174,7 @@ def test_a_missing_group_and_a_class_of_one_row_are_named():
         ("xgboost", "XGBRegressor", {}),
         ("xgboost", "XGBRegressor", {"subsample": 0.7}),
         ("xgboost", "XGBClassifier", {}),
+        ("xgboost", "XGBClassifier", {"max_depth": 4}),
     ],
 )
 def test_a_frozen_booster_shows_its_rows_by_its_leaves(library, kind, options):

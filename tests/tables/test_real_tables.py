@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import special
+from sklearn.metrics import log_loss
+from sklearn.model_selection import StratifiedKFold
 
 from fastfp import Blend
 
@@ -105,6 +107,8 @@ REFUSED = {
     "rows in the folds' order": (PRICES.assign(y=PRICE[ORDER]), "unrelated.*order"),
     "long format": (LONG, "'model'.*long format"),
     "long format by a number": (LONG.assign(model=np.repeat([1, 2], ROWS), id=None), "long format"),
+    "long format with a gap": (LONG[5:].assign(y=LONG["y"].where(LONG.index != 9)), "long format"),
+    "probabilities beside a key": (by_class("{m}_{c}").assign(y=KIND, store=IDS // 7), "class"),
     "classes from 1, columns from 0": (by_class("{m}_{c}", [0, 1, 2]).assign(y=KIND + 1), "class"),
     "one member for the other class": (pd.DataFrame(Q).assign(c=1 - Q["a"], y=RARE), "'c'.*chance"),
 }
@@ -195,7 +199,9 @@ def test_every_argument_is_used_or_refused(shell):
             blend.apply(PRICES, **option)
 
 
-@pytest.mark.parametrize("text", ["member,cost\nb,1\na,5\n", "a;5,0\nb;1,0\n"])
+@pytest.mark.parametrize(
+    "text", ["member,cost\nb,1\na,5\n", "a;5,0\nb;1,0\n", "cost,name\n5,a\n1,b\n"]
+)
 def test_costs_and_a_budget_from_a_file(shell, text):
     write("oof.csv", PRICES)
     Path("costs.csv").write_text(text)
@@ -212,3 +218,44 @@ def test_the_usual_spellings_of_metrics(shell, short, name):
     write("oof.csv", PRICES)
     expected = Blend.fit(PRICES, "y", metric=name).weights
     assert shell.fit(f"oof.csv --target y --metric {short}")["weights"] == pytest.approx(expected)
+
+
+def test_whole_forecasts_are_judged_by_the_fits_metric():
+    y = rng.poisson(0.4, ROWS)
+    table = pd.DataFrame({"a": 0.4 + rng.random(ROWS) / 9, "q": 1 + (IDS % 20 == 0), "Zero": 0})
+    assert Blend.fit(table, y, metric="mae").weights == {"Zero": 1}
+    table["q"] += y > 1
+    assert Blend.fit(table, y, metric="pinball", quantile=0.9).weights["q"] > 0.9
+
+
+def test_a_key_needs_no_cost_and_no_prediction():
+    table = READ["a horizon"].copy()
+    table.loc[:9, ["a", "b"]] = np.nan
+    report = Blend.fit(table, "y", costs={"a": 1, "b": 2}, budget=3).report
+    assert (report["members"], report["rows_left_out"]) == (["a", "b"], 10)
+
+
+def test_counters_that_have_no_name_or_pass_for_scores_are_refused():
+    with pytest.raises(ValueError, match="whole numbers"):
+        Blend.fit(np.c_[A / 1e4, B / 1e4, IDS % 14 + 3], PRICE / 8e3)
+    order = RARE.argsort()
+    with pytest.raises(ValueError, match=r"'n'.*counts the rows"):
+        Blend.fit(pd.DataFrame(Q).iloc[order].assign(n=IDS), RARE[order], metric="auc")
+
+
+def test_a_misread_thousands_mark_is_refused_where_values_may_be_negative():
+    table = PRICES - PRICE.mean()
+    with pytest.raises(ValueError, match="another scale"):
+        Blend.fit(table, "y").apply(table.assign(b=1000 * table["b"]))
+
+
+@pytest.mark.parametrize("option", ["id", "ignore", "members"])
+def test_apply_refuses_a_name_that_no_column_has(option):
+    with pytest.raises(ValueError, match="no column 'nope'"):
+        Blend.fit(PRICES, "y").apply(PRICES, **{option: "nope"})
+
+
+def test_a_missing_class_is_left_out_under_a_splitter_and_a_callable():
+    y = np.where(IDS == 3, None, np.where(RARE, "yes", "no"))
+    options = {"cv": StratifiedKFold(3), "metric": log_loss}
+    assert Blend.fit(Q, y, **options).report["rows"] == ROWS - 1
