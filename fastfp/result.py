@@ -144,6 +144,8 @@ class Result:
     step: Any = None
     decay: float | None = None
     capped: float | None = None
+    # The default step and its power of two, by which `resume` knows the algorithm and the problem.
+    _origin: tuple[float, int] = (0.0, 0)
 
     @property
     def success(self) -> bool:

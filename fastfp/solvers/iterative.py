@@ -68,6 +68,11 @@ def _total(options: Options, schedule: Schedule, done: int, usual: int) -> int:
     """Return the number of the iteration to stop at."""
     listed = len(schedule.step) if isinstance(schedule.step, np.ndarray) else None
     if (total := options.get("max_iter")) is None:
+        if listed is not None and listed <= done:
+            raise ValueError(
+                f"step lists the whole run's steps, so it needs more than the {done} that resume "
+                f"has taken, and has {listed}"
+            )
         total = listed or done + usual
     if validation.count(total, "max_iter") < done:
         raise ValueError(
@@ -80,9 +85,11 @@ def _total(options: Options, schedule: Schedule, done: int, usual: int) -> int:
 
 def _history(records: list[tuple[float, ...]], earlier: Result | None) -> History:
     columns = np.array(records).reshape(-1, len(dataclasses.fields(History))).T
-    if earlier is not None and earlier.history is not None:
-        columns = np.hstack([dataclasses.astuple(earlier.history), columns])
-    return History(*columns)
+    if earlier is None:
+        return History(*columns)
+    unrecorded = np.full((len(columns), earlier.n_iter), np.nan)
+    before = unrecorded if earlier.history is None else dataclasses.astuple(earlier.history)
+    return History(*np.hstack([before, columns]))
 
 
 def iterate(
@@ -100,20 +107,33 @@ def iterate(
     settings, (w, done) = settings_of(limits, options), start_of(options, len(stats.gram) - 1)
     step, decay = default_steps(stats.gram, limits.t1, *defaults[:3])
     schedule = schedule_of(options, Schedule(stats.scaled(step), decay))
+    # In the caller's units the default step can overflow, so it is kept in those of G too.
+    is_default = schedule.decay is not None and schedule.step == stats.scaled(step)
+    earlier, origin = options.get("resume"), (step, stats.exponent)
+    if earlier is not None and not np.allclose(earlier._origin, origin, atol=0):  # noqa: SLF001
+        raise ValueError(
+            "resume is from another algorithm or problem, whose steps do not suit this one; to "
+            "start from its weights, pass them as w0"
+        )
     polish = validation.flag(polish, "polish")
-    record = validation.flag(options.get("history", False), "history")
+    recorded = earlier is not None and earlier.history is not None
+    record = validation.flag(options.get("history", recorded), "history")
     usual = defaults.recorded_iterations if record else defaults.polished_iterations
     total = _total(options, schedule, done, usual if polish else defaults.unpolished_iterations)
     if not polish or total > defaults.polished_iterations:
         exact.require_feasible(stats, limits)
 
     callback, outcome, records = options.get("callback"), MAX_ITER, list[tuple[float, ...]]()
-    length = 1 if record or callback else slice_length
+    may_stall = callable(schedule.step) and settings.step_tol  # Ask it for no step that is unused.
+    length = 1 if record or callback or may_stall else slice_length
     while done < total and outcome == MAX_ITER:
-        steps = schedule.steps(done, min(total, done + length))
-        count, stalled = advance(
-            w, settings, stats.unscaled_array(steps) if stats.exponent else steps
-        )
+        span = done, min(total, done + length)
+        steps = own = schedule.steps(*span)
+        if stats.exponent and is_default:
+            own = Schedule(step, schedule.decay).steps(*span)
+        elif stats.exponent:
+            own = stats.unscaled_array(steps)
+        count, stalled = advance(w, settings, own)
         done, outcome = done + count, STALLED if stalled else MAX_ITER
         if record:
             now = result_of(w.copy(), measure(stats, limits, w), stats)
@@ -126,7 +146,7 @@ def iterate(
                 callback(done, w.copy())
             except StopIteration:
                 outcome = STOPPED
-    history = _history(records, options.get("resume")) if record else None
+    history = _history(records, earlier) if record else None
 
     if polish:
         largest = np.argsort(-w, kind="stable")[:_POLISH_FROM]
@@ -139,5 +159,10 @@ def iterate(
         if not math.isfinite(result.gap) and not np.isfinite(w).all():
             raise ValueError("the iterations overflowed; lower step, radius or w0")
     return dataclasses.replace(
-        result, raw_weights=frozen(w), n_iter=done, history=history, **schedule._asdict()
+        result,
+        raw_weights=frozen(w),
+        n_iter=done,
+        history=history,
+        _origin=origin,
+        **schedule._asdict(),
     )

@@ -67,7 +67,7 @@ def schedule_of(options: Options, default: Schedule) -> Schedule:
         step = default.step if earlier is None else earlier.step
     if not is_sequence(step):
         usual = getattr(earlier, "decay", None) or default.decay
-        step = step if step is default.step else validation.positive(step, "step")
+        step = step if options.get("step") is None else validation.positive(step, "step")
         return Schedule(step, usual if decay is None else _decay(decay))
     if decay is not None:
         raise ValueError("decay is for a step that is one number, and not an array or a function")

@@ -1,6 +1,7 @@
 """Matching columns, members and classes by name, as people spell them."""
 
 import re
+import unicodedata
 from bisect import bisect_left
 from collections.abc import Sequence
 from decimal import Decimal
@@ -24,8 +25,8 @@ _LONGEST_SPELLING = 32  # What zeros and spaces may add to a class's name.
 
 
 def folded(name: str) -> str:
-    """Return `name` without its letter case and stray spaces."""
-    return " ".join(name.split()).casefold()
+    """Return `name` without its letter case, its stray spaces and its Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", name).split()).casefold()
 
 
 def without_role(name: str) -> str:

@@ -294,3 +294,12 @@ def test_a_series_of_zeros_on_which_one_member_diverges_and_one_has_a_gap():
     table.loc[20:23, "ets"], table.loc[20:39, "theta"] = np.nan, 1e7
     weights = Blend.fit(table, "y", by="unique_id").group_weights
     assert weights["s0"]["theta"] == weights["s1"]["theta"] == 0
+
+
+@pytest.mark.parametrize("typed", ["su\u0308d", "S\u00dcD ", "\uff53\u00fcd"])
+def test_a_label_matches_in_any_unicode_form(typed):
+    y = np.arange(1.0, 41.0)
+    labels = np.repeat(["nord", "s\u00fcd"], 20)
+    members = {"a": y + (labels == "nord"), "b": y + (labels != "nord")}
+    blend = Blend.fit(members, y, by=labels, shrinkage=0)
+    assert blend.apply({"a": [1.0], "b": [2.0]}, by=[typed]) == pytest.approx([1.0])

@@ -100,6 +100,30 @@ def test_a_run_that_is_stopped_and_resumed_has_the_bits_of_one(solver, stop_at, 
 
 
 @every_solver
+@pytest.mark.parametrize("scale", [2.0**-540, 2.0**570])
+def test_the_default_steps_hold_where_the_callers_units_cannot(solver, scale):
+    first = solver(scale * X, scale * Y, 1.0, polish=False, max_iter=3)
+    resumed = solver(scale * X, scale * Y, 1.0, polish=False, max_iter=7, resume=first)
+    assert_allclose(resumed.weights, solver(X, Y, 1.0, polish=False, max_iter=7).weights)
+
+
+@every_solver
+def test_a_step_function_is_asked_only_for_the_steps_that_are_taken(solver):
+    asked = []
+    result = raw(solver, step=lambda n: asked.append(n) or 1e-3, step_tol=1e-2)
+    assert (result.status, asked) == ("stalled", list(range(result.n_iter)))
+
+
+@every_solver
+def test_a_resumed_history_has_an_entry_for_each_iteration(solver):
+    second = raw(solver, resume=raw(solver, max_iter=3), max_iter=5, history=True)
+    gaps = raw(solver, resume=second, max_iter=8).history.gap
+    assert_array_equal(
+        gaps, [np.nan] * 3 + [*raw(solver, max_iter=8, history=True).history.gap[3:]]
+    )
+
+
+@every_solver
 def test_a_history_alone_is_a_curve_that_plots_itself(solver):
     iterates = []
     result = solver(X, Y, 1.0, T2, history=True, callback=lambda _, w: iterates.append(w))
@@ -127,6 +151,9 @@ def test_faults_are_named(solver):
         ({"step": lambda n: 1e-3 - n}, r"step\(1\)"),
         ({"step": [1e-3], "decay": 3}, "decay is for"),
         ({"resume": earlier, "max_iter": 4}, "the total"),
+        ({"resume": earlier, "step": [1e-3] * 5}, "whole run's steps"),
+        ({"resume": raw(solver, 100.0, max_iter=5)}, "another algorithm or problem"),
+        ({"resume": raw(SOLVERS[solver is SOLVERS[0]], max_iter=5)}, "another algorithm"),
         ({"resume": earlier, "w0": np.zeros(6)}, "not both"),
         ({"resume": fastfp.solve(X, Y, 1.0)}, "whole iterations"),
         ({"resume": fastfp.solve_incremental(X, Y, 1.0)}, "whole iterations"),
