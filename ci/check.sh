@@ -16,13 +16,13 @@ ruff check .
 ruff format --check .
 mypy
 lint-imports
-bash ci/smoke-benchmarks.sh
-bash ci/installs.sh
 
 # The oldest and the newest versions take turns on one core, while the pinned ones have the other.
 { bash ci/lower-bounds.sh && bash ci/newest.sh; } >"$work/others.log" 2>&1 </dev/null &
 others=$!
 status=0
+bash ci/smoke-benchmarks.sh || status=$?
+bash ci/installs.sh || status=$?
 # The README's command. Here nothing may skip for want of a converter or the right scikit-learn.
 FASTFP_NO_SKIP=1 UV_NO_SYNC=1 uv run --extra test pytest || status=$?
 tail -n +1 -f --pid "$others" "$work/others.log"

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from ..common import validation
 from ..result import Result
 from ..solvers import closed_form, on_gram
 from ..solvers.certify import certify
@@ -70,12 +69,12 @@ class PaperObjective(SquaredError):
     def _weigh(self, settings: Settings, errors: Statistics, parts: Parts) -> Weights:
         result = self._solve(errors, settings)
         if (self.sums.agreement < 0).all() or not result.weights.sum() > 0:
-            validation.warn(
+            warning = (
                 "No member does better than chance on these rows; check X, y and cv. Falling back "
                 "to the weighted mean with the least squared error."
             )
             cap = settings.cap(len(self.barred))
-            return Weights(select(errors, Limits(1.0, sum_to_t1=True), cap))
+            return Weights(select(errors, Limits(1.0, sum_to_t1=True), cap), warning=warning)
         t1, total = self._paper.t1, np.abs(result.weights).sum()
         if self._paper.solver == "closed_form" and t1 is not None and total > t1 * (1 + 1e-9):
             raise ValueError(

@@ -47,6 +47,7 @@ PAPER_SETTINGS: Mapping[str, Any] = _ReadOnly(
 )
 
 _EQUAL_OMEGA = (1 / 3, 1 / 3, 1 / 3)
+_MOST_STEPS = 2048  # In memory at a time.
 _POLISH_FROM = 8  # How many of the iterate's largest weights the exact method starts from.
 
 # Advances w by an iteration for each step. Returns how many it made, and whether it stalled.
@@ -125,7 +126,7 @@ def iterate(
 
     callback, outcome, records = options.get("callback"), MAX_ITER, list[tuple[float, ...]]()
     may_stall = callable(schedule.step) and settings.step_tol  # Ask it for no step that is unused.
-    length = 1 if record or callback or may_stall else slice_length
+    length = 1 if record or callback or may_stall else min(slice_length, _MOST_STEPS)
     while done < total and outcome == MAX_ITER:
         span = done, min(total, done + length)
         steps = own = schedule.steps(*span)

@@ -39,7 +39,10 @@ class Schedule(NamedTuple):
     def steps(self, first: int, last: int) -> Floats:
         """Return λ_n for n from `first` up to `last`."""
         if self.decay is not None:
-            return self.step / (1.0 + np.arange(first, last) / self.decay)
+            divisors = np.arange(first, last, dtype=np.float64)
+            divisors /= self.decay
+            divisors += 1.0
+            return np.divide(self.step, divisors, out=divisors)
         if not callable(self.step):
             return np.array(self.step[first:last])
         return np.array(

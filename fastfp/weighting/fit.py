@@ -1,5 +1,6 @@
 """The two steps of every fit: read the source, and weight its members unless they are in doubt."""
 
+from ..common import validation
 from . import safeguards
 from .by_group import ByGroup
 from .metrics import metric_named, require_suited
@@ -31,4 +32,6 @@ def fit_weights(objective: Objective, settings: Settings) -> Weights:
     for doubt in safeguards.of_blend(source, sample, weights.of_rows(sample.groups), settings):
         if not source.overrules(doubt):
             raise ValueError(source.refusal(doubt))
+    if weights.warning:
+        validation.warn(weights.warning)
     return weights

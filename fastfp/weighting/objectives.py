@@ -52,6 +52,7 @@ class Weights(NamedTuple):
 
     result: Result
     by_group: Floats | None = None
+    warning: str | None = None  # For the user, unless the weights are refused.
 
     @property
     def own(self) -> Floats:

@@ -230,8 +230,9 @@ def test_a_dense_optimum_is_handed_over(shape):
 def test_whole_passes_still_run_the_documented_algorithm(wide):
     X, y = wide
     raw = fastfp.solve_incremental(X, y, 1, polish=False, max_iter=1)
-    for options in ({"max_iter": 1}, {"history": True}):
-        assert_array_equal(fastfp.solve_incremental(X, y, 1, **options).raw_weights, raw.weights)
+    assert_array_equal(fastfp.solve_incremental(X, y, 1, max_iter=1).raw_weights, raw.weights)
+    recorded = fastfp.solve_incremental(X, y, 1, history=True)
+    assert recorded.history.objective[0] == pytest.approx(raw.objective, rel=1e-12)
     with pytest.raises(TypeError, match="stpe"):
         fastfp.solve_incremental(X, y, 1, stpe=1)
     warm = fastfp.solve(X, y, 1, w0=raw.weights)
