@@ -177,6 +177,7 @@ def test_a_missing_group_and_a_class_of_one_row_are_named():
         ("xgboost", "XGBClassifier", {"max_depth": 4}),
     ],
 )
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")  # LightGBM's.
 def test_a_frozen_booster_shows_its_rows_by_its_leaves(library, kind, options):
     rows, new = np.random.default_rng(1).normal(size=(2, 1000, 4))
     truth, new_truth = (each[:, 0] + np.sin(99 * each[:, 1]) for each in (rows, new))
