@@ -107,9 +107,10 @@ def iterate(
     limits = exact.with_t2(stats, limits)
     settings, (w, done) = settings_of(limits, options), start_of(options, len(stats.gram) - 1)
     step, decay = default_steps(stats.gram, limits.t1, *defaults[:3])
-    schedule = schedule_of(options, Schedule(stats.scaled(step), decay))
+    default = Schedule(stats.scaled(step), decay)
+    schedule = schedule_of(options, default)
     # In the caller's units the default step can overflow, so it is kept in those of G too.
-    is_default = schedule.decay is not None and schedule.step == stats.scaled(step)
+    is_default = schedule.decay is not None and schedule.step == default.step
     earlier, origin = options.get("resume"), (step, stats.exponent)
     if earlier is not None and not np.allclose(earlier._origin, origin, atol=0):  # noqa: SLF001
         raise ValueError(

@@ -39,7 +39,7 @@ class Schedule(NamedTuple):
     def steps(self, first: int, last: int) -> Floats:
         """Return λ_n for n from `first` up to `last`."""
         if self.decay is not None:
-            divisors = np.arange(first, last, dtype=np.float64)
+            divisors = np.arange(first, last, dtype=np.float64)  # The only array that is made.
             divisors /= self.decay
             divisors += 1.0
             return np.divide(self.step, divisors, out=divisors)

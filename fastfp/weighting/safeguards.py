@@ -189,13 +189,11 @@ def _is_unrelated(blend: Floats, sample: Sample, chance: float) -> bool:
     if chance:  # A model that balances rare classes overstates them, and so has less slope.
         mean = blend.mean(axis=0)
         slope *= min(constant_error(sample) / np.sum(mean * (1 - mean)), 1.0)
-        hopeless = float(np.mean((blend - y) ** 2)) > 2 * chance * (
-            1 - chance
-        )  # Twice a blind guess's.
+        blind_error = chance * (1 - chance)
+        hopeless = float(np.mean((blend - y) ** 2)) > 2 * blind_error
     x, y = _centred(blend, 0), _centred(y, 0)
-    flat = rows >= _LEAST_PAIRED_ROWS and x @ y < slope * (x @ x) - 3 * math.sqrt(
-        (x @ x) * (y @ y) / rows
-    )
+    noise = math.sqrt((x @ x) * (y @ y) / rows)
+    flat = rows >= _LEAST_PAIRED_ROWS and x @ y < slope * (x @ x) - 3 * noise
     if not chance:  # Outliers must not hide a relation.
         x, y = (_centred(np.clip(each, *np.quantile(each, [0.2, 0.8])), 0) for each in (x, y))
     related = x @ y > _RELATED * math.sqrt((x @ x) * (y @ y) / len(y))
