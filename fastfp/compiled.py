@@ -110,7 +110,7 @@ def _drive(
     )
     figures[T1], figures[T2], figures[FRACTION] = limits
     figures[THETA], order[0], resume = 0.0, 0, False
-    known = driver.FROM_ROWS if driver.takes_rows(len(X), n) else driver.LOWER_HALF
+    known = driver.FROM_ROWS if len(X) <= driver.most_rows(n) else driver.LOWER_HALF
     while True:
         points, method = (
             driver.Points(gram, none, none, order, w, figures),
@@ -134,7 +134,7 @@ def _solve(
     if 0.0 < limits[0] < math.inf and X.size:
         size = (n + 1) ** 2
         room = np.empty(size + VISIT_FIGURES + 1 + n + driver.workspace_size(n))
-        if not driver.takes_rows(len(X), n):
+        if len(X) > driver.most_rows(n):
             _reduce(rows, room[:size].reshape(1, n + 1, n + 1))
         if _drive(rows, limits, how, w, room) == OPTIMAL:
             return CompiledResult(

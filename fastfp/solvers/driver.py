@@ -5,28 +5,44 @@ Figures are the columns that `kernels.exact.certificate` lists: a table, or a li
 
 import math
 from collections.abc import Callable
+from math import trunc
 from typing import Any
 
 import numpy as np
-from numpy import ndarray, zeros
+from numpy import empty, ndarray, zeros
 from numpy.typing import ArrayLike
 
 from ..common import validation
 from ..common.arrays import BLOCK_ENTRIES, EMPTY, Floats, Indices
 from ..kernels.compiler.policy import machine_code
 from ..kernels.exact import certificate, driver
-from ..kernels.exact.certificate import FIGURES, FRACTION, OPTIMAL, T1, T2, THETA, VERDICT
+from ..kernels.exact.certificate import (
+    DIVERSITY,
+    FIGURES,
+    FRACTION,
+    GAP,
+    MULTIPLIER,
+    OBJECTIVE,
+    OPTIMAL,
+    STEPS,
+    T1,
+    T2,
+    THETA,
+    VERDICT,
+    VIOLATION,
+)
 from ..kernels.exact.driver import (
     BLURRED,
     CHECKED,
     CLAIMED,
     FROM_ROWS,
     LOWER_HALF,
+    VISIT_CAPPED,
+    VISIT_STEP,
     Method,
     drive,
 )
 from ..kernels.gram.matrix import READABLE
-from ..kernels.gram.narrow import MOST_NARROW
 from ..kernels.paper.incremental import Visit
 from ..result import Result, Status
 from ..statistics import Statistics
@@ -49,7 +65,8 @@ _KEPT_UP_TO = 128  # Members. All these buffers together take 8 MB.
 
 # By the number of members: the driver, a workspace, figures, a quicker view of them, and room for
 # G. A call takes its buffers out and puts them back, so no two threads share any.
-_spare: dict[int, tuple[Callable[..., bool], Floats, Floats, Any, Floats]] = {}
+_Buffers = tuple[Callable[..., bool], Floats, Floats, Any, Floats, int]
+_spare: dict[int, _Buffers] = {}
 
 
 class _Unfrozen:
@@ -61,32 +78,37 @@ def known_of(stats: Statistics) -> int:
     return BLURRED if stats.blurred else CHECKED
 
 
-def _allocate(n: int) -> tuple[Callable[..., bool], Floats, Floats, Any, Floats]:
-    figures, size = np.empty(driver.VISIT_FIGURES), n + 1 if n <= MOST_NARROW else 0
-    space, gram = np.empty(driver.workspace_size(n)), np.empty((size, size))
-    return machine_code(drive), space, figures, figures.data, gram
+def _allocate(n: int) -> _Buffers:
+    most_rows, figures = driver.most_rows(n), np.empty(driver.VISIT_FIGURES)
+    space, gram = np.empty(driver.workspace_size(n)), np.empty((n + 1 if most_rows else 0,) * 2)
+    return machine_code(drive), space, figures, figures.data, gram, most_rows
 
 
 def result_of(
-    w: Floats, figures: list[float], stats: Statistics | None, iterate: Floats = EMPTY
+    w: Floats, figures: list[float], stats: Statistics | None, iterate: Floats | None = None
 ) -> Result:
-    """Return a point's weights, which become read-only, and its figures in the caller's units."""
-    _, t2, _, _, objective, diversity, gap, multiplier, violation, steps, verdict, *visit = figures
-    shortfall = t2 - diversity
-    if stats is not None and stats.exponent:
-        scaled = objective, diversity, gap, shortfall
-        objective, diversity, gap, shortfall = map(stats.unscaled, scaled)
-    w.setflags(False)  # type: ignore[call-arg]  # The keyword would double the cost.
+    """Return a point's weights, which become read-only, and its figures in the caller's units.
+
+    With an `iterate`, the figures end with those of its visit.
+    """
     result: Any = _Unfrozen()
-    result.weights, result.objective, result.diversity = w, objective, diversity
-    result.gap, result.multiplier, result.status = gap, multiplier, STATUSES[verdict]
-    result.violation = shortfall if shortfall > violation else violation
-    result.n_exact_steps = int(steps)
-    if iterate is not EMPTY:
+    w.setflags(False)  # type: ignore[call-arg]  # The keyword would double the cost.
+    result.weights, result.status = w, STATUSES[figures[VERDICT]]
+    result.objective, result.diversity = figures[OBJECTIVE], figures[DIVERSITY]
+    result.gap, result.multiplier = figures[GAP], figures[MULTIPLIER]
+    result.violation, result.n_exact_steps = figures[VIOLATION], trunc(figures[STEPS])
+    shortfall = figures[T2] - figures[DIVERSITY]
+    if iterate is not None:
         iterate.setflags(False)  # type: ignore[call-arg]
-        result.raw_weights, result.n_iter, (result.step, result.capped) = iterate, 1, visit
-        if stats is not None:
+        result.raw_weights, result.n_iter = iterate, 1
+        result.step, result.capped = figures[VISIT_STEP], figures[VISIT_CAPPED]
+    if stats is not None and stats.exponent:
+        scaled = result.objective, result.diversity, result.gap, shortfall
+        result.objective, result.diversity, result.gap, shortfall = map(stats.unscaled, scaled)
+        if iterate is not None:
             result.step = stats.scaled(result.step)  # It has the units of one over the objective.
+    if shortfall > result.violation:
+        result.violation = shortfall
     result.__class__ = Result
     return result
 
@@ -124,10 +146,10 @@ def solve(
     ):
         return None
 
-    call, space, figures, row, gram = buffers = _spare.pop(n, None) or _allocate(n)
+    call, space, figures, row, gram, most_rows = buffers = _spare.pop(n, None) or _allocate(n)
     if stats is not None:
         gram = stats.gram
-    elif driver.takes_rows(m, n):
+    elif m <= most_rows:
         known = FROM_ROWS
     else:
         checked = None if weights is EMPTY else validation.sample_weights(weights, m)
@@ -135,7 +157,7 @@ def solve(
     row[T1], row[T2], sum_to_t1, row[FRACTION], _ = limits
     row[THETA], resume = 0.0, False
     w = zeros(n) if w0 is None else validation.start_weights(w0, n)
-    iterate = EMPTY if visit is None else zeros(n)
+    iterate = EMPTY if visit is None else empty(n)
     points = gram, EMPTY, EMPTY, _ONLY_POINT, w, figures
     method = known, 1, sum_to_t1, 0 if w0 is None else n, False
     while call(points, method, (X, y, weights), visit or _NO_VISIT, iterate, space, resume):
@@ -143,7 +165,7 @@ def solve(
     found = row.tolist()
     if n <= _KEPT_UP_TO:
         _spare[n] = buffers
-    return result_of(w, found, stats, iterate) if found[VERDICT] >= OPTIMAL else None
+    return result_of(w, found, stats, visit and iterate) if found[VERDICT] >= OPTIMAL else None
 
 
 def run(

@@ -43,7 +43,7 @@ from .search import RAISE, REPOSE, RESUME, exact_steps, multiplier_at
 # The solves that find the range: the greatest diversity, and then the greatest that costs no loss.
 # Where many weights fit equally well, a small θ picks the most diverse, and θ = 0 then keeps them.
 RANGE_THETAS = (1.0, 1e-7, 0.0)
-VISIT_FIGURES = FIGURES + 2
+VISIT_STEP, VISIT_CAPPED, VISIT_FIGURES = range(FIGURES, FIGURES + 3)
 _TOP_OF_RANGE = 1.0 - 1e-6  # At the very top the multiplier is infinite, and nothing certifies.
 MOST_ENTRIES = 1 << 14  # Of rows in place of G. With more, a pass of its own costs little extra.
 _WORK_PER_SLICE, _WORK_PER_POINT = 20_000_000, 500  # Entries of G.
@@ -88,9 +88,9 @@ def workspace_size(n: int) -> int:
 
 
 @inlined
-def takes_rows(m: int, n: int) -> bool:
-    """Return whether m rows of n members are few enough to be given in place of G."""
-    return n <= narrow.MOST_NARROW and m * n <= MOST_ENTRIES
+def most_rows(n: int) -> int:
+    """Return how many rows of n members may be given in place of G."""
+    return MOST_ENTRIES // n if n <= narrow.MOST_NARROW else 0
 
 
 @inlined
@@ -217,7 +217,7 @@ def drive(
         if len(iterate) and not state[_PAUSED]:
             keep = incremental.WORTH_KEEPING
             visited = incremental.visit_briefly(rows, gram, row[T1], row[T2], visit, w, scratch)
-            row[FIGURES], row[FIGURES + 1] = visited
+            row[VISIT_STEP], row[VISIT_CAPPED] = visited
             _copy_scaled(pointer(w, 0), 1.0, iterate)
             if method.known == CLAIMED and math.isnan(w[0]):  # No pass has looked for NaN.
                 row[VERDICT] = UNSOLVED
