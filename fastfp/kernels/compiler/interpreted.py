@@ -57,6 +57,15 @@ def read_entry(data: NDArray[np.uint8], size: int, at: int) -> float:
     return float(data[at : at + size].view(DTYPES[size])[0])
 
 
+def transpose_square(
+    data: NDArray[np.uint8], size: int, stride: int, factors: Any, out: NDArray[Any], apart: int
+) -> None:
+    """Copy `LANES` columns of as many rows, each row times its factor."""
+    for j in range(LANES):
+        column = read_entries(data, size, j * size, stride * np.arange(LANES), False)
+        store(out, j * apart, column * factors)
+
+
 def first_byte(array: NDArray[Any]) -> NDArray[np.uint8]:
     """Return the memory from the first entry to the last. No stride may be negative."""
     last = int(np.dot(np.subtract(array.shape, 1), array.strides))

@@ -13,7 +13,7 @@ from ..compiler.simd import LANES, load, maximum, pointer, splat, store
 from ..compiler.untyped import VECTOR, first_byte
 from ..linalg import first_aligned
 from .matrix import Array, read_entries
-from .tile import add_tile, three
+from .tile import add_tiles
 
 ROWS = 120  # In a panel. An odd number of cache lines spreads the members over the cache's sets.
 
@@ -23,28 +23,6 @@ Members = tuple[Array, Indices]  # The first one, and the offsets of all, which 
 def scratch_size(width: int) -> int:
     """Return the length of the buffer that `add_folds` needs for Gram matrices of this width."""
     return (width + 2) * ROWS + 8
-
-
-@inlined
-def _add_products(
-    panel: Floats, rows: int, width: int, gram: Floats, members: Members, upcoming: int
-) -> None:
-    """Add a panel's products to `gram`, while fetching as many rows from the byte `upcoming` on."""
-    (column, offsets), tile = members, 0
-    data, size, stride = first_byte(column), column.itemsize, column.strides[0]
-    # Each tile fetches one member, or an equal share of the bytes of whole rows.
-    by_rows = size < stride <= 2 * size * len(offsets)
-    tiles = width // 3 * (width // 3 + 1) // 2
-    step = stride // tiles + 1 if by_rows else stride
-    for i in range(0, width, 3):
-        own = three(panel, i, width, ROWS)
-        for j in range(0, i + 1, 3):
-            others = three(panel, j, width, ROWS)
-            start = (
-                min(tile * step, stride) * rows if by_rows else offsets[min(tile, len(offsets) - 1)]
-            )
-            ahead, tile = pointer(data, upcoming + start), tile + 1
-            add_tile(own, others, rows, pointer(gram, i * width + j), width, ahead, step)
 
 
 @inlined
@@ -117,6 +95,7 @@ def add_folds(
                     store(panel, j * ROWS + m, (x + shift) * scale)
             # Folds whose rows are mixed each fetch a share of those that the next turn will read.
             mixed = (order[first + count - 1] - order[first]) // count + 1
-            upcoming = places[count - 1] + fold % mixed * ROWS * stride
-            _add_products(panel, rows, width, pointer(grams, fold * width**2), members, upcoming)
+            following = pointer(source, places[count - 1] + fold % mixed * ROWS * stride)
+            sums = pointer(grams, fold * width**2)
+            add_tiles(panel, (n, ROWS, rows), sums, following, (size, stride, starts))
     return -_greatest_lane(minus_lowest, panel), _greatest_lane(highest, panel)

@@ -105,6 +105,37 @@ def read_entries(_: Any, data: Any, size: Any, at: Any, offsets: Any, adjacent: 
     return Vector(types.float64)(data, types.intp, types.intp, offsets, types.boolean), emit
 
 
+@primitive(interpreted.transpose_square)
+def transpose_square(
+    _: Any, data: Any, size: Any, stride: Any, factors: Any, out: Any, apart: Any
+) -> Any:
+    """Copy `LANES` adjacent entries of as many rows, each row times its factor, by columns."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        (data, size, stride, factors, out, apart), half = values, LANES // 2
+        floats, lanes = ir.VectorType(ir.DoubleType(), LANES), ir.VectorType(ir.IntType(32), LANES)
+
+        def every(start: Any, step: Any) -> list[Any]:
+            return [builder.gep(start, [builder.mul(step, step.type(k))]) for k in range(LANES)]
+
+        def read(place: Any, element: Any) -> Any:
+            return _load(builder, place, ir.VectorType(element, LANES))
+
+        rows = [_by_size(builder, size, floats, partial(read, at)) for at in every(data, stride)]
+        zips = [
+            lanes([first + k // 2 + k % 2 * LANES for k in range(LANES)]) for first in (0, half)
+        ]
+        for _ in range(half.bit_length()):  # Interleaving the two halves so often transposes.
+            pairs = zip(rows[:half], rows[half:], strict=True)
+            rows = [builder.shuffle_vector(*pair, order) for pair in pairs for order in zips]
+        for column, place in zip(rows, every(out, apart), strict=True):
+            builder.store(
+                builder.fmul(column, factors), builder.bitcast(place, floats.as_pointer()), align=1
+            )
+
+    return types.void(data, types.intp, types.intp, factors, out, types.intp), emit
+
+
 @inlined
 def are_adjacent(offsets: Indices, count: int, size: int) -> bool:
     """Return whether the first `count` offsets are those of consecutive entries."""

@@ -5,17 +5,18 @@ A panel of rows is copied with each member's entries side by side, so vectors ru
 
 import math
 
+import numpy as np
 from numba import types
 
 from ...common.arrays import Floats
 from ..compiler.policy import entry, helper, inlined
-from ..compiler.simd import LANES, lane_numbers, load, pointer, prefetch, splat, store
+from ..compiler.simd import LANES, lane_numbers, load, pointer, recast, splat, store
 from ..compiler.untyped import first_byte
 from ..linalg import first_aligned
-from .matrix import ROWS_TYPE, Array, Bytes, Rows, read_entries, read_entry
-from .tile import add_tile, three
+from .matrix import ROWS_TYPE, Array, Bytes, Rows, read_entries, read_entry, transpose_square
+from .tile import add_tiles
 
-MOST_NARROW = 23  # Members.
+MOST_NARROW = 47  # Members. With more, wide tiles are faster.
 GRAM_TOLERANCE = 1e-9  # The relative error allowed in statistics that the caller supplies.
 _ROWS = 248  # In a panel. An odd number of cache lines spreads the members over the cache's sets.
 
@@ -23,7 +24,7 @@ _ROWS = 248  # In a panel. An odd number of cache lines spreads the members over
 @inlined
 def scratch_size(n: int) -> int:
     """Return the length of the buffer that `add_rows` needs for n members."""
-    return (n + 4) * _ROWS + (n + 3) * (n + 3) + 8
+    return (n + 4) * _ROWS + (n + 3) * (n + 4) + 8
 
 
 @inlined
@@ -37,54 +38,59 @@ def read_factors(weights: Array, start: int, count: int, factors: Floats) -> Non
 
 @helper
 def _copy_column(
-    source: Bytes, size: int, stride: int, count: int, ahead: int, factors: Floats, out: Floats
+    source: Bytes, size: int, stride: int, start: int, stop: int, factors: Floats, out: Floats
 ) -> None:
-    """Copy `count` entries, each times its factor, and fill the last vector with zeros."""
-    whole, offsets = count - count % LANES, lane_numbers() * splat(stride)
-    for m in range(0, whole, LANES):
-        prefetch(source, m * stride + ahead)
+    """Copy a span of entries, each times its factor, and fill the last vector with zeros."""
+    whole, offsets = stop - stop % LANES, lane_numbers() * splat(stride)
+    for m in range(start, whole, LANES):
         x = read_entries(source, size, m * stride, offsets, stride == size)
         store(out, m, x * load(factors, m))
-    if whole < count:
+    if whole < stop:
         store(out, whole, splat(0.0))
-        for m in range(whole, count):
+        for m in range(whole, stop):
             out[m] = read_entry(source, size, m * stride) * factors[m]
+
+
+@inlined
+def _copy_rows(X: Array, source: Bytes, count: int, factors: Floats, panel: Floats) -> None:
+    """Copy `count` rows to the panel: by squares where a row's entries are adjacent."""
+    n, size, (stride, step) = X.shape[1], X.itemsize, X.strides
+    whole, squared = count - count % LANES, n - n % LANES if step == size else 0
+    for j in range(0, squared, LANES):
+        for m in range(0, whole, LANES):
+            corner, out = pointer(source, m * stride + j * step), pointer(panel, j * _ROWS + m)
+            transpose_square(corner, size, stride, load(factors, m), out, _ROWS)
+    for j in range(n):
+        column, out = pointer(source, j * step), pointer(panel, j * _ROWS)
+        _copy_column(column, size, stride, whole if j < squared else 0, count, factors, out)
 
 
 @helper
 def add_rows(rows: Rows, start: int, stop: int, gram: Floats, scratch: Floats) -> None:
     """Add some rows of ``[X y]``, with their weights, to `gram`."""
     X, y, weights = rows
-    n, size, (stride, step) = X.shape[1], X.itemsize, X.strides
+    n, (stride, step) = X.shape[1], X.strides
+    zero = int(np.int64(0))  # For a literal, Numba would compile the helper a second time.
     width, panel = n // 3 * 3 + 3, pointer(scratch, first_aligned(scratch))
     factors, sums = pointer(panel, width * _ROWS), pointer(panel, (width + 1) * _ROWS)
+    offsets = recast(pointer(sums, width * width), np.int64(0))
     for k in range(width * width):
         sums[k] = 0.0
-    # By rows, each member's copy fetches a share of the lines of the next panel.
-    spread = (LANES - 1) * step if abs(step) < abs(stride) else 0
+    for j in range(n):
+        offsets[j] = j * step
     for first in range(start, stop, _ROWS):
-        count = min(_ROWS, stop - first)
+        count, source = min(_ROWS, stop - first), pointer(first_byte(X), first * stride)
         if first == start or len(weights):
             read_factors(weights, first, count, factors)
-        for j in range(n):
-            source, ahead = pointer(first_byte(X), first * stride + j * step), _ROWS * stride
-            _copy_column(
-                source, size, stride, count, ahead + j * spread, factors, pointer(panel, j * _ROWS)
-            )
-        source, apart = pointer(first_byte(y), first * y.strides[0]), y.strides[0]
-        _copy_column(
-            source, y.itemsize, apart, count, _ROWS * apart, factors, pointer(panel, n * _ROWS)
-        )
-        for i in range(0, width, 3):
-            own = three(panel, i, n, _ROWS)
-            for j in range(0, i + 1, 3):
-                others = three(panel, j, n, _ROWS)
-                add_tile(own, others, count, pointer(sums, i * width + j), width, panel, 0)
+        _copy_rows(X, source, count, factors, panel)
+        targets, out = pointer(first_byte(y), first * y.strides[0]), pointer(panel, n * _ROWS)
+        _copy_column(targets, y.itemsize, y.strides[0], zero, count, factors, out)
+        following = pointer(source, count * stride)
+        add_tiles(panel, (n, _ROWS, count), sums, following, (X.itemsize, stride, offsets))
     for i in range(n + 1):
         for j in range(i + 1):
-            gram[i * (n + 1) + j] = gram[j * (n + 1) + i] = (
-                gram[i * (n + 1) + j] + sums[i * width + j]
-            )
+            total = gram[i * (n + 1) + j] + sums[i * width + j]
+            gram[i * (n + 1) + j] = gram[j * (n + 1) + i] = total
 
 
 @entry(types.float64[:, ::1], ROWS_TYPE)

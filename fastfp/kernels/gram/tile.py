@@ -9,6 +9,7 @@ from .matrix import Bytes
 WIDE = 3 * LANES
 
 Three = tuple[Floats, Floats, Floats]
+Layout = tuple[int, int, Indices]  # In bytes: an entry, a row, and each member's offset in a row.
 # The next panel, its cache lines, and lines to prefetch per row, times 256.
 Upcoming = tuple[Bytes, Indices, int]
 
@@ -26,37 +27,42 @@ def _add_sums(row: Floats, first: Floats, second: Floats, third: Floats) -> None
 
 
 @inlined
-def add_tile(
-    own: Three,
-    others: Three,
-    rows: int,
-    tile: Floats,
-    width: int,
-    ahead: Bytes | Floats,
-    stride: int,
-) -> None:
-    """Add ``own[i] · others[j]`` to ``tile[i * width + j]``, for pointers to whole vectors of rows.
-
-    To hide the wait for memory, it prefetches `ahead` at ``stride * m``.
-    """
-    (a, b, c), (p, q, r) = own, others
-    ap = aq = ar = bp = bq = br = cp = cq = cr = splat(0.0)
-    for m in range(0, rows, LANES):
-        prefetch(ahead, m * stride)
-        x = load(p, m), load(q, m), load(r, m)
-        ap, aq, ar = _add_multiples(load(a, m), x, ap, aq, ar)
-        bp, bq, br = _add_multiples(load(b, m), x, bp, bq, br)
-        cp, cq, cr = _add_multiples(load(c, m), x, cp, cq, cr)
-    _add_sums(tile, ap, aq, ar)
-    _add_sums(pointer(tile, width), bp, bq, br)
-    _add_sums(pointer(tile, 2 * width), cp, cq, cr)
-
-
-@inlined
-def three(panel: Floats, first: int, last: int, apart: int) -> Three:
+def _three(panel: Floats, first: int, last: int, apart: int) -> Three:
     """Return pointers to three members of a panel. The `last` stands in for any beyond it."""
     second, third = min(first + 1, last) * apart, min(first + 2, last) * apart
     return pointer(panel, first * apart), pointer(panel, second), pointer(panel, third)
+
+
+@inlined
+def add_tiles(
+    panel: Floats, shape: tuple[int, int, int], sums: Floats, following: Bytes, layout: Layout
+) -> None:
+    """Add the products of a panel's members and y to the lower triangle of `sums`.
+
+    Its `shape` is the number of members, how far apart they lie, and how many rows each has, before
+    the zeros that fill its last vector. A row of `sums` has whole tiles. To hide the wait for
+    memory, as many `following` rows are fetched meanwhile.
+    """
+    (n, apart, rows), (size, stride, offsets), tile = shape, layout, 0
+    width, by_rows = n // 3 * 3 + 3, size < stride <= 2 * size * n
+    # Each tile fetches one member, or an equal share of the bytes of whole rows.
+    step = stride // (width * (width + 3) // 18) + 1 if by_rows else stride
+    for i in range(0, width, 3):
+        a, b, c = _three(panel, i, n, apart)
+        for j in range(0, i + 1, 3):
+            p, q, r = _three(panel, j, n, apart)
+            start = min(tile * step, stride) * rows if by_rows else offsets[min(tile, n - 1)]
+            ap = aq = ar = bp = bq = br = cp = cq = cr = splat(0.0)
+            for m in range(0, rows, LANES):
+                prefetch(following, start + m * step)
+                x = load(p, m), load(q, m), load(r, m)
+                ap, aq, ar = _add_multiples(load(a, m), x, ap, aq, ar)
+                bp, bq, br = _add_multiples(load(b, m), x, bp, bq, br)
+                cp, cq, cr = _add_multiples(load(c, m), x, cp, cq, cr)
+            _add_sums(pointer(sums, i * width + j), ap, aq, ar)
+            _add_sums(pointer(sums, (i + 1) * width + j), bp, bq, br)
+            _add_sums(pointer(sums, (i + 2) * width + j), cp, cq, cr)
+            tile += 1
 
 
 @inlined
