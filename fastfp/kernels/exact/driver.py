@@ -17,7 +17,7 @@ import numpy as np
 from numba import types
 
 from ...common.arrays import Floats, Indices
-from ..compiler.policy import FLOATS, INDICES, entry, inlined
+from ..compiler.policy import FLOATS, INDICES, entry, inlined, seldom
 from ..compiler.simd import pointer
 from ..gram import coding, dense, narrow
 from ..gram.matrix import ROWS_TYPE, Rows
@@ -93,7 +93,7 @@ def most_rows(n: int) -> int:
     return MOST_ENTRIES // n if n <= narrow.MOST_NARROW else 0
 
 
-@inlined
+@seldom
 def _prepare(gram: Floats, border: Floats, known: int, rows: Rows, scratch: Floats) -> int:
     """Complete a Gram matrix. Return the verdict on all its points if the guards object, or -1."""
     n, (X, y, _) = len(gram) - 1, rows
@@ -114,7 +114,7 @@ def _prepare(gram: Floats, border: Floats, known: int, rows: Rows, scratch: Floa
     return certificate.NEAR_Y if parallel else -1
 
 
-@inlined
+@seldom
 def _find_range(
     gram: Floats, d: Floats, t1: float, method: Method, state: Floats, space: Floats
 ) -> bool:
@@ -148,7 +148,7 @@ def along_range(low: float, high: float, fraction: float) -> float:
     return low + min(fraction, _TOP_OF_RANGE) * (high - low)
 
 
-@inlined
+@seldom
 def _copy_scaled(source: Floats, scale: float, w: Floats) -> None:
     for j in range(len(w)):
         w[j] = scale * source[j]

@@ -6,7 +6,7 @@ import numpy as np
 from numba import types
 
 from ...common.arrays import Floats
-from ..compiler.policy import FLOATS, entry, helper, inlined
+from ..compiler.policy import FLOATS, entry, helper, inlined, seldom
 from ..compiler.simd import (
     LANES,
     lane_sum,
@@ -182,7 +182,7 @@ def _copy(source: Bytes, size: int, stride: int, count: int, out: Floats, apart:
         out[m * apart] = read_entry(source, size, m * stride)
 
 
-@inlined
+@seldom
 def visit_briefly(
     rows: Rows, gram: Floats, t1: float, t2: float, visit: Visit, w: Floats, scratch: Floats
 ) -> tuple[float, float]:
