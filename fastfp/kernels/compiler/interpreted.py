@@ -57,13 +57,9 @@ def read_entry(data: NDArray[np.uint8], size: int, at: int) -> float:
     return float(data[at : at + size].view(DTYPES[size])[0])
 
 
-def transpose_square(
-    data: NDArray[np.uint8], size: int, stride: int, factors: Any, out: NDArray[Any], apart: int
-) -> None:
-    """Copy `LANES` columns of as many rows, each row times its factor."""
-    for j in range(LANES):
-        column = read_entries(data, size, j * size, stride * np.arange(LANES), False)
-        store(out, j * apart, column * factors)
+def read_square(data: NDArray[np.uint8], size: int, at: int, offsets: NDArray[Any]) -> list[Any]:
+    """Return `read_entries` for each of `LANES` adjacent members."""
+    return [read_entries(data, size, at + j * size, offsets, False) for j in range(LANES)]
 
 
 def first_byte(array: NDArray[Any]) -> NDArray[np.uint8]:

@@ -63,6 +63,15 @@ def _load(builder: Any, place: Any, element: Any) -> Any:
     return builder.load(builder.bitcast(place, element.as_pointer()), align=1)
 
 
+def _load_vector(builder: Any, place: Any, element: Any) -> Any:
+    return _load(builder, place, ir.VectorType(element, LANES))
+
+
+def _places(builder: Any, data: Any, at: Any, offsets: Any) -> list[Any]:
+    start, lanes = builder.gep(data, [at]), map(ir.IntType(32), range(LANES))
+    return [builder.gep(start, [builder.extract_element(offsets, lane)]) for lane in lanes]
+
+
 @primitive(interpreted.read_entry)
 def read_entry(_: Any, data: Any, size: Any, at: Any) -> Any:
     """Return, as a float, the number of this size at the byte `at`."""
@@ -83,20 +92,17 @@ def read_entries(_: Any, data: Any, size: Any, at: Any, offsets: Any, adjacent: 
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         data, size, at, offsets, adjacent = values
-        start, lanes = builder.gep(data, [at]), map(ir.IntType(32), range(LANES))
-        places = [(i, builder.gep(start, [builder.extract_element(offsets, i)])) for i in lanes]
+        places = _places(builder, data, at, offsets)
 
         def read(element: Any) -> Any:
-            stored = ir.VectorType(element, LANES)
             with builder.if_else(adjacent) as (at_once, one_by_one):
                 with at_once:
-                    found = [(_load(builder, places[0][1], stored), builder.block)]
+                    found = [(_load_vector(builder, places[0], element), builder.block)]
                 with one_by_one:
-                    vector = ir.Constant(stored, ir.Undefined)
-                    for lane, place in places:
-                        vector = builder.insert_element(
-                            vector, _load(builder, place, element), lane
-                        )
+                    vector = ir.VectorType(element, LANES)(ir.Undefined)
+                    for lane, place in enumerate(places):
+                        entry = _load(builder, place, element)
+                        vector = builder.insert_element(vector, entry, ir.IntType(32)(lane))
                     found.append((vector, builder.block))
             return _merged(builder, found)
 
@@ -105,35 +111,24 @@ def read_entries(_: Any, data: Any, size: Any, at: Any, offsets: Any, adjacent: 
     return Vector(types.float64)(data, types.intp, types.intp, offsets, types.boolean), emit
 
 
-@primitive(interpreted.transpose_square)
-def transpose_square(
-    _: Any, data: Any, size: Any, stride: Any, factors: Any, out: Any, apart: Any
-) -> Any:
-    """Copy `LANES` adjacent entries of as many rows, each row times its factor, by columns."""
+@primitive(interpreted.read_square)
+def read_square(_: Any, data: Any, size: Any, at: Any, offsets: Any) -> Any:
+    """Return what `read_entries` would for each of `LANES` adjacent members, by a load a row."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        (data, size, stride, factors, out, apart), half = values, LANES // 2
+        (data, size, at, offsets), half, rows = values, LANES // 2, []
         floats, lanes = ir.VectorType(ir.DoubleType(), LANES), ir.VectorType(ir.IntType(32), LANES)
-
-        def every(start: Any, step: Any) -> list[Any]:
-            return [builder.gep(start, [builder.mul(step, step.type(k))]) for k in range(LANES)]
-
-        def read(place: Any, element: Any) -> Any:
-            return _load(builder, place, ir.VectorType(element, LANES))
-
-        rows = [_by_size(builder, size, floats, partial(read, at)) for at in every(data, stride)]
-        zips = [
-            lanes([first + k // 2 + k % 2 * LANES for k in range(LANES)]) for first in (0, half)
-        ]
-        for _ in range(half.bit_length()):  # Interleaving the two halves so often transposes.
+        for place in _places(builder, data, at, offsets):
+            rows.append(_by_size(builder, size, floats, partial(_load_vector, builder, place)))
+        zipped = [k // 2 + k % 2 * LANES for k in range(2 * LANES)]
+        orders = lanes(zipped[:LANES]), lanes(zipped[LANES:])
+        for _ in range(half.bit_length()):  # So many rounds of interleaving transpose them.
             pairs = zip(rows[:half], rows[half:], strict=True)
-            rows = [builder.shuffle_vector(*pair, order) for pair in pairs for order in zips]
-        for column, place in zip(rows, every(out, apart), strict=True):
-            builder.store(
-                builder.fmul(column, factors), builder.bitcast(place, floats.as_pointer()), align=1
-            )
+            rows = [builder.shuffle_vector(*pair, order) for pair in pairs for order in orders]
+        return context.make_tuple(builder, signature.return_type, rows)
 
-    return types.void(data, types.intp, types.intp, factors, out, types.intp), emit
+    columns = types.UniTuple(Vector(types.float64), LANES)
+    return columns(data, types.intp, types.intp, offsets), emit
 
 
 @inlined

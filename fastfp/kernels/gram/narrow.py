@@ -13,7 +13,7 @@ from ..compiler.policy import entry, helper, inlined
 from ..compiler.simd import LANES, lane_numbers, load, pointer, recast, splat, store
 from ..compiler.untyped import first_byte
 from ..linalg import first_aligned
-from .matrix import ROWS_TYPE, Array, Bytes, Rows, read_entries, read_entry, transpose_square
+from .matrix import ROWS_TYPE, Array, Bytes, Rows, read_entries, read_entry, read_square
 from .tile import add_tiles
 
 MOST_NARROW = 47  # Members. With more, wide tiles are faster.
@@ -58,8 +58,11 @@ def _copy_rows(X: Array, source: Bytes, count: int, factors: Floats, panel: Floa
     whole, squared = count - count % LANES, n - n % LANES if step == size else 0
     for j in range(0, squared, LANES):
         for m in range(0, whole, LANES):
-            corner, out = pointer(source, m * stride + j * step), pointer(panel, j * _ROWS + m)
-            transpose_square(corner, size, stride, load(factors, m), out, _ROWS)
+            columns = read_square(
+                source, size, m * stride + j * step, lane_numbers() * splat(stride)
+            )
+            for k in range(LANES):
+                store(panel, (j + k) * _ROWS + m, columns[k] * load(factors, m))
     for j in range(n):
         column, out = pointer(source, j * step), pointer(panel, j * _ROWS)
         _copy_column(column, size, stride, whole if j < squared else 0, count, factors, out)
