@@ -18,7 +18,7 @@ from numba import types
 
 from ...common.arrays import Floats, Indices
 from ..compiler.policy import FLOATS, INDICES, entry, inlined, seldom
-from ..compiler.simd import pointer
+from ..compiler.simd import pointer, recast
 from ..gram import coding, dense, narrow
 from ..gram.matrix import ROWS_TYPE, Rows
 from ..paper import incremental
@@ -83,7 +83,7 @@ class Method(NamedTuple):
 @inlined
 def workspace_size(n: int) -> int:
     """Return the length of the buffer for n members, which carries the work from slice to slice."""
-    panel = narrow.scratch_size(n) if n <= narrow.MOST_NARROW else 0
+    panel = n + narrow.scratch_size(n) if n <= narrow.MOST_NARROW else 0
     return _STATE + 5 * n + search.buffer_size(n) + max(incremental.brief_scratch_size(n), panel)
 
 
@@ -100,8 +100,10 @@ def _prepare(gram: Floats, border: Floats, known: int, rows: Rows, scratch: Floa
     if known == FROM_ROWS:
         for k in range(gram.size):
             pointer(gram, 0)[k] = 0.0
-        # For a literal 0, Numba would compile `add_rows` a second time.
-        narrow.add_rows(rows, int(np.int64(0)), len(y), pointer(gram, 0), scratch)
+        offsets = recast(scratch, np.int64(0))
+        for j in range(n):
+            offsets[j] = j * X.strides[1]
+        narrow.add_rows(rows, (0, len(y)), offsets, gram, scratch[n:])
     elif known == LOWER_HALF:
         dense.mirror(gram)
     for j in range(len(border)):

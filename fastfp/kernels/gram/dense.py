@@ -144,11 +144,12 @@ def add_runs(
     n, step = grams.shape[1] - 1, X.strides[1]
     for j in range(n + LANES):  # The last member pads the last vector.
         places[j] = step * (members[min(j, n - 1)] if len(members) else min(j, n - 1))
+    scattered = len(members) > 0 and abs(step) < abs(X.strides[0])  # Wide tiles fetch those better.
     for k in range(0, max(len(runs), 1), 3):
         start, stop, slot = (runs[k], runs[k + 1], runs[k + 2]) if len(runs) else (0, len(X), 0)
         gram = grams[slot]
-        if n <= narrow.MOST_NARROW and not len(members) and not known:
-            narrow.add_rows(rows, start, stop, pointer(gram, 0), scratch)
+        if n <= narrow.MOST_NARROW and not scattered and not known:
+            narrow.add_rows(rows, (start, stop), pointer(places, 0), gram, scratch)
         else:
             _add_rows(rows, (start, stop), known, gram, scratch, pointer(places, 0))
             mirror(gram)

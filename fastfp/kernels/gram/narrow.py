@@ -8,13 +8,22 @@ import math
 import numpy as np
 from numba import types
 
-from ...common.arrays import Floats
+from ...common.arrays import Floats, Indices
 from ..compiler.policy import entry, helper, inlined
-from ..compiler.simd import LANES, lane_numbers, load, pointer, recast, splat, store
+from ..compiler.simd import LANES, lane_numbers, load, pointer, splat, store
 from ..compiler.untyped import first_byte
 from ..linalg import first_aligned
-from .matrix import ROWS_TYPE, Array, Bytes, Rows, read_entries, read_entry, read_square
-from .tile import add_tiles
+from .matrix import (
+    ROWS_TYPE,
+    Array,
+    Bytes,
+    Rows,
+    are_adjacent,
+    read_entries,
+    read_entry,
+    read_square,
+)
+from .tile import Layout, add_tiles
 
 MOST_NARROW = 47  # Members. With more, wide tiles are faster.
 GRAM_TOLERANCE = 1e-9  # The relative error allowed in statistics that the caller supplies.
@@ -24,7 +33,7 @@ _ROWS = 248  # In a panel. An odd number of cache lines spreads the members over
 @inlined
 def scratch_size(n: int) -> int:
     """Return the length of the buffer that `add_rows` needs for n members."""
-    return (n + 4) * _ROWS + (n + 3) * (n + 4) + 8
+    return (n + 4) * _ROWS + (n + 3) * (n + 3) + 8
 
 
 @inlined
@@ -52,48 +61,46 @@ def _copy_column(
 
 
 @inlined
-def _copy_rows(X: Array, source: Bytes, count: int, factors: Floats, panel: Floats) -> None:
+def _copy_rows(
+    source: Bytes, layout: Layout, n: int, count: int, factors: Floats, panel: Floats
+) -> None:
     """Copy `count` rows to the panel: by squares where a row's entries are adjacent."""
-    n, size, (stride, step) = X.shape[1], X.itemsize, X.strides
-    whole, squared = count - count % LANES, n - n % LANES if step == size else 0
+    size, stride, offsets = layout
+    whole, squared = count - count % LANES, n - n % LANES if are_adjacent(offsets, n, size) else 0
     for j in range(0, squared, LANES):
         for m in range(0, whole, LANES):
-            columns = read_square(
-                source, size, m * stride + j * step, lane_numbers() * splat(stride)
-            )
+            at = m * stride + offsets[j]
+            columns = read_square(source, size, at, lane_numbers() * splat(stride))
             for k in range(LANES):
                 store(panel, (j + k) * _ROWS + m, columns[k] * load(factors, m))
     for j in range(n):
-        column, out = pointer(source, j * step), pointer(panel, j * _ROWS)
+        column, out = pointer(source, offsets[j]), pointer(panel, j * _ROWS)
         _copy_column(column, size, stride, whole if j < squared else 0, count, factors, out)
 
 
 @helper
-def add_rows(rows: Rows, start: int, stop: int, gram: Floats, scratch: Floats) -> None:
-    """Add some rows of ``[X y]``, with their weights, to `gram`."""
-    X, y, weights = rows
-    n, (stride, step) = X.shape[1], X.strides
+def add_rows(
+    rows: Rows, span: tuple[int, int], offsets: Indices, gram: Floats, scratch: Floats
+) -> None:
+    """Add a span of the rows, with their weights, to `gram`. `offsets` point to the members."""
+    (X, y, weights), (start, stop), n = rows, span, len(gram) - 1
+    stride, layout = X.strides[0], (X.itemsize, X.strides[0], offsets)
     zero = int(np.int64(0))  # For a literal, Numba would compile the helper a second time.
     width, panel = n // 3 * 3 + 3, pointer(scratch, first_aligned(scratch))
     factors, sums = pointer(panel, width * _ROWS), pointer(panel, (width + 1) * _ROWS)
-    offsets = recast(pointer(sums, width * width), np.int64(0))
     for k in range(width * width):
         sums[k] = 0.0
-    for j in range(n):
-        offsets[j] = j * step
     for first in range(start, stop, _ROWS):
         count, source = min(_ROWS, stop - first), pointer(first_byte(X), first * stride)
         if first == start or len(weights):
             read_factors(weights, first, count, factors)
-        _copy_rows(X, source, count, factors, panel)
+        _copy_rows(source, layout, n, count, factors, panel)
         targets, out = pointer(first_byte(y), first * y.strides[0]), pointer(panel, n * _ROWS)
         _copy_column(targets, y.itemsize, y.strides[0], zero, count, factors, out)
-        following = pointer(source, count * stride)
-        add_tiles(panel, (n, _ROWS, count), sums, following, (X.itemsize, stride, offsets))
+        add_tiles(panel, (n, _ROWS, count), sums, pointer(source, count * stride), layout)
     for i in range(n + 1):
         for j in range(i + 1):
-            total = gram[i * (n + 1) + j] + sums[i * width + j]
-            gram[i * (n + 1) + j] = gram[j * (n + 1) + i] = total
+            gram[i, j] = gram[j, i] = gram[i, j] + sums[i * width + j]
 
 
 @entry(types.float64[:, ::1], ROWS_TYPE)
