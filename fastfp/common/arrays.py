@@ -1,5 +1,6 @@
 """Array types, and cutting rows into blocks."""
 
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,6 +15,9 @@ EMPTY = np.empty(0)  # For a kernel's argument that is not given.
 
 _FLOAT64 = np.dtype(np.float64)
 BLOCK_ENTRIES = 1 << 18  # 2 MB as float64: what is converted at a time.
+
+# Tells a library's types without importing it. A class is slow to say that it lacks an attribute.
+type_has = functools.lru_cache(hasattr)
 
 
 def spans(rows: int, size: int) -> Iterator[slice]:

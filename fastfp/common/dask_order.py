@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import numpy as np
+from .arrays import type_has
 
 # A frame's steps, by the names of their classes or of their base classes. These make each partition
 # from one other, and "Elemwise" keeps all its rows.
@@ -40,8 +40,7 @@ _ORDERLY_TASKS = re.compile(
 
 def is_dask(value: Any) -> bool:
     """Return whether `value` is a Dask collection, without importing Dask."""
-    # Small problems are built in loops, so a plain array skips the search for the hook.
-    if type(value) is np.ndarray or not hasattr(type(value), "__dask_graph__"):
+    if not type_has(type(value), "__dask_graph__"):
         return False
     # An xarray has the hook whether or not its data is Dask's.
     return is_dask(value.data) if hasattr(type(value), "coords") else True

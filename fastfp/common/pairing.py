@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from .arrays import type_has
 from .dask_order import index_names, is_dask, is_dask_frame, keeps_order, partitions_of_one_frame
 
 
 def is_pandas(value: Any) -> bool:
     """Return whether `value` is a pandas DataFrame or Series."""
-    return hasattr(type(value), "iloc") and not hasattr(type(value), "__dask_graph__")
+    return type_has(type(value), "iloc") and not type_has(type(value), "__dask_graph__")
 
 
 def same_index(first: Any, second: Any) -> bool:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .arrays import Floats
+from .arrays import Floats, type_has
 from .dask_order import is_dask
 from .pairing import by_index
 
@@ -42,7 +42,7 @@ def naming(place: str) -> Iterator[None]:
 def real_array(value: Any, name: str) -> NDArray[Any]:
     """Return `value` as an array of real numbers, without a copy where possible."""
     if type(value) is not np.ndarray:
-        if hasattr(type(value), "tocsr"):
+        if type_has(type(value), "tocsr"):
             raise TypeError(f"{name} is a sparse matrix; pass a dense one, as {name}.toarray()")
         if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
             raise ValueError(f"{name} has masked entries; fill or drop them first")
@@ -167,8 +167,9 @@ def start_weights(w0: ArrayLike | None, n: int) -> Floats:
     """Return a fresh copy of the starting weights, zero by default."""
     if w0 is None:
         return np.zeros(n)
-    w = np.array(vector(w0, "w0", n, "members"), dtype=np.float64)
-    require_finite(w, "w0", unit="member")
+    w = vector(w0, "w0", n, "members").astype(np.float64)
+    if not math.isfinite(sum(w.tolist())):  # On a few members, NumPy takes five times as long.
+        require_finite(w, "w0", unit="member")
     return w
 
 
