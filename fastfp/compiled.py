@@ -37,6 +37,7 @@ from .kernels.gram import dense, votes
 from .kernels.gram.matrix import READABLE, Rows, read_entry
 from .kernels.paper.incremental import DEFAULT_VISIT
 
+_INLINED = ALLOCATING | {"forceinline": True}  # Numba can then drop their reference counting.
 # For entries of 1, 4 and 8 bytes: the votes ±1, and then 0 and 1.
 _ENCODINGS = tuple(
     votes.encode(np.dtype(dtype), signed)
@@ -148,7 +149,7 @@ def _readable(array: Any, name: str, axes: int) -> Any:
     """Return an array as kernels read it, converted if need be. Others do not compile."""
 
 
-@overload(_readable, jit_options=ALLOCATING, strict=False, prefer_literal=True)
+@overload(_readable, jit_options=_INLINED, strict=False, prefer_literal=True)
 def _(array: Any, name: Any, axes: Any) -> Any:
     real = isinstance(getattr(array, "dtype", None), types.Float | types.Integer | types.Boolean)
     if not isinstance(axes, types.Literal):
@@ -161,14 +162,14 @@ def _(array: Any, name: Any, axes: Any) -> Any:
     return lambda array, name, axes: array.astype(np.float64)
 
 
-@register_jitable(**ALLOCATING)
+@register_jitable(**_INLINED)
 def _solve_untyped(
     X: Any, y: Any, weights: Any, limits: Any, how: Any, w: Floats
 ) -> CompiledResult:
     return _solve((untyped(X), untyped(y), untyped(weights)), limits, how, w)
 
 
-@register_jitable(**ALLOCATING)
+@register_jitable(**_INLINED)
 def _exactly(
     X: Any,
     y: Any,
@@ -219,7 +220,7 @@ def _by_visits(
 
 
 def _teach(function: Callable[..., Any], implementation: Any, *keywords: str) -> None:
-    @overload(function, jit_options=ALLOCATING, strict=False)
+    @overload(function, jit_options=_INLINED, strict=False)
     def choose(*arguments: Any, **given: Any) -> Any:
         if len(arguments) > 4 or given.keys() - {"X", "y", "t1", "t2", *keywords}:
             known = ", ".join(keywords)

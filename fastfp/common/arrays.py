@@ -1,7 +1,7 @@
 """Array types, and cutting rows into blocks."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ _FLOAT64 = np.dtype(np.float64)
 BLOCK_ENTRIES = 1 << 18  # 2 MB as float64: what is converted at a time.
 
 # Tells a library's types without importing it. A class is slow to say that it lacks an attribute.
-type_has = functools.lru_cache(hasattr)
+type_has: Callable[[type, str], bool] = functools.lru_cache(hasattr)
 
 
 def spans(rows: int, size: int) -> Iterator[slice]:

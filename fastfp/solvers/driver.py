@@ -162,7 +162,7 @@ def solve(
     method = known, 1, sum_to_t1, 0 if w0 is None else n, False
     while call(points, method, (X, y, weights), visit or _NO_VISIT, iterate, space, resume):
         resume = True
-    found = row.tolist()
+    found = figures.tolist()
     if n <= _KEPT_UP_TO:
         _spare[n] = buffers
     return result_of(w, found, stats, visit and iterate) if found[VERDICT] >= OPTIMAL else None

@@ -121,13 +121,12 @@ def _drop(space: Workspace, position: int) -> None:
 
 
 @helper
-def _longest_step(space: Workspace, count: int) -> tuple[float, int]:
-    """Complete the direction with the pivot's entry, and find where it first meets w = 0."""
-    direction = space.direction
-    direction[0] = 0.0
+def _longest_step(space: Workspace, count: int, longest: float) -> tuple[float, int]:
+    """Complete the direction with the pivot's entry, and cut `longest` where it meets w = 0."""
+    direction, total, blocker = space.direction, 0.0, -1
     for i in range(1, count):
-        direction[0] -= direction[i]
-    longest, blocker = math.inf, -1
+        total -= direction[i]
+    direction[0] = total
     for i in range(count):
         if direction[i] < 0.0 and space.w[space.support[i]] <= -longest * direction[i]:
             longest, blocker = -space.w[space.support[i]] / direction[i], i
@@ -192,7 +191,7 @@ def _ray_step(space: Workspace, position: int, curvature: float) -> tuple[float,
     if slope >= -noise:  # On level ground the later member leaves, so duplicates resolve alike.
         for i in range(1, position + 1):
             direction[i] = -direction[i]
-    length, blocker = _longest_step(space, position + 1)
+    length, blocker = _longest_step(space, position + 1, math.inf)
     if noise < abs(slope) < length * curvature:  # The ray would pass the minimum.
         return 0.0, -1
     return length, blocker
@@ -216,9 +215,8 @@ def _newton_step(space: Workspace) -> tuple[float, int]:
         direction[i] = space.gradient[space.support[0]] - space.gradient[space.support[i]]
     solve_lower(space.factor, size - 1, pointer(direction, 1))
     solve_upper(space.factor, size - 1, pointer(direction, 1))
-    length, blocker = _longest_step(space, size)
     space.counts[REFINED] += 1
-    return (1.0, -1) if length > 1.0 else (length, blocker)
+    return _longest_step(space, size, 1.0)
 
 
 @helper

@@ -12,11 +12,11 @@ from llvmlite import ir
 from numba import types
 from numpy.typing import NDArray
 
-from ...common.arrays import Indices
+from ...common.arrays import Floats, Indices
 from ..compiler import interpreted
-from ..compiler.policy import inlined
-from ..compiler.simd import LANES, Vector, primitive
-from ..compiler.untyped import MATRIX, VECTOR
+from ..compiler.policy import helper, inlined
+from ..compiler.simd import LANES, Vector, lane_numbers, pointer, primitive, splat, store
+from ..compiler.untyped import MATRIX, VECTOR, first_byte
 
 Bytes = NDArray[np.uint8]
 Array = NDArray[Any]  # Of a `READABLE` dtype, in any layout.
@@ -138,3 +138,20 @@ def are_adjacent(offsets: Indices, count: int, size: int) -> bool:
     for j in range(count):
         misfits |= offsets[j] - offsets[0] - j * size
     return misfits == 0
+
+
+@helper
+def copy_entries(source: Bytes, size: int, stride: int, count: int, out: Floats) -> None:
+    """Copy, as floats, numbers of this size that lie `stride` bytes apart."""
+    whole, offsets = count - count % LANES, lane_numbers() * splat(stride)
+    for m in range(0, whole, LANES):
+        store(out, m, read_entries(source, size, m * stride, offsets, stride == size))
+    for m in range(count % LANES):
+        out[whole + m] = read_entry(source, size, (whole + m) * stride)
+
+
+@inlined
+def copy_span(vector: Array, start: int, count: int, out: Floats) -> None:
+    """Copy, as floats, `count` entries of a vector from `start` on."""
+    stride = vector.strides[0]
+    copy_entries(pointer(first_byte(vector), start * stride), vector.itemsize, stride, count, out)

@@ -5,12 +5,11 @@ A panel of rows is copied with each member's entries side by side, so vectors ru
 
 import math
 
-import numpy as np
 from numba import types
 
 from ...common.arrays import Floats, Indices
 from ..compiler.policy import entry, helper, inlined
-from ..compiler.simd import LANES, lane_numbers, load, pointer, splat, store
+from ..compiler.simd import LANES, lane_numbers, pointer, splat, store
 from ..compiler.untyped import first_byte
 from ..linalg import first_aligned
 from .matrix import (
@@ -19,7 +18,8 @@ from .matrix import (
     Bytes,
     Rows,
     are_adjacent,
-    read_entries,
+    copy_entries,
+    copy_span,
     read_entry,
     read_square,
 )
@@ -39,31 +39,14 @@ def scratch_size(n: int) -> int:
 @inlined
 def read_factors(weights: Array, start: int, count: int, factors: Floats) -> None:
     """Set what to multiply some rows by, so that they need no weight."""
-    source, size, stride = first_byte(weights), weights.itemsize, weights.strides[0]
+    if len(weights):
+        copy_span(weights, start, count, factors)
     for m in range(count):
-        at = (start + m) * stride
-        factors[m] = math.sqrt(read_entry(source, size, at)) if len(weights) else 1.0
-
-
-@helper
-def _copy_column(
-    source: Bytes, size: int, stride: int, start: int, stop: int, factors: Floats, out: Floats
-) -> None:
-    """Copy a span of entries, each times its factor, and fill the last vector with zeros."""
-    whole, offsets = stop - stop % LANES, lane_numbers() * splat(stride)
-    for m in range(start, whole, LANES):
-        x = read_entries(source, size, m * stride, offsets, stride == size)
-        store(out, m, x * load(factors, m))
-    if whole < stop:
-        store(out, whole, splat(0.0))
-        for m in range(whole, stop):
-            out[m] = read_entry(source, size, m * stride) * factors[m]
+        factors[m] = math.sqrt(factors[m]) if len(weights) else 1.0
 
 
 @inlined
-def _copy_rows(
-    source: Bytes, layout: Layout, n: int, count: int, factors: Floats, panel: Floats
-) -> None:
+def _copy_rows(source: Bytes, layout: Layout, n: int, count: int, panel: Floats) -> None:
     """Copy `count` rows to the panel: by squares where a row's entries are adjacent."""
     size, stride, offsets = layout
     whole, squared = count - count % LANES, n - n % LANES if are_adjacent(offsets, n, size) else 0
@@ -72,10 +55,11 @@ def _copy_rows(
             at = m * stride + offsets[j]
             columns = read_square(source, size, at, lane_numbers() * splat(stride))
             for k in range(LANES):
-                store(panel, (j + k) * _ROWS + m, columns[k] * load(factors, m))
+                store(panel, (j + k) * _ROWS + m, columns[k])
     for j in range(n):
-        column, out = pointer(source, offsets[j]), pointer(panel, j * _ROWS)
-        _copy_column(column, size, stride, whole if j < squared else 0, count, factors, out)
+        m = whole if j < squared else 0
+        column, out = pointer(source, m * stride + offsets[j]), pointer(panel, j * _ROWS + m)
+        copy_entries(column, size, stride, count - m, out)
 
 
 @helper
@@ -85,18 +69,21 @@ def add_rows(
     """Add a span of the rows, with their weights, to `gram`. `offsets` point to the members."""
     (X, y, weights), (start, stop), n = rows, span, len(gram) - 1
     stride, layout = X.strides[0], (X.itemsize, X.strides[0], offsets)
-    zero = int(np.int64(0))  # For a literal, Numba would compile the helper a second time.
     width, panel = n // 3 * 3 + 3, pointer(scratch, first_aligned(scratch))
     factors, sums = pointer(panel, width * _ROWS), pointer(panel, (width + 1) * _ROWS)
     for k in range(width * width):
         sums[k] = 0.0
     for first in range(start, stop, _ROWS):
         count, source = min(_ROWS, stop - first), pointer(first_byte(X), first * stride)
-        if first == start or len(weights):
+        for j in range(n + 1):  # Zeros fill the last vector.
+            store(panel, j * _ROWS + (count - 1) // LANES * LANES, splat(0.0))
+        _copy_rows(source, layout, n, count, panel)
+        copy_span(y, first, count, pointer(panel, n * _ROWS))
+        if len(weights):
             read_factors(weights, first, count, factors)
-        _copy_rows(source, layout, n, count, factors, panel)
-        targets, out = pointer(first_byte(y), first * y.strides[0]), pointer(panel, n * _ROWS)
-        _copy_column(targets, y.itemsize, y.strides[0], zero, count, factors, out)
+            for j in range(n + 1):
+                for m in range(count):
+                    panel[j * _ROWS + m] *= factors[m]
         add_tiles(panel, (n, _ROWS, count), sums, pointer(source, count * stride), layout)
     for i in range(n + 1):
         for j in range(i + 1):

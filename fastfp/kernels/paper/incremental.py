@@ -6,7 +6,7 @@ import numpy as np
 from numba import types
 
 from ...common.arrays import Floats
-from ..compiler.policy import FLOATS, entry, helper, inlined, seldom
+from ..compiler.policy import FLOATS, entry, inlined, seldom
 from ..compiler.simd import (
     LANES,
     lane_sum,
@@ -19,7 +19,7 @@ from ..compiler.simd import (
     store,
 )
 from ..compiler.untyped import first_byte
-from ..gram.matrix import Bytes, Rows, read_entry
+from ..gram.matrix import Rows, copy_entries, copy_span
 from ..linalg import copy, dot, first_aligned
 from .iterations import default_steps
 from .operators import add_diversity_move, add_l1_move, project_ball
@@ -105,7 +105,7 @@ def _step_and_look_ahead(
     for k in range(n % LANES):
         j = n - 1 - k
         entry = w[j] - length * x[j]
-        w[j] = entry = kept * entry if entry < 0.0 else entry
+        w[j] = entry = max(entry, kept * entry)
         fit += following[j] * entry
         square += following[j] * following[j]
     return fit, square
@@ -176,12 +176,6 @@ def visit_rows(
     return capped if math.isfinite(dot(w, w)) else -1
 
 
-@helper
-def _copy(source: Bytes, size: int, stride: int, count: int, out: Floats, apart: int) -> None:
-    for m in range(count):
-        out[m * apart] = read_entry(source, size, m * stride)
-
-
 @seldom
 def visit_briefly(
     rows: Rows, gram: Floats, t1: float, t2: float, visit: Visit, w: Floats, scratch: Floats
@@ -189,7 +183,7 @@ def visit_briefly(
     """Move w through the first rows. Return the step, and the share of them that was capped."""
     (X, y, weights), (alpha, radius, step, total), n = rows, visit, len(w)
     given = min(len(y), BRIEF_VISITS)
-    one, zero = int(np.int64(1)), int(np.int64(0))  # Literals would compile the helpers again.
+    zero = int(np.int64(0))  # A literal would compile the helpers again.
     total, radius = max(total, len(y)), RADIUS * t1 if math.isnan(radius) else radius
     count = given if total >= LEAST_VISITS else LEAST_VISITS
     if math.isnan(step):
@@ -197,13 +191,12 @@ def visit_briefly(
     for k in range(0 if given == count else count * (n + 2)):
         scratch[k] = 0.0
     targets, shares = scratch[:count], scratch[count : 2 * count if len(weights) else count]
-    _copy(first_byte(y), y.itemsize, y.strides[0], given, pointer(targets, 0), one)
-    if len(weights):
-        source, stride = first_byte(weights), weights.strides[0]
-        _copy(source, weights.itemsize, stride, given, pointer(shares, 0), one)
-    for j in range(n):
-        source, column = pointer(first_byte(X), j * X.strides[1]), pointer(scratch, 2 * count + j)
-        _copy(source, X.itemsize, X.strides[0], given, column, n)
-    end, settings = count * (n + 2), (t1, t2, alpha, radius, step)
-    copied, rest = scratch[2 * count : end], scratch[end:]
+    copy_span(y, zero, given, pointer(targets, 0))
+    copy_span(weights, zero, min(given, len(weights)), pointer(shares, 0))
+    (stride, apart), end = X.strides, count * (n + 2)
+    together = given if stride == n * apart else 1  # Rows that follow one another are one run.
+    for m in range(0, given, together):
+        source, out = pointer(first_byte(X), m * stride), pointer(scratch, 2 * count + m * n)
+        copy_entries(source, X.itemsize, apart, together * n, out)
+    copied, rest, settings = scratch[2 * count : end], scratch[end:], (t1, t2, alpha, radius, step)
     return step, visit_rows(copied, targets, shares, zero, gram, w, settings, rest) / given
