@@ -82,6 +82,11 @@ class Blocks:
         matrix[:, :m] = vectors
         return matrix
 
+    def squares(self, S: Floats, members: NDArray[np.intp]) -> Floats:
+        """Return some members' d for each row of the `padded` S."""
+        parts = zip(np.hsplit(S, len(self._blocks)), self._blocks, strict=True)
+        return reduce(np.add, (part @ np.square(block[members]).T for part, block in parts))
+
     def gradients(self, S: Floats, W: Floats, wanted: Flags, R: Floats) -> Floats:
         """Return ``XᵀS(Xw - y)`` for each row of the `padded` S and of W; NaN where not `wanted`.
 

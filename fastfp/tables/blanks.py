@@ -24,7 +24,7 @@ class Blanks:
 
     def __init__(self, layout: Layout, read: Read) -> None:
         self._read, self._target, self.count = read, layout.target, 0
-        self._offered = layout.offered
+        self._offered = {place for member in layout.offered for place in member.places}
         self._na_is_a_class = any(name.lower() in MISSING for name in layout.counts or ())
         for member in layout.offered:  # What a table holds is judged by its first rows.
             table, places = member.table, member.places
@@ -37,8 +37,7 @@ class Blanks:
     def read(self, places: Iterable[Place], width: int) -> Iterator[Rows]:
         """Yield the rows that have a target, and a prediction if any are among these columns."""
         places, total, self.count = [*places, self._target], 0, 0
-        offered = {place for member in self._offered for place in member.places}
-        predictions, first = [place for place in places if place in offered], None
+        predictions, first = [place for place in places if place in self._offered], None
         for rows in self._read(places, width):
             cells = rows[self._target.table]
             no_target = cells.missing(self._target.column) & (not self._na_is_a_class)
@@ -50,7 +49,7 @@ class Blanks:
                 rows = {table: own.take(np.flatnonzero(~blank)) for table, own in rows.items()}
             if not blank.all():
                 yield rows
-        if first and 2 * self.count > total and offered <= set(places):
+        if first and 2 * self.count > total and self._offered <= set(places):
             share = f"{self.count:,} of the {total:,} rows"
             fault = f"{{}} is missing, and {share} have no target or no prediction"
             first[0].fail(0, first[1], fault)

@@ -5,6 +5,7 @@ import unicodedata
 from bisect import bisect_left
 from collections.abc import Sequence
 from decimal import Decimal
+from functools import lru_cache
 
 from .labels import label_key, ranks
 
@@ -24,6 +25,7 @@ _SEPARATORS = "_-.:/= "
 _LONGEST_SPELLING = 32  # What zeros and spaces may add to a class's name.
 
 
+@lru_cache(maxsize=4096)
 def folded(name: str) -> str:
     """Return `name` without its letter case, its stray spaces and its Unicode form."""
     return " ".join(unicodedata.normalize("NFKC", name).split()).casefold()

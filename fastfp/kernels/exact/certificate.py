@@ -135,6 +135,7 @@ def judge(
         fitted += w[j] * b[j]
         total += abs(w[j])
         mass += abs(w[j]) * math.sqrt(d[j])
+    for j in range(n):  # In the loop above, a maximum would keep the sums from using vectors.
         negative = max(negative, -w[j])
     objective, diversity = 0.5 * (quadratic + yty) - fitted, linear - quadratic
     scale = max(least_scale * objective, 0.5 * yty if yty else _ZERO_TARGET_SCALE * mass * mass)

@@ -101,14 +101,14 @@ def _step_and_look_ahead(
         moved = maximum(splat(kept) * moved, moved)
         store(w, whole, moved)
         fits, squares = multiply_add(row, moved, fits), multiply_add(row, row, squares)
-    fit, square = lane_sum(fits), lane_sum(squares)
+    fit = square = 0.0
     for k in range(n % LANES):
         j = n - 1 - k
         entry = w[j] - length * x[j]
         w[j] = entry = max(entry, kept * entry)
         fit += following[j] * entry
         square += following[j] * following[j]
-    return fit, square
+    return fit + lane_sum(fits), square + lane_sum(squares)
 
 
 @entry(
@@ -149,10 +149,6 @@ def visit_rows(
     for m in range(len(y)):
         x, operator = pointer(X, m * n), operator_at(phase)
         phase = phase + 1 if phase + 1 < period else 0
-        if reach > radius and m > 0:
-            for j in range(n):
-                w[j] -= length * previous[j]
-            length, reach = 0.0, project_ball(w, radius)
         kept = alpha if operator == ORTHANT else 1.0
         fit, square = _step_and_look_ahead(pointer(w, 0), n, length, previous, kept, x)
         if operator == L1:
@@ -168,10 +164,10 @@ def visit_rows(
             rate, capped = 1.0 / square, capped + 1
         length, previous = rate * (fit - y[m]), x
         reach += abs(length) * math.sqrt(square)
-
-    for j in range(n):
-        w[j] -= length * previous[j]
-    project_ball(w, radius)
+        if reach > radius or m == len(y) - 1:
+            for j in range(n):
+                w[j] -= length * x[j]
+            length, reach = 0.0, project_ball(w, radius)
     copy(w, iterate)
     return capped if math.isfinite(dot(w, w)) else -1
 

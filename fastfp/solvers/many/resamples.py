@@ -114,7 +114,8 @@ class Model:
                 everyone[waiting] = times(R[waiting, :m], self._X)
                 g[waiting] = everyone[waiting][:, self._candidates]
                 busy |= waiting & ~_are_near(points, at, g, W, yty)
-                self._certify(points, *(a[waiting & ~busy] for a in (at, S, W, everyone, steps)))
+                done = (a[waiting & ~busy] for a in (at, S, W, everyone, yty, steps))
+                self._certify(points, *done)
                 waiting[:] = False
             if not busy.any():
                 return
@@ -125,18 +126,25 @@ class Model:
             W[busy], steps[busy] = own, steps[busy] + found[:, STEPS]
 
     def _certify(
-        self, points: Points, at: Places, S: Floats, W: Floats, g: Floats, steps: Floats
+        self,
+        points: Points,
+        at: Places,
+        S: Floats,
+        W: Floats,
+        g: Floats,
+        yty: Floats,
+        steps: Floats,
     ) -> None:
         """Record the weights whose gradients g prove them optimal among all members."""
-        if not len(members := self._candidates[W.any(axis=0)]):
+        if not len(used := np.flatnonzero(W.any(axis=0))):
             return
         weights, moments = np.zeros(g.shape), np.zeros((len(at), 3, g.shape[1]))
-        weights[:, self._candidates], S, padded = W, S[:, : len(self._y)], S
+        weights[:, self._candidates] = W
         # Without a constraint on diversity, d and b count only where there is weight.
-        moments[:, 0, members] = S @ np.square(self._X.take(members, axis=1), dtype=float)
-        at_zero = self._blocks.gradients(padded, np.zeros_like(W), W > 0, np.empty_like(padded))
+        moments[:, 0, self._candidates[used]] = self._blocks.squares(S, used)
+        at_zero = self._blocks.gradients(S, np.zeros_like(W), W > 0, np.empty_like(S))
         moments[:, 1, self._candidates] = np.where(W > 0, -at_zero, 0.0)
-        moments[:, 2], yty = g + moments[:, 1], np.einsum("tm,m->t", S, self._y * self._y)
+        moments[:, 2] = g + moments[:, 1]
         figures = points.figures[at]
         figures[:, STEPS] = steps
         judge(moments, yty, weights, figures, points.sum_to_t1)
