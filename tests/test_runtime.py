@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from llvmlite import binding
 from numpy.testing import assert_array_equal
 
 import fastfp
@@ -173,17 +174,20 @@ def test_a_changed_helper_retires_the_cache(tmp_path):
 
 
 @pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="names an x86 processor")
-def test_narrow_vector_registers(tmp_path):
+@pytest.mark.parametrize(("features", "lanes"), [("", "2"), ("+avx", "4")])
+def test_narrow_vector_registers(tmp_path, features, lanes):
+    if features and not binding.get_host_cpu_features().get("avx"):
+        pytest.skip("needs AVX")
     code = """
         from fastfp.kernels.compiler.simd import LANES
-        for A in (np.tile(X, (40, 1)).astype("i1"), 2 * X):
+        for A in (np.tile(X, (40, 1)).astype("i1"), 2 * X, (3 * X[1:, 1:]).astype("f4")):
             b = np.resize(y, len(A))
             full = np.c_[A, b]
             assert np.array_equal(fastfp.Problem(A, b)._stats.gram, full.T @ full)
         print(LANES)
     """
-    target = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
-    assert run_python(SETUP + code, **target) == "2"
+    target = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": features}
+    assert run_python(SETUP + code, NUMBA_CACHE_DIR=str(tmp_path), **target) == lanes
 
 
 def test_a_damaged_or_unusable_cache_stops_nothing(tmp_path):

@@ -63,9 +63,9 @@ _NO_ROWS, _NO_VISIT = (np.empty((0, 0)), EMPTY, EMPTY), (0.0, 0.0, 0.0, 0.0)
 _ONLY_POINT = np.zeros(1, np.int64)
 _KEPT_UP_TO = 128  # Members. All these buffers together take 10 MB.
 
-# By the number of members: the driver, a workspace, figures, a quicker view of them, and room for
-# G. A call takes its buffers out and puts them back, so no two threads share any.
+# The driver, a workspace, figures, a view that sets them sooner, room for G, and `most_rows`.
 _Buffers = tuple[Callable[..., bool], Floats, Floats, Any, Floats, int]
+# By the number of members. A call takes its own out and puts them back, so no threads share any.
 _spare: dict[int, _Buffers] = {}
 
 

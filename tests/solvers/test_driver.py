@@ -44,6 +44,21 @@ def test_the_bits_are_those_of_a_pass_of_its_own(rows, members, form, constraine
     assert repr(pickle.loads(pickle.dumps(found))) == repr(expected)
 
 
+@pytest.mark.parametrize("form", FORMS)
+@given(st.integers(1, 70), st.integers(1, 20), st.booleans())
+def test_the_iterate_is_one_pass_over_the_first_rows(form, rows, members, weighted):
+    X, y = outputs(rows, members)
+    X, y = form(X), y.astype("f4")[::-1]
+    weights = np.linspace(2, 1, rows, dtype="f4")[::-1] if weighted else None
+    found = fastfp.solve_incremental(X, y, 0.9, sample_weight=weights)
+    first = [None if a is None else np.array(a[:48], float) for a in (X, y, weights)]
+    expected = fastfp.solve_incremental(
+        *first[:2], 0.9, sample_weight=first[2], step=found.step, polish=False, max_iter=1
+    )
+    assert_array_equal(found.raw_weights, expected.weights)
+    assert found.capped == expected.capped
+
+
 def test_a_result_is_not_overwritten_by_the_next_call():
     first = fastfp.solve_incremental(*outputs(seed=0), 1)
     kept = first.weights.copy(), first.raw_weights.copy()
@@ -120,6 +135,7 @@ def test_what_the_buffers_held_before_makes_no_difference(rubbish, members, monk
 
     expected = list(answers())
     monkeypatch.setattr(np, "empty", empty)
+    monkeypatch.setattr(driver, "empty", empty)
     monkeypatch.setattr(driver, "_spare", {})
     for found, weights in zip(answers(), expected, strict=True):
         assert_array_equal(found, weights)

@@ -147,6 +147,9 @@ def test_the_model_serves_ordinary_resamples(pool, monkeypatch):
     )
     grid, root = solve_many(X, y, 1, sample_weight=S), np.sqrt(S[5])
     assert_allclose(grid.weights[5], clarabel_weights(X * root[:, None], y * root, 1), atol=1e-4)
+    w = grid.weights[5]
+    assert grid.objective[5] == pytest.approx(S[5] @ (X @ w - y) ** 2 / 2, rel=1e-10)
+    assert grid.diversity[5] == pytest.approx(S[5] @ (X**2 @ w - (X @ w) ** 2), rel=1e-10)
 
 
 @given(SEEDS)

@@ -1,5 +1,7 @@
 """The pass over the rows, against NumPy."""
 
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -85,6 +87,17 @@ def test_real_outputs(rows, members, dtype, layout, weighted):
     y = 2 * y  # Truth values against ±1 are refused.
     weights = np.arange(1, rows + 1) % 3 if weighted else None
     assert_allclose(gram_of(X, y, weights), expected(X, y, weights if weighted else 1), atol=1e-9)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4", "i1"])
+@pytest.mark.parametrize("layout", list(LAYOUTS))
+def test_narrow_pools_at_the_edges_of_vectors_and_panels(dtype, layout):
+    for rows, members in itertools.product([1, 7, 8, 9, 248, 249, 505], [1, 2, 7, 8, 9, 17, 47]):
+        X, y = outputs(rows, members)
+        X, y = LAYOUTS[layout]((9 * X).astype(dtype)), (3 * y).astype(dtype)[::-1]
+        weights = np.arange(1, rows + 1).astype("f4")[::-1]
+        assert_allclose(gram_of(X, y), expected(X, y), 1e-12, 1e-9)
+        assert_allclose(gram_of(X, y, weights), expected(X, y, weights), 1e-12, 1e-7)
 
 
 def test_very_wide_real_outputs():
