@@ -21,6 +21,7 @@ FORMS = [
     np.float32,
     lambda X: X.repeat(2, axis=1)[:, ::2],
     lambda X: X[::-1, ::-1],
+    lambda X: np.pad(X, [(0, 0), (0, 1)])[:, :-1],
 ]
 
 

@@ -117,6 +117,16 @@ def test_a_sample_step_is_capped_at_an_exact_fit():
     assert result.weights == pytest.approx([0.5])
 
 
+@pytest.mark.parametrize("member", [0, 10, 18])
+def test_a_perfect_fit_with_a_negative_weight_is_not_optimal(member):
+    X, w = outputs(100, 19)[0], np.full(19, 0.05)
+    w[member] = -0.25
+    stay = {"w0": w, "step": 1e-300, "alpha": 1 - 1e-13, "max_iter": 1, "polish": False}
+    result = fastfp.solve_fixed_point(X, X @ w, 5, **stay)
+    assert abs(result.gap) < 1e-9
+    assert (result.status, result.violation) == ("max_iter", pytest.approx(0.25))
+
+
 def test_blocks_of_rows_leave_a_pass_unchanged(monkeypatch):
     X, y = outputs(500, 9)
     arguments = (X, y, 1, active_t2(X, y))
