@@ -168,7 +168,7 @@ def start_weights(w0: ArrayLike | None, n: int) -> Floats:
     if w0 is None:
         return np.zeros(n)
     w = vector(w0, "w0", n, "members").astype(np.float64)
-    if not math.isfinite(sum(w.tolist())):  # On a few members, NumPy takes five times as long.
+    if n > 50 or not math.isfinite(sum(w.tolist())):  # On a few members, NumPy is slower.
         require_finite(w, "w0", unit="member")
     return w
 

@@ -5,7 +5,7 @@ Figures are the columns that `kernels.exact.certificate` lists: a table, or a li
 
 import math
 from collections.abc import Callable
-from math import trunc
+from math import trunc  # Quicker than `int`.
 from typing import Any
 
 import numpy as np
@@ -85,7 +85,7 @@ def _allocate(n: int) -> _Buffers:
 
 
 def result_of(
-    w: Floats, figures: list[float], stats: Statistics | None, iterate: Floats | None = None
+    w: Floats, figures: list[float], stats: Statistics | None, iterate: Floats = EMPTY
 ) -> Result:
     """Return a point's weights, which become read-only, and its figures in the caller's units.
 
@@ -98,14 +98,14 @@ def result_of(
     result.gap, result.multiplier = figures[GAP], figures[MULTIPLIER]
     result.violation, result.n_exact_steps = figures[VIOLATION], trunc(figures[STEPS])
     shortfall = figures[T2] - figures[DIVERSITY]
-    if iterate is not None:
+    if iterate is not EMPTY:
         iterate.setflags(False)  # type: ignore[call-arg]
         result.raw_weights, result.n_iter = iterate, 1
         result.step, result.capped = figures[VISIT_STEP], figures[VISIT_CAPPED]
     if stats is not None and stats.exponent:
         scaled = result.objective, result.diversity, result.gap, shortfall
         result.objective, result.diversity, result.gap, shortfall = map(stats.unscaled, scaled)
-        if iterate is not None:
+        if iterate is not EMPTY:
             result.step = stats.scaled(result.step)  # It has the units of one over the objective.
     if shortfall > result.violation:
         result.violation = shortfall
@@ -165,7 +165,7 @@ def solve(
     found = figures.tolist()
     if n <= _KEPT_UP_TO:
         _spare[n] = buffers
-    return result_of(w, found, stats, visit and iterate) if found[VERDICT] >= OPTIMAL else None
+    return result_of(w, found, stats, iterate) if found[VERDICT] >= OPTIMAL else None
 
 
 def run(

@@ -84,8 +84,12 @@ class Blocks:
 
     def squares(self, S: Floats, members: NDArray[np.intp]) -> Floats:
         """Return some members' d for each row of the `padded` S."""
-        parts = zip(np.hsplit(S, len(self._blocks)), self._blocks, strict=True)
-        return reduce(np.add, (part @ np.square(block[members]).T for part, block in parts))
+        blocks, by_blocks = self._blocks, S.reshape(len(S), -1, gradients.ROWS)
+        products = (
+            np.tensordot(by_blocks[:, span], np.square(blocks[span, members]), [(1, 2), (0, 2)])
+            for span in spans(len(blocks), block_rows(blocks[0].size))
+        )
+        return reduce(np.add, products)
 
     def gradients(self, S: Floats, W: Floats, wanted: Flags, R: Floats) -> Floats:
         """Return ``XᵀS(Xw - y)`` for each row of the `padded` S and of W; NaN where not `wanted`.

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ..common.arrays import Floats, as_floats, block_rows, spans
 from ..kernels.compiler.policy import COMPILED
-from ..kernels.gram import by_folds
+from ..kernels.gram import by_folds, tile
 from ..kernels.gram.dense import SMALLEST, complete
 from ..kernels.gram.matrix import readable
 from .core import Statistics, join
@@ -91,7 +91,7 @@ def errors_by_fold(
     if any(column.shape != targets.shape for column in columns):  # The kernel checks no bounds.
         raise ValueError(f"every member must have {len(targets)} predictions")
     members, columns = _view(columns)
-    n, width = len(columns), len(columns) // 3 * 3 + 3
+    n, width = len(columns), tile.width_of(len(columns))
     grams = np.zeros((len(counts), width, width))
     lowest, highest = by_folds.add_folds(
         members,
@@ -101,7 +101,7 @@ def errors_by_fold(
         order.astype(np.int64, copy=False),
         np.append(0, counts.cumsum()).astype(np.int64, copy=False),
         grams,
-        np.zeros(by_folds.scratch_size(width)),
+        np.empty(by_folds.scratch_size(width)),
         np.empty(by_folds.ROWS, np.int64),
     )
     if lowest < limits[0] or highest > limits[1]:

@@ -89,7 +89,7 @@ def helper(function: _Function) -> _Function:
 
 
 def seldom(function: _Function) -> _Function:
-    """As `helper`, for what runs too seldom to repay the time that tuning its loops would take."""
+    """As `helper`, for loops that are too short or too rare to repay the time of tuning them."""
     return cast(_Function, numba.njit(function, **_LINKED | {"pipeline_class": Compact}))
 
 

@@ -59,8 +59,8 @@ def add_folds(
     """Add each row of ``[X - targets, targets - baseline]``, times its factor, to its fold's G.
 
     Fold k has the rows ``order[bounds[k] : bounds[k + 1]]``. Only lower triangles are formed.
-    The width of `grams` is a multiple of 3, `scratch` starts as zeros, and `places` has room for
-    `ROWS`. A factor is the square root of a sample weight.
+    `grams` are as wide as `tile.width_of` says, and `places` has room for `ROWS`. A factor is the
+    square root of a sample weight.
 
     Returns the least and the greatest entry of X that is not NaN.
     """

@@ -23,7 +23,7 @@ from .matrix import (
     read_entry,
     read_square,
 )
-from .tile import Layout, add_tiles
+from .tile import Layout, add_tiles, width_of
 
 MOST_NARROW = 47  # Members. With more, wide tiles are faster.
 GRAM_TOLERANCE = 1e-9  # The relative error allowed in statistics that the caller supplies.
@@ -49,15 +49,16 @@ def read_factors(weights: Array, start: int, count: int, factors: Floats) -> Non
 def _copy_rows(source: Bytes, layout: Layout, n: int, count: int, panel: Floats) -> None:
     """Copy `count` rows to the panel: by squares where a row's entries are adjacent."""
     size, stride, offsets = layout
-    whole, squared = count - count % LANES, n - n % LANES if are_adjacent(offsets, n, size) else 0
-    for j in range(0, squared, LANES):
+    whole = count - count % LANES
+    in_squares = n - n % LANES if are_adjacent(offsets, n, size) else 0
+    for j in range(0, in_squares, LANES):
         for m in range(0, whole, LANES):
             at = m * stride + offsets[j]
             columns = read_square(source, size, at, lane_numbers() * splat(stride))
             for k in range(LANES):
                 store(panel, (j + k) * _ROWS + m, columns[k])
     for j in range(n):
-        m = whole if j < squared else 0
+        m = whole if j < in_squares else 0
         column, out = pointer(source, m * stride + offsets[j]), pointer(panel, j * _ROWS + m)
         copy_entries(column, size, stride, count - m, out)
 
@@ -69,7 +70,7 @@ def add_rows(
     """Add a span of the rows, with their weights, to `gram`. `offsets` point to the members."""
     (X, y, weights), (start, stop), n = rows, span, len(gram) - 1
     stride, layout = X.strides[0], (X.itemsize, X.strides[0], offsets)
-    width, panel = n // 3 * 3 + 3, pointer(scratch, first_aligned(scratch))
+    width, panel = width_of(n), pointer(scratch, first_aligned(scratch))
     factors, sums = pointer(panel, width * _ROWS), pointer(panel, (width + 1) * _ROWS)
     for k in range(width * width):
         sums[k] = 0.0

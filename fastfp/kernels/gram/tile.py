@@ -34,19 +34,26 @@ def _three(panel: Floats, first: int, last: int, apart: int) -> Three:
 
 
 @inlined
+def width_of(n: int) -> int:
+    """Return the room that n members and y take in whole tiles of three."""
+    return n // 3 * 3 + 3
+
+
+@inlined
 def add_tiles(
     panel: Floats, shape: tuple[int, int, int], sums: Floats, following: Bytes, layout: Layout
 ) -> None:
     """Add the products of a panel's members and y to the lower triangle of `sums`.
 
-    Its `shape` is the number of members, how far apart they lie, and how many rows each has, before
-    the zeros that fill its last vector. A row of `sums` has whole tiles. To hide the wait for
-    memory, as many `following` rows are fetched meanwhile.
+    `shape` is the panel's members, the distance between them, and its rows. Zeros must fill each
+    member's last vector. `sums` is a square of `width_of` the members. To hide the wait for memory,
+    the next panel is fetched meanwhile, from `following` on.
     """
     (n, apart, rows), (size, stride, offsets), tile = shape, layout, 0
-    width, by_rows = n // 3 * 3 + 3, size < stride <= 2 * size * n
+    width, by_rows = width_of(n), size < stride <= 2 * size * n
+    tiles = width // 3 * (width // 3 + 1) // 2
     # Each tile fetches one member, or an equal share of the bytes of whole rows.
-    step = stride // (width * (width + 3) // 18) + 1 if by_rows else stride
+    step = stride // tiles + 1 if by_rows else stride
     for i in range(0, width, 3):
         a, b, c = _three(panel, i, n, apart)
         for j in range(0, i + 1, 3):
