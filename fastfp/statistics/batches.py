@@ -86,7 +86,7 @@ class Blocks:
         """Return some members' d for each row of the `padded` S."""
         blocks, by_blocks = self._blocks, S.reshape(len(S), -1, gradients.ROWS)
         products = (
-            np.tensordot(by_blocks[:, span], np.square(blocks[span, members]), [(1, 2), (0, 2)])
+            np.tensordot(by_blocks[:, span], np.square(blocks[span, members]), ((1, 2), (0, 2)))
             for span in spans(len(blocks), block_rows(blocks[0].size))
         )
         return reduce(np.add, products)
