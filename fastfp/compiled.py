@@ -22,6 +22,7 @@ from .kernels.compiler.untyped import first_byte, untyped
 from .kernels.exact import driver
 from .kernels.exact.certificate import (
     DIVERSITY,
+    FIGURES,
     FRACTION,
     GAP,
     NEAR_Y,
@@ -32,7 +33,6 @@ from .kernels.exact.certificate import (
     THETA,
     VERDICT,
 )
-from .kernels.exact.driver import VISIT_FIGURES
 from .kernels.gram import dense, votes
 from .kernels.gram.matrix import READABLE, Rows, read_entry
 from .kernels.paper.incremental import DEFAULT_VISIT
@@ -104,11 +104,8 @@ def _drive(
     """Solve from w, and return the verdict. `room` holds G, the figures and the workspace."""
     (X, _, _), (sum_to_t1, keep, visit), n = rows, how, len(w)
     gram, rest, none = room[: (n + 1) ** 2].reshape(n + 1, n + 1), room[(n + 1) ** 2 :], room[:0]
-    figures, order = rest[:VISIT_FIGURES], rest[VISIT_FIGURES : VISIT_FIGURES + 1].view(np.int64)
-    iterate, space = (
-        rest[VISIT_FIGURES + 1 : VISIT_FIGURES + 1 + n * visit],
-        rest[VISIT_FIGURES + 1 + n :],
-    )
+    figures, order = rest[:FIGURES], rest[FIGURES : FIGURES + 1].view(np.int64)
+    iterate, space = rest[FIGURES + 1 : FIGURES + 1 + n * visit], rest[FIGURES + 1 + n :]
     figures[T1], figures[T2], figures[FRACTION] = limits
     figures[THETA], order[0], resume = 0.0, 0, False
     known = driver.FROM_ROWS if len(X) <= driver.most_rows(n) else driver.LOWER_HALF
@@ -134,7 +131,7 @@ def _solve(
     (X, _, _), n = rows, len(w)
     if 0.0 < limits[0] < math.inf and X.size:
         size = (n + 1) ** 2
-        room = np.empty(size + VISIT_FIGURES + 1 + n + driver.workspace_size(n))
+        room = np.empty(size + FIGURES + 1 + n + driver.workspace_size(n))
         if len(X) > driver.most_rows(n):
             _reduce(rows, room[:size].reshape(1, n + 1, n + 1))
         if _drive(rows, limits, how, w, room) == OPTIMAL:

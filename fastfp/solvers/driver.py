@@ -16,21 +16,7 @@ from ..common import validation
 from ..common.arrays import BLOCK_ENTRIES, EMPTY, Floats, Indices
 from ..kernels.compiler.policy import machine_code
 from ..kernels.exact import certificate, driver
-from ..kernels.exact.certificate import (
-    DIVERSITY,
-    FIGURES,
-    FRACTION,
-    GAP,
-    MULTIPLIER,
-    OBJECTIVE,
-    OPTIMAL,
-    STEPS,
-    T1,
-    T2,
-    THETA,
-    VERDICT,
-    VIOLATION,
-)
+from ..kernels.exact.certificate import FIGURES, FRACTION, OPTIMAL, T1, T2, THETA, VERDICT
 from ..kernels.exact.driver import (
     BLURRED,
     CHECKED,
@@ -63,8 +49,9 @@ _NO_ROWS, _NO_VISIT = (np.empty((0, 0)), EMPTY, EMPTY), (0.0, 0.0, 0.0, 0.0)
 _ONLY_POINT = np.zeros(1, np.int64)
 _KEPT_UP_TO = 128  # Members. All these buffers together take 10 MB.
 
-# The driver, a workspace, figures, a view that sets them sooner, room for G, and `most_rows`.
-_Buffers = tuple[Callable[..., bool], Floats, Floats, Any, Floats, int]
+# The driver, `most_rows`, and room for G. Then the workspace and the figures, each with a view that
+# is quicker for single entries.
+_Buffers = tuple[Callable[..., bool], int, Floats, Floats, Any, Floats, Any]
 # By the number of members. A call takes its own out and puts them back, so no threads share any.
 _spare: dict[int, _Buffers] = {}
 
@@ -79,36 +66,38 @@ def known_of(stats: Statistics) -> int:
 
 
 def _allocate(n: int) -> _Buffers:
-    most_rows, figures = driver.most_rows(n), np.empty(driver.VISIT_FIGURES)
+    most_rows, figures = driver.most_rows(n), np.empty(FIGURES)
     space, gram = np.empty(driver.workspace_size(n)), np.empty((n + 1 if most_rows else 0,) * 2)
-    return machine_code(drive), space, figures, figures.data, gram, most_rows
+    return machine_code(drive), most_rows, gram, space, space.data, figures, figures.data
 
 
 def result_of(
-    w: Floats, figures: list[float], stats: Statistics | None, iterate: Floats = EMPTY
+    w: Floats,
+    figures: list[float],
+    stats: Statistics | None,
+    iterate: Floats = EMPTY,
+    state: Floats = EMPTY,
 ) -> Result:
     """Return a point's weights, which become read-only, and its figures in the caller's units.
 
-    With an `iterate`, the figures end with those of its visit.
+    An `iterate` comes with the driver's `state` after its visit.
     """
-    result: Any = _Unfrozen()
+    _, t2, _, _, objective, diversity, gap, multiplier, violation, steps, verdict = figures
+    shortfall = t2 - diversity
+    if stats is not None and stats.exponent:
+        scaled = objective, diversity, gap, shortfall
+        objective, diversity, gap, shortfall = map(stats.unscaled, scaled)
     w.setflags(False)  # type: ignore[call-arg]  # The keyword would double the cost.
-    result.weights, result.status = w, STATUSES[figures[VERDICT]]
-    result.objective, result.diversity = figures[OBJECTIVE], figures[DIVERSITY]
-    result.gap, result.multiplier = figures[GAP], figures[MULTIPLIER]
-    result.violation, result.n_exact_steps = figures[VIOLATION], trunc(figures[STEPS])
-    shortfall = figures[T2] - figures[DIVERSITY]
+    result: Any = _Unfrozen()
+    result.weights, result.objective, result.diversity = w, objective, diversity
+    result.gap, result.multiplier, result.status = gap, multiplier, STATUSES[verdict]
+    result.violation = shortfall if shortfall > violation else violation
+    result.n_exact_steps = trunc(steps)
     if iterate is not EMPTY:
         iterate.setflags(False)  # type: ignore[call-arg]
-        result.raw_weights, result.n_iter = iterate, 1
-        result.step, result.capped = figures[VISIT_STEP], figures[VISIT_CAPPED]
-    if stats is not None and stats.exponent:
-        scaled = result.objective, result.diversity, result.gap, shortfall
-        result.objective, result.diversity, result.gap, shortfall = map(stats.unscaled, scaled)
-        if iterate is not EMPTY:
-            result.step = stats.scaled(result.step)  # It has the units of one over the objective.
-    if shortfall > result.violation:
-        result.violation = shortfall
+        result.raw_weights, result.n_iter, result.capped = iterate, 1, state[VISIT_CAPPED]
+        # A step has the units of one over the objective.
+        result.step = state[VISIT_STEP] if stats is None else stats.scaled(state[VISIT_STEP])
     result.__class__ = Result
     return result
 
@@ -146,7 +135,9 @@ def solve(
     ):
         return None
 
-    call, space, figures, row, gram, most_rows = buffers = _spare.pop(n, None) or _allocate(n)
+    call, most_rows, gram, space, state, figures, row = buffers = _spare.pop(n, None) or _allocate(
+        n
+    )
     if stats is not None:
         gram = stats.gram
     elif m <= most_rows:
@@ -163,9 +154,10 @@ def solve(
     while call(points, method, (X, y, weights), visit or _NO_VISIT, iterate, space, resume):
         resume = True
     found = figures.tolist()
+    result = result_of(w, found, stats, iterate, state) if found[VERDICT] >= OPTIMAL else None
     if n <= _KEPT_UP_TO:
         _spare[n] = buffers
-    return result_of(w, found, stats, iterate) if found[VERDICT] >= OPTIMAL else None
+    return result
 
 
 def run(

@@ -43,7 +43,6 @@ from .search import RAISE, REPOSE, RESUME, exact_steps, multiplier_at
 # The solves that find the range: the greatest diversity, and then the greatest that costs no loss.
 # Where many weights fit equally well, a small θ picks the most diverse, and θ = 0 then keeps them.
 RANGE_THETAS = (1.0, 1e-7, 0.0)
-VISIT_STEP, VISIT_CAPPED, VISIT_FIGURES = range(FIGURES, FIGURES + 3)
 _TOP_OF_RANGE = 1.0 - 1e-6  # At the very top the multiplier is infinite, and nothing certifies.
 MOST_ENTRIES = 1 << 14  # Of rows in place of G. With more, a pass of its own costs little extra.
 _WORK_PER_SLICE, _WORK_PER_POINT = 20_000_000, 500  # Entries of G.
@@ -52,11 +51,12 @@ _UNPROVED = INACCURATE, UNSOLVED, MAX_ITER, INFEASIBLE
 
 # What is known of the Gram matrices. One that is `CLAIMED` is checked, but may not be of the rows.
 FROM_ROWS, LOWER_HALF, UNCHECKED, CLAIMED, CHECKED, BLURRED = range(6)
-# The workspace's first slots. The range's ends, for the last t1 that needed them; and that t1.
-LOW, HIGH, _RANGE_T1 = range(3)
+# The workspace's first slots. The range's ends, for the last t1 that needed them; that t1; and the
+# visit's step and its share of capped steps.
+LOW, HIGH, _RANGE_T1, VISIT_STEP, VISIT_CAPPED = range(5)
 # The next point; how many of its solves are done, those of the range included; whether one is
 # paused; whether the range ran out of steps; the first point of this t1; the guards' objection.
-_POINT, _STAGE, _PAUSED, _RANGE_FAILED, _ANCHOR, _OBJECTION, _STATE = range(3, 10)
+_POINT, _STAGE, _PAUSED, _RANGE_FAILED, _ANCHOR, _OBJECTION, _STATE = range(5, 12)
 
 
 class Points(NamedTuple):
@@ -180,8 +180,7 @@ def drive(
     """Work for a fraction of a second at most. Return whether to call again, with `resume`.
 
     `rows` are those of a single solve, or empty. If `iterate` is not empty, the per-sample loop
-    visits them with the settings `visit`, and leaves its iterate there. Its step and its
-    share of capped steps follow the point's figures, which need `VISIT_FIGURES` entries.
+    visits them with the settings `visit`, and leaves its iterate there.
     """
     grams, borders, all_d, order, weights, figures = points
     size, n, work, state = grams.shape[1], grams.shape[1] - 1, 0, pointer(workspace, 0)
@@ -219,7 +218,7 @@ def drive(
         if len(iterate) and not state[_PAUSED]:
             keep = incremental.WORTH_KEEPING
             visited = incremental.visit_briefly(rows, gram, row[T1], row[T2], visit, w, scratch)
-            row[VISIT_STEP], row[VISIT_CAPPED] = visited
+            state[VISIT_STEP], state[VISIT_CAPPED] = visited
             _copy_scaled(pointer(w, 0), 1.0, iterate)
             if method.known == CLAIMED and math.isnan(w[0]):  # No pass has looked for NaN.
                 row[VERDICT] = UNSOLVED
