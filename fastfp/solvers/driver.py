@@ -135,9 +135,8 @@ def solve(
     ):
         return None
 
-    call, most_rows, gram, space, state, figures, row = buffers = _spare.pop(n, None) or _allocate(
-        n
-    )
+    buffers = _spare.pop(n, None) or _allocate(n)
+    call, most_rows, gram, space, state, figures, row = buffers
     if stats is not None:
         gram = stats.gram
     elif m <= most_rows:
