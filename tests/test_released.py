@@ -19,9 +19,9 @@ from fastfp.cli import main
 DATA = Path(__file__).parent / "data"
 RELEASES = {
     commit: json.loads((DATA / commit / "answers.json").read_text())
-    for commit in ("80b39d9", "a62abb3")
+    for commit in ("80b39d9", "a62abb3", "71baeb5")
 }
-FIRST, SECOND = RELEASES.values()
+FIRST, SECOND, THIRD = RELEASES.values()
 
 
 def stored(name, commit="80b39d9"):
@@ -102,6 +102,31 @@ def test_a_blend_file_with_two_key_columns_and_chosen_members(tmp_path):
     assert main(["apply", *map(str, files), "-o", str(tmp_path / "out.csv")]) == 0
     expected = pd.DataFrame(SECOND["keyed"]["blended"])
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "out.csv"), expected)
+
+
+@pytest.mark.parametrize("name", THIRD["fields"])
+def test_the_results_of_the_third_release(name):
+    value = stored(name, "71baeb5")
+    assert_fields(value, THIRD["fields"][name])
+    assert repr(value) == THIRD["printed"][name]
+
+
+def test_a_problem_and_a_bootstrap_of_the_third_release():
+    assert_allclose(stored("problem", "71baeb5").solve(1).weights, THIRD["unconstrained"], 0, 1e-12)
+    assert_allclose(stored("bootstrap", "71baeb5").interval(0.8), THIRD["interval"], 0, 1e-12)
+
+
+@pytest.mark.parametrize("name", THIRD["blends"])
+def test_blends_with_groups_or_negative_weights(name, tmp_path):
+    answers, path = THIRD["blends"][name], DATA / "71baeb5" / f"{name}.json"
+    pickled, loaded = stored("blends", "71baeb5")[name], fastfp.Blend.load(path)
+    assert pickled == loaded
+    assert pickled.report == answers["report"]
+    for blend in (pickled, loaded):
+        assert blend.weights == answers["weights"]
+        assert_allclose(blend.apply(answers["new"], **answers["given"]), answers["blended"], 1e-12)
+        blend.save(tmp_path / "blend.json")
+        assert json.loads((tmp_path / "blend.json").read_text()) == json.loads(path.read_text())
 
 
 @pytest.mark.parametrize("form", ["fitted", "compact", "refitted"])
