@@ -79,7 +79,7 @@ class Model:
         self._weight = np.sum(np.asarray(rows.weights))
         most = min(_MOST_PER_TASK, _TASK_ENTRIES // batch.y.shape[-1] + 1)
         tasks = max(math.ceil(batch.count / most), 2)
-        self.task_size = 4 * math.ceil(batch.count / (4 * tasks))  # `times` takes four at a time.
+        self.task_size = math.ceil(batch.count / tasks)
 
     def _merging(self, weights: Any) -> Any:
         return [np.bincount(self._merged[1], each) for each in weights] if self._merged else weights
