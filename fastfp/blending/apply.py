@@ -25,6 +25,10 @@ _FAR_MORE, _LEAST_ROWS = 10.0, 10
 _log = logging.getLogger("fastfp")
 
 
+def _ends(values: Floats) -> tuple[float, float]:
+    return np.minimum.reduce(values, None), np.maximum.reduce(values, None)
+
+
 def _spreads(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """Return how far apart each row's members with weight are, and the size of the smallest."""
     if not (used := weights != 0).all():
@@ -98,14 +102,19 @@ class Blender:
         assert self.groups is not None
         return np.vstack([self.groups.matrix, self.weights.T]).T.copy()
 
-    def _unlike_the_fit(self, values: Floats, weights: Floats) -> Sequence[int]:
-        """Return the rows in which members disagree far more than they did at the fit."""
+    def _unlike_the_fit(
+        self, values: Floats, weights: Floats, ends: tuple[float, float] | None = None
+    ) -> Sequence[int]:
+        """Return the rows in which members disagree far more than they did at the fit.
+
+        The `ends` of the values may be known already.
+        """
         if not self.disagreement:
             return ()
         values = np.expm1(values) if self.output == "log1p" else values
         floor, most = self.disagreement
         limit = _FAR_MORE * (1 + most) ** 2
-        low, high = float(np.minimum.reduce(values, None)), float(np.maximum.reduce(values, None))
+        low, high = map(float, ends or _ends(values))
         if high - low <= limit * (max(low, 0.0) + floor):
             return ()
         spreads, sizes = _spreads(values, weights)
@@ -115,9 +124,11 @@ class Blender:
 
     def are_sound(self, values: Floats) -> bool:
         """Return whether `blocks` would take these rows as they are."""
-        low, high = np.minimum.reduce(values, None), np.maximum.reduce(values, None)
-        within = self.limits is not None and self.limits[0] < low <= high < self.limits[1]
-        return within and not self._unlike_the_fit(values, self.weights)
+        if self.limits is None:
+            return False
+        low, high = ends = _ends(values)
+        within = self.limits[0] < low <= high < self.limits[1]
+        return within and not self._unlike_the_fit(values, self.weights, ends)
 
     def with_key(self, tables: Sequence[Table], request: Request) -> Request:
         """Fill in the target and the key: the user's, or the fit's, or what the tables share."""

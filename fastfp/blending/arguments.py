@@ -159,10 +159,8 @@ def paired_labels(labels: Any, given: Any, frame: Frame) -> Frame:
     return paired({frame.origin: given, "by": labels}, frames, ())[1]
 
 
-def by_places(labels: Frame | None, frames: Sequence[Frame], names: Sequence[str]) -> list[Place]:
-    """Return the columns of the groups: those of `labels`, or else those with these names."""
-    if labels is None:
-        return [find_place(frames, name) for name in names]
+def label_places(labels: Frame) -> list[Place]:
+    """Return the columns that hold the groups' labels."""
     return [Place(labels, i) for i in range(len(labels.names)) if i not in labels.index_columns]
 
 
@@ -235,7 +233,8 @@ def read_arguments(
         return read_arguments(own | columns, *again)
     y = frames["y"].columns[target.column][: ordered[0].n_rows]
     weights = None if weight is None else Place(weight, 0)
-    groups = by_places(frames.get("by"), ordered, names)
+    labels = frames.get("by")
+    groups = [find_place(ordered, n) for n in names] if labels is None else label_places(labels)
     return Arguments(layout, partial(side_by_side, ordered), weights, cv, y, groups)
 
 

@@ -51,9 +51,12 @@ class Dates:
         (labels, which), known = rows[place.table].labels(place.column), self._times
         if self._in_order and len(known) > _MOST_KEPT:
             known.clear()
-        first = np.zeros(len(labels), np.intp)
-        first[which[::-1]] = np.arange(len(which))[::-1]
-        for label in (labels[i] for i in first.argsort() if labels[i] not in known):
+        ordered = labels
+        if not self._in_order:
+            first = np.zeros(len(labels), np.intp)
+            first[which[::-1]] = np.arange(len(which))[::-1]
+            ordered = [labels[i] for i in first.argsort()]
+        for label in (label for label in ordered if label not in known):
             time = _time_of(label) if self._in_order else len(known)
             known[label] = np.nan if time is None else time
         return np.array([known[label] for label in labels], np.float64)[which]

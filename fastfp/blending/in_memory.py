@@ -13,7 +13,7 @@ from ..tables.frames import Frame, is_frame, keys_of
 from ..tables.labels import ranks
 from ..tables.names import member_columns
 from ..tables.new_predictions import in_one_table
-from ..tables.table import Read, Request
+from ..tables.table import Read, Request, find_place
 from . import arguments
 from .apply import Blender, Located
 from .intervals import Intervals
@@ -85,9 +85,9 @@ def locate(blender: Blender, predictions: Any, by: Any, request: Request) -> tup
     if not own and request.by and all(name in mapping for name in request.by):
         own = [mapping[name] for name in request.by]
     holders = [arguments.paired_labels(each, first, frames[0]) for each in own]
-    places = [place for holder in holders for place in arguments.by_places(holder, [], [])]
+    places = [place for holder in holders for place in arguments.label_places(holder)]
     if not holders and (by is not None or any(frame.has(request.by) for frame in frames)):
-        places = arguments.by_places(None, frames, request.by)
+        places = [find_place(frames, name) for name in request.by]
     return Located(frames, members, places, request), partial(
         arguments.side_by_side, [*frames, *holders]
     )

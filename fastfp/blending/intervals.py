@@ -5,7 +5,8 @@ weighted average. A member that has no such bound takes no part in that average.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 
 import numpy as np
 
@@ -55,12 +56,17 @@ class Intervals:
         if self.ends and any(_BOUND.fullmatch(member.name) for member in located.members):
             raise ValueError("this blend of bounds is a quantile, and has no intervals; use apply")
 
-    def _distance(self, rows: Rows, weights: Floats, suffix: str) -> Floats:
-        bounds, table = self.ends[suffix], self._located.tables[0]
-        cells, sign = rows[table], 1.0 if "hi" in suffix else -1.0
+    def _column(self, rows: Rows, i: int) -> Floats:
+        table = self._located.tables[0]
+        return read_with_gaps(Member("", table, [i]), rows[table], ())
+
+    def _distance(
+        self, rows: Rows, column: Callable[[int], Floats], weights: Floats, suffix: str
+    ) -> Floats:
+        bounds, cells = self.ends[suffix], rows[self._located.tables[0]]
+        sign = 1.0 if "hi" in suffix else -1.0
         ends, points = (
-            np.array([read_with_gaps(Member("", table, [i]), cells, ()) for i in columns], float).T
-            for columns in (bounds.values(), bounds)
+            np.array([column(i) for i in columns], float).T for columns in (bounds.values(), bounds)
         )
         present = ~np.isnan(distances := sign * (ends - points))
         for row in np.flatnonzero(~present.any(axis=1))[:1]:
@@ -76,9 +82,10 @@ class Intervals:
         more = [Place(self._located.tables[0], i) for i in (*columns, *self.carried)]
         for rows, values, weights in self._blender.blocks(self._located, read, more):
             found = {"": (point := self._blender.mix(values, weights))}
+            column = cache(partial(self._column, rows))  # A model's point serves all its bounds.
             for side, sign in ("-lo-", -1), ("-hi-", 1):
                 distance = np.zeros(len(point))
                 for suffix in [suffix for suffix in self.ends if side in suffix][::sign]:
-                    distance = np.maximum(distance, self._distance(rows, weights, suffix))
+                    distance = np.maximum(distance, self._distance(rows, column, weights, suffix))
                     found[suffix] = point + sign * distance
             yield rows, {suffix: found[suffix] for suffix in ("", *self.ends)}

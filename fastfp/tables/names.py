@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from functools import lru_cache
 
@@ -125,18 +125,19 @@ def _by_prefix(columns: Sequence[str], classes: Sequence[str]) -> dict[str, list
     return groups
 
 
-def class_groups(columns: Sequence[str], classes: Sequence[str]) -> list[dict[str, list[int]]]:
-    """Return the members that have a column for every class: at the end of its name, or inside.
+def class_groups(columns: Sequence[str], classes: Sequence[str]) -> Iterator[dict[str, list[int]]]:
+    """Yield the members that have a column for every class: at the end of its name, or inside.
 
     ``p0_rf, p1_rf`` is the member "p_rf". A table may allow both readings, as with m0_c0 and m0_c1.
     """
+    yield _by_prefix(columns, classes)
     inside: dict[str, list[int]] = {}
     first = re.compile(rf"(?i){re.escape(classes[0])}(?=([\W_].*))")
     for suffix in dict.fromkeys(found[1] for name in columns for found in first.finditer(name)):
         own = [i for i, name in enumerate(columns) if name.endswith(suffix)]
         for prefix, group in _by_prefix([columns[i][: -len(suffix)] for i in own], classes).items():
             inside.setdefault((prefix + suffix).strip(_SEPARATORS), [own[i] for i in group])
-    return [_by_prefix(columns, classes), inside]
+    yield inside
 
 
 def class_columns(columns: Sequence[str], classes: Sequence[str]) -> list[int] | None:
@@ -164,12 +165,12 @@ def member_columns(
             found[name] = [column]
         elif (group := find(name, list(groups))) is not None:
             found[name] = list(groups.values())[group]
-    if missing := [
-        name for name in members if renamed and name not in found and without_role(name)
-    ]:
+    missing = [name for name in members if renamed and name not in found and without_role(name)]
+    if missing:
         free = {name: [i] for i, name in enumerate(columns)} | groups
         free = {name: own for name, own in free.items() if own not in found.values()}
+        stems = {name: without_role(name) for name in (*free, *missing)}
         for name in missing:
-            if len(alike := [k for k in free if without_role(k) == without_role(name)]) == 1:
+            if len(alike := [k for k in free if stems[k] == stems[name]]) == 1:
                 found[name] = free.pop(alike[0])
     return found

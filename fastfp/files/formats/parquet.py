@@ -71,7 +71,7 @@ class ParquetFile(File):
                 self.names.append(self._range[0].strip())
             self.n_rows = self._stored_rows = rows
             periods = {i: own for i, own in enumerate(map(_frequency, schema)) if own}
-            self._periods = periods if find_spec("pandas") else {}
+            self._periods = periods if periods and find_spec("pandas") else {}
             durations = [i for i, field in enumerate(schema) if pa.types.is_duration(field.type)]
             self.opaque_columns = [*durations, *periods.keys() - self._periods.keys()]
             self._text = [field.name for field in schema if is_text(field)]
