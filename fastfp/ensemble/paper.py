@@ -16,8 +16,7 @@ from ..solvers.constraints import Limits, check_limits
 from ..solvers.subset.selection import expand, select
 from ..statistics import Statistics
 from ..weighting.metrics import require_squared
-from ..weighting.objectives import Objective, Parts, SquaredError, Weights
-from ..weighting.residuals import reduce_source
+from ..weighting.objectives import Parts, SquaredError, Weights
 from ..weighting.settings import Settings
 from ..weighting.source import Kind, Source
 
@@ -51,17 +50,18 @@ class Paper(NamedTuple):
             f"solver={solver!r}": solver != "exact",
         }
         require_squared(given, settings.metric_name)
-        for name in filter(given.get, given) if settings.shrinkage else ():
+        name = next(filter(given.get, given), None)
+        if name and settings.shrinkage:
             raise ValueError(f"shrinkage is for a plain weighted mean, so it cannot go with {name}")
         check_limits(1.0 if t1 is None else t1, t2)
-        return self if any(given.values()) else None
+        return self if name else None
 
 
 class PaperObjective(SquaredError):
     """Squared error, on centred statistics."""
 
     def __init__(self, source: Source, settings: Settings, paper: Paper) -> None:
-        Objective.__init__(self, source, settings, reduce_source(source, centred=True))
+        super().__init__(source, settings, centred=True)
         self._paper = paper
         # These weights can undo a member's scale.
         self.doubts = [doubt for doubt in self.doubts if doubt.kind is not Kind.SCALE]

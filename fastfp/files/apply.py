@@ -23,10 +23,8 @@ from .paths import is_file_of, member_files, member_names
 
 def _own_files(blender: Blender, paths: list[Path], request: Request) -> list[Path]:
     """Return each kept member's file. Any other must be that of a member that got no weight."""
-    own, names = (
-        member_files([w.name for w in blender.wanted], paths),
-        [*blender.offered, *request.ignore],
-    )
+    own = member_files([w.name for w in blender.wanted], paths)
+    names = [*blender.offered, *request.ignore]
     for path in (path for path in paths if path not in own):
         # An older blend file has no record of the others.
         if not any(is_file_of(name, path) for name in names) and (
@@ -69,12 +67,9 @@ def locate(blender: Blender, paths: list[Path], request: Request, dialect: Diale
 def blended(blender: Blender, located: Located, hard: bool, ids: bool) -> Iterator[Any]:
     """Yield the output's rows as Arrow tables, with the columns that identify them if `ids`."""
     files: Any = located.tables
-    (_, members, by, request), first, classes, carried = (
-        located,
-        files[0],
-        blender.classes,
-        list[int](),
-    )
+    _, members, by, request = located
+    first, classes = files[0], blender.classes
+    carried: list[int] = []
     if ids and first.named:
         carried = list(map(first.require, request.id)) or blender.identifying(located)
         carried += [i for table, i in by if table is first and i not in carried]

@@ -81,10 +81,8 @@ class FileCells(Cells):
     def missing(self, column: int) -> NDArray[np.bool_]:
         if not is_text(array := self.stored(column)):
             return to_numpy(array.is_null(nan_is_null=True))
-        text, words = (
-            pc.ascii_lower(self._trim(array)),
-            text_to_arrow([""] if self.table.typed else [*MISSING]),
-        )
+        text = pc.ascii_lower(self._trim(array))
+        words = text_to_arrow([""] if self.table.typed else [*MISSING])
         return to_numpy(pc.or_(pc.is_in(text, words), text.is_null()))
 
     def differs(self, column: int, other: "FileCells", other_column: int) -> NDArray[np.bool_]:

@@ -5,6 +5,8 @@ import re
 import numpy as np
 
 from ..common.arrays import Floats
+from ..solvers.losses.convex import Pinball
+from ..weighting.metrics import metric_named
 from .layout import Layout
 from .names import folded, is_bound
 from .table import Member, Place, Read, are_whole
@@ -26,10 +28,8 @@ def is_key(name: str, values: Floats, y: Floats, quantile: float | None) -> bool
         return False
     if quantile is None:
         return bool(np.mean((values - y) ** 2) > y.var())
-    own, constant = (
-        np.mean(np.maximum(quantile * (y - each), (1 - quantile) * (each - y)))
-        for each in (values, np.quantile(y, quantile))
-    )
+    loss = Pinball(quantile, 1 - quantile)
+    own, constant = (loss.value(each - y).mean() for each in (values, np.quantile(y, quantile)))
     return bool(own > constant)
 
 
@@ -43,6 +43,6 @@ def find_keys(layout: Layout, members: list[Member], read: Read) -> list[Place]:
     places = [member.places[0] for member in whole]
     rows = next(read(places, len(members)))
     y = rows[table].numbers(column).astype(np.float64)
-    quantile = None if request.metric.startswith("squared") else request.quantile
+    quantile = None if metric_named(request.metric).squared else request.quantile
     found = ((place, rows[place.table].numbers_or_none(place.column)) for place in places)
     return [p for p, values in found if values is not None and is_key(p.name, values, y, quantile)]

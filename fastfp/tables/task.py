@@ -140,6 +140,16 @@ def _sum_to_whole(members: list[Member], classes: int) -> bool:
     return len(members) >= classes and bool(np.abs(total - whole).max() < 0.02 * whole)
 
 
+def _are_class_shares(members: list[Member], counts: Mapping[str, int]) -> bool:
+    """Return whether single columns look like the probabilities of classes."""
+    shares = [member for member in members if not is_whole_column(member)]  # The rest may be keys.
+    if not shares or not all(map(_is_share, shares)):
+        return False
+    # Forecasts of rare events lie from 0 to 1 too, but then so does the targets' mean.
+    mean = np.average([float(label_key(name)) for name in counts], weights=[*counts.values()])
+    return bool(mean > 1) or _sum_to_whole(shares, len(counts))
+
+
 def _has_classes(members: list[Member], layout: Layout, read: Read) -> bool:
     if (counts := layout.counts) is None:
         return False
@@ -160,17 +170,7 @@ def _has_classes(members: list[Member], layout: Layout, read: Read) -> bool:
     if len(counts) == 2 and all(map(is_whole, counts)):
         return recur or set(map(label_key, counts)) <= {-1, 0, 1}
     few = recur and len(counts) <= _FEW_CLASSES and all(map(is_whole, counts))
-    # Forecasts of rare events lie from 0 to 1 too, but then so does the targets' mean.
-    mean = few and np.average(
-        [float(label_key(name)) for name in counts], weights=[*counts.values()]
-    )
-    shares = [member for member in members if not is_whole_column(member)]  # The rest may be keys.
-    if (
-        few
-        and shares
-        and all(map(_is_share, shares))
-        and (mean > 1 or _sum_to_whole(shares, len(counts)))
-    ):
+    if few and _are_class_shares(members, counts):
         raise ValueError(
             f"{layout.target} holds only {listing(counts)}, and every member lies from 0 to 1, as "
             "the probability of a class does. Name each column after its member and class, as in "
@@ -232,12 +232,8 @@ def _binary_outputs(
 def _with_outputs(
     members: list[Member], classes: Sequence[str], layout: Layout, read: Read
 ) -> list[Member]:
-    logits, ranks, outputs, undecided = (
-        layout.request.logits,
-        layout.request.metric == "roc_auc",
-        [],
-        [],
-    )
+    logits, ranks = layout.request.logits, layout.request.metric == "roc_auc"
+    outputs, undecided = [], []
     for k, member in enumerate(members):
         single = len(member.columns) == 1
         labels = single and (len(classes) > 2 or _holds_words(member))

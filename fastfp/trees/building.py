@@ -122,6 +122,6 @@ def fill(forest: Any, trees: Sequence[Any], like: Any) -> Any:
 def root_alone(tree: Any) -> Any:
     """Return a `Tree` with no splits, and the value of this one's root."""
     root = private.node_table(tree, slice(1))
-    root["left_child"] = root["right_child"] = -1
-    root["feature"] = root["threshold"] = -2
+    root["left_child"] = root["right_child"] = _LEAF
+    root["feature"] = root["threshold"] = _UNDEFINED
     return private.new_tree(tree, root, tree.value[:1], tree.n_features, 0)

@@ -62,7 +62,8 @@ class ByGroup(Objective):
         self.sums.require_finite()
         sums = (groups.errors(span, None) for span in groups.spans())
         errors = np.concatenate([_diagonals(C) / _or_one(weight)[:, None] for C, weight in sums])
-        self._scales, self._worth = errors.mean(axis=1), groups.rows_per_weight()
+        self._scales = errors.mean(axis=1)
+        self._worth = np.ones(len(errors)) if self.sums.are_counts else groups.rows_per_weight()
         self._present = ~groups.lacking
         if not source.task.classes:
             self._present &= ~are_wild(errors, self._present, _WILD)

@@ -26,7 +26,7 @@ class GroupSums:
         count, n, self._width = len(source.groups), source.n_members, source.task.width
         # For each part and group, the Gram matrix of the errors, bordered by that of ones.
         self._grams = np.zeros((source.n_parts, count, n + 1, n + 1))
-        self._squares, self._whole = np.zeros(count), True  # Of the sample weights.
+        self._squares = np.zeros(count)  # Of the sample weights.
         self.lacking = np.zeros((count, n), bool)
 
     def __call__(self, block: Block) -> Block:
@@ -43,7 +43,6 @@ class GroupSums:
         shares = None if weights is None else weights[order].repeat(self._width)
         with np.errstate(over="ignore"):
             if weights is not None:
-                self._whole = self._whole and bool(np.all(weights == np.rint(weights)))
                 np.add.at(self._squares, groups, weights * weights)
             errors = (values - targets).take(order, axis=1).reshape(len(values), -1).T
         found = WeightedRows(errors, np.ones(len(errors)), shares)
@@ -58,9 +57,9 @@ class GroupSums:
         return gram[:, :-1, :-1], gram[:, -1, -1] / self._width
 
     def rows_per_weight(self) -> Floats:
-        """Return, for each group, how many rows a sample weight of 1 is worth."""
+        """Return, for each group, Σs / Σs²: how many rows a sample weight of 1 is worth."""
         total = self._grams[:, :, -1, -1].sum(axis=0) / self._width
-        return np.ones(len(total)) if self._whole else total / np.maximum(self._squares, 1e-300)
+        return total / np.maximum(self._squares, 1e-300)
 
     def spans(self) -> Iterator[slice]:
         """Cut the groups into tasks."""

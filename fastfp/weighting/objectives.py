@@ -121,8 +121,8 @@ class Objective(ABC):
 class SquaredError(Objective):
     """Arithmetic on the statistics."""
 
-    def __init__(self, source: Source, settings: Settings) -> None:
-        super().__init__(source, settings, reduce_source(source))
+    def __init__(self, source: Source, settings: Settings, *, centred: bool = False) -> None:
+        super().__init__(source, settings, reduce_source(source, centred=centred))
 
     def _weigh(self, settings: Settings, errors: Statistics, parts: Parts) -> Weights:
         rows = self.sums.weight_of(parts)

@@ -51,6 +51,8 @@ class Sums(NamedTuple):
         The sample weight that is worth one row: 1 for counts, and otherwise Σs² / Σs.
     sample
         Some of the rows, for the safeguards.
+    are_counts
+        Whether all sample weights are whole numbers.
     """
 
     total: Statistics
@@ -62,6 +64,7 @@ class Sums(NamedTuple):
     agreement: Floats
     row_weight: float
     sample: Sample
+    are_counts: bool
 
     def weight_of(self, parts: Sequence[int] | None) -> float:
         """Return the sample weight of some parts, or of all."""
@@ -261,5 +264,14 @@ def reduce_source(
     errors = total.unscaled_array(d[:-1] - 2 * b + d[-1]) / unit
     row_weight = 1.0 if watch.whole else watch.norm * (watch.norm / sum(weights.values()))
     return Sums(
-        total, parts, weights, rows, errors, baseline_error, agreement, row_weight, sampler.sample
+        total,
+        parts,
+        weights,
+        rows,
+        errors,
+        baseline_error,
+        agreement,
+        row_weight,
+        sampler.sample,
+        watch.whole,
     )
