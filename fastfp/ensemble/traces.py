@@ -66,8 +66,9 @@ def _leaf_counts(model: Any, X: Any) -> Iterator[tuple[NDArray[Any], NDArray[np.
             if len(counts := np.array(listed.split(), np.intp)) > 1:
                 yield counts, np.bincount(leaves, minlength=len(counts))
     elif library == "xgboost" and model.booster != "gblinear":
-        found = model.apply(X).reshape(count_rows(X), -1).T
-        trees = zip(model.get_booster().get_dump(with_stats=True), found, strict=False)
+        rounds = min(model.get_booster().num_boosted_rounds(), _MEMBERS_CHECKED)
+        found = model.apply(X, iteration_range=(0, rounds)).reshape(count_rows(X), -1).T
+        trees = zip(model.get_booster()[:rounds].get_dump(with_stats=True), found, strict=False)
         for text, own in itertools.islice(trees, _MEMBERS_CHECKED):
             leaves, covers = np.array(re.findall(r"(\d+):leaf=.*cover=(\S+)", text), float).T
             reached = np.bincount(own.astype(np.intp), minlength=int(leaves.max()) + 1)[

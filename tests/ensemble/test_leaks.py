@@ -173,6 +173,7 @@ def test_a_missing_group_and_a_class_of_one_row_are_named():
         ("lightgbm", "LGBMClassifier", {"verbose": -1, "subsample": 0.8, "subsample_freq": 1}),
         ("xgboost", "XGBRegressor", {}),
         ("xgboost", "XGBRegressor", {"subsample": 0.7}),
+        ("xgboost", "XGBRegressor", {"n_estimators": 3}),
         ("xgboost", "XGBClassifier", {}),
         ("xgboost", "XGBClassifier", {"max_depth": 4}),
     ],
@@ -184,7 +185,8 @@ def test_a_frozen_booster_shows_its_rows_by_its_leaves(library, kind, options):
     blend = SparseEnsembleRegressor
     if "Classifier" in kind:
         truth, new_truth, blend = truth > 0, new_truth > 0, SparseEnsembleClassifier
-    model = getattr(converter(library), kind)(n_estimators=20, n_jobs=1, **options).fit(rows, truth)
+    model = getattr(converter(library), kind)(n_estimators=20, n_jobs=1).set_params(**options)
+    model.fit(rows, truth)
     with pytest.raises(ValueError, match="has seen these rows"):
         blend([FrozenEstimator(model)], cv="prefit").fit(rows, truth)
     assert blend([FrozenEstimator(model)], cv="prefit").fit(new, new_truth).weights_ == [1]
