@@ -105,18 +105,14 @@ def iterate(
 ) -> Result:
     """Run an algorithm, `slice_length` iterations a call so that Ctrl-C is seen, then polish."""
     limits = exact.with_t2(stats, limits)
-    settings, (w, done) = settings_of(limits, options), start_of(options, len(stats.gram) - 1)
+    settings, earlier = settings_of(limits, options), options.get("resume")
     step, decay = default_steps(stats.gram, limits.t1, *defaults[:3])
+    origin = step, stats.exponent
+    w, done = start_of(options, len(stats.gram) - 1, origin)
     default = Schedule(stats.scaled(step), decay)
     schedule = schedule_of(options, default)
     # In the caller's units the default step can overflow, so it is kept in those of G too.
     is_default = schedule.decay is not None and schedule.step == default.step
-    earlier, origin = options.get("resume"), (step, stats.exponent)
-    if earlier is not None and not np.allclose(earlier._origin, origin, atol=0):  # noqa: SLF001
-        raise ValueError(
-            "resume is from another algorithm or problem, whose steps do not suit this one; to "
-            "start from its weights, pass them as w0"
-        )
     polish = validation.flag(polish, "polish")
     recorded = earlier is not None and earlier.history is not None
     record = validation.flag(options.get("history", recorded), "history")

@@ -104,8 +104,8 @@ def settings_of(limits: Limits, options: Options) -> Settings:
     return Settings(limits.t1, limits.t2, alpha, radius, step_tol)
 
 
-def start_of(options: Options, n: int) -> tuple[Floats, int]:
-    """Return the first iterate, and how many iterations led to it."""
+def start_of(options: Options, n: int, origin: tuple[float, int]) -> tuple[Floats, int]:
+    """Return the first iterate, and how many iterations led to it. `origin` is as in `Result`."""
     if (earlier := options.get("resume")) is None:
         return validation.start_weights(options.get("w0"), n), 0
     if not isinstance(earlier, Result):
@@ -119,4 +119,9 @@ def start_of(options: Options, n: int) -> tuple[Floats, int]:
         )
     if len(earlier.raw_weights) != n:
         raise ValueError(f"resume has {len(earlier.raw_weights)} members, but X has {n}")
+    if not np.allclose(earlier._origin, origin, atol=0):  # noqa: SLF001
+        raise ValueError(
+            "resume is from another algorithm or problem, whose steps do not suit this one; to "
+            "start from its weights, pass them as w0"
+        )
     return np.array(earlier.raw_weights), earlier.n_iter
