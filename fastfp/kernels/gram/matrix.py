@@ -116,15 +116,18 @@ def read_square(_: Any, data: Any, size: Any, at: Any, offsets: Any) -> Any:
     """Return what `read_entries` would for each of `LANES` adjacent members, by a load a row."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        (data, size, at, offsets), half, rows = values, LANES // 2, []
+        (data, size, at, offsets), rows = values, []
         floats, lanes = ir.VectorType(ir.DoubleType(), LANES), ir.VectorType(ir.IntType(32), LANES)
         for place in _places(builder, data, at, offsets):
             rows.append(_by_size(builder, size, floats, partial(_load_vector, builder, place)))
-        zipped = [k // 2 + k % 2 * LANES for k in range(2 * LANES)]
-        orders = lanes(zipped[:LANES]), lanes(zipped[LANES:])
-        for _ in range(half.bit_length()):  # So many rounds of interleaving transpose them.
-            pairs = zip(rows[:half], rows[half:], strict=True)
-            rows = [builder.shuffle_vector(*pair, order) for pair in pairs for order in orders]
+        # Swapping the off-diagonal blocks of 1, 2 and 4 entries transposes them.
+        for block in (1, 2, 4)[: LANES.bit_length() - 1]:
+            upper = [k + LANES - block if k & block else k for k in range(LANES)]
+            orders = {0: lanes(upper), block: lanes([k + block for k in upper])}
+            rows = [
+                builder.shuffle_vector(rows[r & ~block], rows[r | block], orders[r & block])
+                for r in range(LANES)
+            ]
         return context.make_tuple(builder, signature.return_type, rows)
 
     columns = types.UniTuple(Vector(types.float64), LANES)
