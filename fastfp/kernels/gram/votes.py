@@ -98,9 +98,10 @@ def _pack(
     for k in range(len(words)):
         words[k] = 0
 
+    # A column's slabs are short, so they fetch the next column instead, in the order of its bytes.
+    # Each turn then fetches eight vectors in a row, and so gains seven on `source`.
+    ahead, apart, gain = (following, _VECTOR, 7) if following else (_LOOKAHEAD, slab, 0)
     for first in range(0, 64, 8):  # Eight slabs at once keep eight memory streams in flight.
-        # A column's slabs are short, so they fetch the next eight, and the last the next column's.
-        ahead = _LOOKAHEAD if not following else 8 * slab if first < 56 else following - 56 * slab
         for at in range(0, slab, _VECTOR):
             start = first * slab + at
             source, stride = pointer(data, start), slab
@@ -110,7 +111,7 @@ def _pack(
             gathered = load(fields, at) if first % width else splat(0)
             others = splat(0)
             for r in range(8):
-                prefetch(source, r * stride + ahead)
+                prefetch(source, ahead + at * gain + r * apart)
                 entries = load(source, r * stride)
                 marked = (entries << splat(lift)) & tops
                 spread = marked | (marked - (marked >> to_lowest))
