@@ -49,11 +49,15 @@ def by_index(given: dict[str, Any]) -> list[Any]:
     """
     if "dask" in sys.modules and any(map(is_dask, given.values())):
         given = given | _computed({name: v for name, v in given.items() if _has_rows(v)})
-    first = next((name for name, value in given.items() if is_pandas(value)), "")
-    return [
-        _in_order_of(given[first], first, value, name) if is_pandas(value) else value
-        for name, value in given.items()
-    ]
+    paired, first = given.copy(), None
+    for name, value in given.items():
+        if not is_pandas(value):
+            continue
+        if first is None:
+            first = name
+        else:
+            paired[name] = _in_order_of(given[first], first, value, name)
+    return list(paired.values())
 
 
 def _has_rows(value: Any) -> bool:
