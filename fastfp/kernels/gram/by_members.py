@@ -19,7 +19,7 @@ from ..compiler.simd import (
 )
 from ..compiler.untyped import MATRIX, first_byte
 from ..linalg import combine_rows
-from .matrix import Array, read_entries
+from .matrix import Array, read_square
 
 _ROWS = 128  # At a time: they stay in the second-level cache while each member is copied.
 _LEAST_PRODUCT = 1e-150  # Eight more factors of machine epsilon cannot make it underflow.
@@ -33,16 +33,19 @@ def transpose_rows(X: Array, factors: Floats, shifts: Floats, floor: float, out:
     """
     size, stride, (n, length) = X.itemsize, X.strides[0], out.shape
     source, offsets, least = first_byte(X), lane_numbers() * splat(stride), splat(floor)
-    whole = length - length % LANES
+    whole = length - length % LANES if n >= LANES else 0
     for start in range(0, whole, _ROWS):
-        for j in range(n):
-            target, ahead = pointer(out, j * length), (start + _ROWS) * stride + j * _ROWS * size
+        for first in range(0, n, LANES):
+            j = min(first, n - LANES)  # The last square may overlap the one before.
+            ahead = (start + _ROWS) * stride + j * _ROWS * size
             for m in range(start, min(start + _ROWS, whole), LANES):
-                prefetch(target, m + _ROWS)
-                prefetch(source, ahead + (m - start) * size)
-                x = read_entries(source, size, m * stride + j * size, offsets, False)
-                z = multiply_add(load(factors, m), x, load(shifts, m))
-                store(target, m, maximum(z, least))
+                columns = read_square(source, size, m * stride + j * size, offsets)
+                factor, shift = load(factors, m), load(shifts, m)
+                for k in range(LANES):
+                    target = pointer(out, (j + k) * length)
+                    prefetch(target, m + _ROWS)
+                    prefetch(source, ahead + ((m - start) + k) * LANES * size)
+                    store(target, m, maximum(multiply_add(factor, columns[k], shift), least))
     return whole
 
 
