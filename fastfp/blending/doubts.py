@@ -16,7 +16,7 @@ from ..tables.layout import Layout
 from ..tables.names import folded, is_bound, telling_words, words_of
 from ..tables.table import Member, Read, are_whole
 from ..weighting.residuals import Sums
-from ..weighting.safeguards import constant_error, times_constant
+from ..weighting.safeguards import times_constant
 from ..weighting.source import Doubt, Kind, Sample
 
 _LEAST_ROWS = _FIRST_WORDS = 10
@@ -107,7 +107,7 @@ def refuse_long_format(layout: Layout, read: Read, classes: Sequence[str]) -> No
 
 def refuse_unmatched_key(layout: Layout, members: Sequence[Member], sums: Sums) -> None:
     """Refuse rows that pair up by position beside a key, if a constant beats their predictions."""
-    constant = sums.weight_of(None) * constant_error(sums.sample)
+    constant = sums.weight_of(None) * sums.sample.constant_error
     limit = constant * (1 + _BY_CHANCE / math.sqrt(sums.rows))
     if layout.keyed or sums.rows < _LEAST_ROWS or not limit:
         return

@@ -21,7 +21,7 @@ _BLOCK_ROWS = (250, 65_000)  # The fewest and the most.
 
 def block_length(width: int) -> int:
     """Return how many rows to hold at a time, if each makes `width` numbers."""
-    return int(np.clip(_BLOCK_CELLS // width // 250 * 250, *_BLOCK_ROWS))
+    return sorted([_BLOCK_CELLS // width // 250 * 250, *_BLOCK_ROWS])[1]
 
 
 class Request(NamedTuple):

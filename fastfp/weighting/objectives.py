@@ -65,8 +65,8 @@ class Weights(NamedTuple):
         return (self.result.weights != 0) | np.atleast_2d(self.own).any(axis=0)
 
     def of_rows(self, groups: NDArray[np.intp]) -> Floats:
-        """Return the weights of rows that are in these groups."""
-        return np.atleast_2d(self.own)[groups]
+        """Return the weights of rows that are in these groups, or one row for them all."""
+        return self.result.weights[None] if self.by_group is None else self.by_group[groups]
 
 
 class Objective(ABC):

@@ -211,9 +211,13 @@ class _Sampler:
     def add(self, new: Sample) -> None:
         """Take in the rows that were chosen of the next block."""
         draws = np.append(self._draws, self._waiting.popleft())
-        if self.sample is not None:
-            kept, pairs = draws < self._share, zip((1, 0, 0), self.sample, new, strict=True)
-            new = Sample(*(np.concatenate(two, axis).compress(kept, axis) for axis, *two in pairs))
+        if (old := self.sample) is not None:
+            kept = draws < self._share
+            new = Sample(
+                np.concatenate([old.predictions, new.predictions], axis=1).compress(kept, axis=1),
+                np.concatenate([old.targets, new.targets])[kept],
+                np.concatenate([old.groups, new.groups])[kept],
+            )
             draws = draws[kept]
         self.sample, self._draws = new, draws
 

@@ -38,16 +38,11 @@ def are_wild(errors: Floats, present: Flags, factor: float) -> Flags:
     return errors / np.where(exact, factor**2, factor) > typical
 
 
-def constant_error(sample: Sample) -> float:
-    """Return the mean squared error of the best constant."""
-    return float(np.sum(sample.targets.var(axis=0)))
-
-
 def times_constant(predictions: Floats, sample: Sample) -> Floats:
     """Return the squared error of each member, on the first axis, over the best constant's."""
     errors = (predictions - sample.targets).reshape(len(predictions), -1)
     with np.errstate(all="ignore"):
-        return np.vecdot(errors, errors) / (len(sample.targets) * constant_error(sample) or np.nan)
+        return np.vecdot(errors, errors) / (len(sample.targets) * sample.constant_error or np.nan)
 
 
 def _off_scale(predictions: Floats, sample: Sample, settings: Settings) -> Iterator[Doubt]:
@@ -107,7 +102,7 @@ def _completing(sums: Sums, tolerance: float) -> Iterator[tuple[int, int]]:
 def _leaks(source: Source, sums: Sums) -> Iterator[Doubt]:
     """Find members that give the target away."""
     errors, weight, values = sums.member_errors, sums.weight_of(None), not source.task.classes
-    constant = weight * constant_error(sums.sample)
+    constant = weight * sums.sample.constant_error
     tolerance = _REPRODUCES * min(constant, 100 * float(np.median(errors))) * values
     # A classifier may get all rows right by luck, where another misses only a few. A miss costs 1
     # with two classes, and 2 with more.
@@ -136,7 +131,7 @@ def _unpredicted(source: Source, sample: Sample) -> Iterator[Doubt]:
     A true prediction of 0 comes with small targets, or is as near them as the others are.
     """
     y, zeros = sample.targets, sample.predictions == 0
-    for j in np.flatnonzero(zeros.sum(axis=1) >= _LEAST_ROWS):
+    for j in np.flatnonzero(zeros.sum(axis=1) >= _LEAST_ROWS) if zeros.any() else ():
         zero, values = zeros[j], sample.predictions[j]
         # Zeros are usual in counts, and in forecasts of amounts that are often zero.
         usual = 2 * np.sum(y == 0) > zero.sum()
@@ -188,7 +183,7 @@ def _is_unrelated(blend: Floats, sample: Sample, chance: float) -> bool:
     y, rows, slope, hopeless = sample.targets, len(blend), _SLOPE, False
     if chance:  # A model that balances rare classes overstates them, and so has less slope.
         mean = blend.mean(axis=0)
-        slope *= min(constant_error(sample) / np.sum(mean * (1 - mean)), 1.0)
+        slope *= min(sample.constant_error / np.sum(mean * (1 - mean)), 1.0)
         blind_error = chance * (1 - chance)
         hopeless = float(np.mean((blend - y) ** 2)) > 2 * blind_error
     x, y = _centred(blend, 0), _centred(y, 0)

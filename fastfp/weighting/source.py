@@ -2,7 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,12 +76,18 @@ class Block(NamedTuple):
     groups: NDArray[np.intp] | None = None
 
 
-class Sample(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Sample:
     """Some of the samples that have weight, spread evenly and in their order. See `Block`."""
 
     predictions: Floats
     targets: Floats
     groups: NDArray[np.intp]
+
+    @cached_property
+    def constant_error(self) -> float:
+        """The mean squared error of the best constant."""
+        return float(np.sum(self.targets.var(axis=0)))
 
 
 class Kind(Enum):
