@@ -33,6 +33,7 @@ _FIRST_WIDTH = 0.25  # Of the mean |z|.
 _SETTLED = 1.0  # Narrow the width once the smoothed gap is this share of the smoothing's error.
 _FLAT_ENOUGH = 0.05  # A line search ends at this share of the slope that it began with.
 _LINE_STEPS = 60
+_BACKTRACKING = 8.0  # Near a narrow kink, the best length is often under a hundredth.
 _NEWCOMERS = 12  # Members beyond the support, or as many as it has, in a step's model.
 _NEAR = 3.0  # Widths. Rows further from the kink are merged.
 _MERGE_ROUNDS, _LEAST_MERGED_ROWS = 3, 3000
@@ -320,6 +321,7 @@ class Newton:
             low, high = (length, high) if slope < 0 else (low, length)
             margin = (high - low) / 50
             guess = length - slope / curvature if curvature > 0 else low
-            length = guess if low + margin < guess < high - margin else (low + high) / 2
+            middle = (low + high) / 2 if low else high / _BACKTRACKING
+            length = guess if low + margin < guess < high - margin else middle
             slopes, curvatures = self.loss.tangent(z + length * move, width)
         return low
