@@ -262,7 +262,8 @@ def add_votes(
             return NOT_VOTES
         for k in range(depth):
             source, target = pointer(masked, k * pitch), pointer(words, k * width + j)
-            for i in range(count):
+            target[0] = source[0]  # So that a lone member starts no vector loop.
+            for i in range(1, count):
                 target[i] = source[i]
     labels = signed_target = False
     for attempt in range(2 if y.strides[0] == y.itemsize == 8 else 0):
