@@ -29,7 +29,7 @@ _LEAST_PRODUCT = 1e-150  # Eight more factors of machine epsilon cannot make it 
 def transpose_rows(X: Array, factors: Floats, shifts: Floats, floor: float, out: Floats) -> int:
     """Set ``out[j, m] = max(factors[m] * X[m, j] + shifts[m], floor)`` for whole vectors of rows.
 
-    A row's entries are adjacent. Returns the number of rows done.
+    A row's entries are adjacent. Returns the number of rows done: none for under `LANES` members.
     """
     size, stride, (n, length) = X.itemsize, X.strides[0], out.shape
     source, offsets, least = first_byte(X), lane_numbers() * splat(stride), splat(floor)
