@@ -303,3 +303,13 @@ def test_a_label_matches_in_any_unicode_form(typed):
     members = {"a": y + (labels == "nord"), "b": y + (labels != "nord")}
     blend = Blend.fit(members, y, by=labels, shrinkage=0)
     assert blend.apply({"a": [1.0], "b": [2.0]}, by=[typed]) == pytest.approx([1.0])
+
+
+def test_the_disagreement_of_each_row_is_among_its_own_series_members():
+    table = windows()
+    table.loc[table["unique_id"] == "s0", "theta"] += 40
+    table.loc[table["unique_id"] != "s0", "ets"] += 40
+    blend = Blend.fit(table, "y", by="unique_id", shrinkage=0)
+    values = table[MODELS].where(weights_of_rows(blend, table) > 0)
+    assert values.isna().any(axis=None)
+    assert_allclose(blend.disagreement, (0, (values.max(axis=1) / values.min(axis=1) - 1).max()))
