@@ -142,6 +142,15 @@ def test_pandas_objects_are_paired_by_index_or_refused(call):
             call(frame, other, 1)
 
 
+def test_an_index_is_preferred_to_a_column_of_its_name():
+    rows = np.random.default_rng(0).normal(size=(30, 2))
+    frame = pd.DataFrame({"a": rows[:, 0], "t": np.arange(30)[::-1]}, pd.RangeIndex(30, name="t"))
+    target = 0.5 * frame["a"] + 0.01 * frame["t"] + rows[:, 1] / 100
+    expected = fastfp.solve(frame.to_numpy(), target.to_numpy(), 1).weights
+    for own in (target, target[::-1], target.to_numpy()):
+        assert_allclose(fastfp.solve(frame, own, 1).weights, expected)
+
+
 def test_a_problem_saves_the_pass_but_must_be_the_right_one():
     problem = fastfp.Problem(X, y)
     reused = fastfp.solve_incremental(X, y, 1, problem=problem)

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..common.pairing import by_index, is_pandas
+from ..common.pairing import by_index, is_pandas, require_one_order
 from ..common.text import listing
 from ..tables.frames import Frame, column_name, is_frame, keys_of
 from ..tables.keys import find_key
@@ -96,6 +97,8 @@ def paired(given: dict[str, Any], frames: dict[str, Frame], key: Sequence[str]) 
     for frame in (f for f in frames.values() if f.named and len(f.names) > 1 and keyed[1:]):
         for name in key:
             frame.require(name)
+    for name, column in product(keyed, key) if keyed[1:] else ():
+        require_one_order(given[name], name, column)
     indexed = {name: value for name, value in given.items() if name not in keyed[1:]}
     for (name, value), ordered in zip(indexed.items(), by_index(indexed), strict=True):
         frames[name] = frames[name] if ordered is value else Frame(ordered, name)

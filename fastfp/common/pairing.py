@@ -26,9 +26,20 @@ def counts_rows(index: Any) -> bool:
     return index.name is None and index.tolist() == list(range(len(index)))
 
 
+def require_one_order(value: Any, name: str, key: str) -> None:
+    """Refuse a frame that has a key as its index and as a column, in two different orders."""
+    if is_pandas(value) and value.index.name == key and key in getattr(value, "columns", ()):
+        column = value[[key]].set_index(key).index
+        if not column.equals(value.index) and column.isin(value.index).all():
+            raise ValueError(
+                f"{name} has an index and a column named {key!r}, in different orders, and rows "
+                "could pair up by either; drop or rename one"
+            )
+
+
 def _in_order_of(first: Any, first_name: str, value: Any, name: str) -> Any:
     own, wanted = value.index, first.index
-    if own.name is not None and own.name in getattr(first, "columns", ()):
+    if own.name not in (None, wanted.name) and own.name in getattr(first, "columns", ()):
         wanted = first.set_index(own.name).index
     if same_index(own, wanted):
         return value

@@ -63,6 +63,16 @@ def test_frames_pair_up_by_the_key_that_is_named():
     assert_allclose(blend.apply(members), blend.apply(TABLE))
 
 
+@pytest.mark.parametrize("ids", [np.arange(40) + 5, pd.date_range("2024-01-01", periods=40)])
+def test_a_key_that_is_both_index_and_column_must_have_one_order(ids):
+    table = TABLE[["a", "b", "y"]].assign(id=ids).set_index("id", drop=False)
+    y = table.pop("y")
+    for same in (table, table.assign(id=ids.astype(str))):
+        assert Blend.fit(same, y.iloc[ORDER]).report["weights"] == BEST
+    with pytest.raises(ValueError, match="an index and a column named 'id', in different orders"):
+        Blend.fit(table.assign(id=ids[[1, 0, *range(2, 40)]]), y)
+
+
 def test_the_key_has_all_shared_ids_and_dates(shell):
     table = TABLE.assign(unique_id=[f"s{i}" for i in range(40)], ds="2024-01-01")
     for name in "yab":
