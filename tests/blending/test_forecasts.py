@@ -307,8 +307,9 @@ def test_a_label_matches_in_any_unicode_form(typed):
 
 def test_the_disagreement_of_each_row_is_among_its_own_series_members():
     table = windows()
-    table.loc[table["unique_id"] == "s0", "theta"] += 40
-    table.loc[table["unique_id"] != "s0", "ets"] += 40
+    first = table["unique_id"] == "s0"  # Twice another's errors earn a member no weight.
+    table["theta"] = table["theta"].mask(first, 2 * table["arima"] - table["y"])
+    table["ets"] = table["ets"].where(first, 2 * table["arima"] - table["y"])
     blend = Blend.fit(table, "y", by="unique_id", shrinkage=0)
     values = table[MODELS].where(weights_of_rows(blend, table) > 0)
     assert values.isna().any(axis=None)
