@@ -107,7 +107,7 @@ class Blender:
     ) -> Sequence[int]:
         """Return the rows in which members disagree far more than they did at the fit.
 
-        The `ends` of the values may be known already.
+        The `ends` of the values may be known already, unless they are logarithms.
         """
         if not self.disagreement:
             return ()

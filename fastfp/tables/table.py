@@ -21,7 +21,8 @@ _BLOCK_ROWS = (250, 65_000)  # The fewest and the most.
 
 def block_length(width: int) -> int:
     """Return how many rows to hold at a time, if each makes `width` numbers."""
-    return sorted([_BLOCK_CELLS // width // 250 * 250, *_BLOCK_ROWS])[1]
+    least, most = _BLOCK_ROWS
+    return max(least, min(_BLOCK_CELLS // width // 250 * 250, most))
 
 
 class Request(NamedTuple):

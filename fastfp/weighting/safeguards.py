@@ -165,7 +165,7 @@ def of_members(source: Source, sums: Sums, settings: Settings) -> list[Doubt]:
 
 @np.errstate(all="ignore")
 def of_blend(source: Source, sample: Sample, weights: Floats, settings: Settings) -> list[Doubt]:
-    """Return what speaks against the blend, given the members' weights in each sampled row."""
+    """Return what speaks against the blend, given its `Weights.of_rows` for the sample."""
     departures, rows = sample.predictions - source.baseline, len(sample.targets)
     blend = source.baseline + np.einsum("mj,jm...->m...", weights, departures)
     ratio = times_constant(blend[None], sample)[0]

@@ -37,6 +37,7 @@ def transpose_rows(X: Array, factors: Floats, shifts: Floats, floor: float, out:
     for start in range(0, whole, _ROWS):
         for first in range(0, n, LANES):
             j = min(first, n - LANES)  # The last square may overlap the one before.
+            # Each band of members fetches its share of the next rows' bytes.
             ahead = (start + _ROWS) * stride + j * _ROWS * size
             for m in range(start, min(start + _ROWS, whole), LANES):
                 columns = read_square(source, size, m * stride + j * size, offsets)
@@ -44,7 +45,7 @@ def transpose_rows(X: Array, factors: Floats, shifts: Floats, floor: float, out:
                 for k in range(LANES):
                     target = pointer(out, (j + k) * length)
                     prefetch(target, m + _ROWS)
-                    prefetch(source, ahead + ((m - start) + k) * LANES * size)
+                    prefetch(source, ahead + (m - start + k) * LANES * size)
                     store(target, m, maximum(multiply_add(factor, columns[k], shift), least))
     return whole
 

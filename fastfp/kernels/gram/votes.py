@@ -99,7 +99,7 @@ def _pack(
         words[k] = 0
 
     # A column's slabs are short, so they fetch the next column instead, in the order of its bytes.
-    # Each turn then fetches eight vectors in a row, and so gains seven on `source`.
+    # That is `following + first * slab + 8 * at + r * _VECTOR`, and `source` has one `at` already.
     ahead, apart, gain = (following, _VECTOR, 7) if following else (_LOOKAHEAD, slab, 0)
     for first in range(0, 64, 8):  # Eight slabs at once keep eight memory streams in flight.
         for at in range(0, slab, _VECTOR):
