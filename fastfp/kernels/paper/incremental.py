@@ -92,7 +92,6 @@ def _step_and_look_ahead(
             multiply_add(row, moved, more_fits),
             multiply_add(row, row, more_squares),
         )
-    fits, squares = fits + more_fits, squares + more_squares
     if n - whole >= LANES:
         moved, row = (
             multiply_add(splat(-length), load(x, whole), load(w, whole)),
@@ -108,7 +107,7 @@ def _step_and_look_ahead(
         w[j] = entry = max(entry, kept * entry)
         fit += following[j] * entry
         square += following[j] * following[j]
-    return fit + lane_sum(fits), square + lane_sum(squares)
+    return fit + lane_sum(fits + more_fits), square + lane_sum(squares + more_squares)
 
 
 @entry(
