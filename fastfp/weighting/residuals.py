@@ -28,7 +28,7 @@ from .source import Block, Sample, Source, Unchecked
 
 TOO_LARGE = "the squared errors are too large for float64; rescale the predictions and targets"
 _MOST_PARTS_AT_ONCE = 20  # The Gram matrices of more would crowd one another out of the cache.
-_SAMPLED_ENTRIES, _SAMPLED_ROWS = 1 << 16, (400, 10_000)
+_SAMPLED_ENTRIES, _LEAST_SAMPLED_ROWS, _MOST_SAMPLED_ROWS = 1 << 16, 400, 10_000
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
@@ -204,7 +204,7 @@ class _Sampler:
         draws -= np.floor(draws)
         self._rows += len(rows)
         room = _SAMPLED_ENTRIES // (self._source.n_members * self._source.task.width)
-        self._share = sorted([room, *_SAMPLED_ROWS])[1] / max(self._rows, 1)
+        self._share = max(_LEAST_SAMPLED_ROWS, min(room, _MOST_SAMPLED_ROWS)) / max(self._rows, 1)
         self._waiting.append(draws[kept := draws < self._share])
         return block, rows[kept]
 
